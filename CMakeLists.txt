@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.16)
+project(uroce VERSION 0.1.0 LANGUAGES C)
+
+option(UROCE_TESTS "Build the tests" OFF)
+option(UROCE_WERROR "Treat warnings as errors" OFF)
+set(UROCE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter)
+if(UROCE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(UROCE_SANITIZE)
+  add_compile_options(-fsanitize=${UROCE_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${UROCE_SANITIZE})
+endif()
+
+add_subdirectory(src)
+if(UROCE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/programs)
+  add_subdirectory(tests/unit)
+endif()
