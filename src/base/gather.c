@@ -1,0 +1,31 @@
+#include "base/gather.h"
+
+#include "base/guard.h"
+
+struct read {
+	struct gather *gather;
+	char *to;
+	size_t length;
+};
+
+static void run_read(void *argument)
+{
+	struct read *read = argument;
+
+	while (read->length) {
+		struct iovec *piece = read->gather->next;
+		size_t length = min_u64(piece->iov_len, read->length);
+
+		memcpy(read->to, piece->iov_base, length);
+		piece->iov_base = (char *)piece->iov_base + length;
+		piece->iov_len -= length;
+		read->gather->next += !piece->iov_len;
+		read->to += length;
+		read->length -= length;
+	}
+}
+
+int gather_read(struct gather *gather, void *to, size_t length)
+{
+	return length ? guard_call(run_read, &(struct read){ gather, to, length }) : 0;
+}

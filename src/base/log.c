@@ -1,0 +1,84 @@
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+#define LIMIT_WINDOW (5 * SECOND)
+
+static const char *const level_names[] = { "off", "error", "warn", "info", "debug" };
+
+static void write_line(char *line, size_t size)
+{
+	size_t length = strnlen(line, size - 1);
+
+	text_make_printable(line);
+	line[length] = '\n';
+	raw_write(STDERR_FILENO, line, length + 1);
+}
+
+static int read_level(void)
+{
+	const char *setting = getenv("UROCE_LOG");
+	char word[32], line[160];
+	int level;
+
+	text_fold(word, sizeof(word), setting ? setting : "");
+	if (!word[0] || !strcmp(word, "warning"))
+		return LOG_WARN;
+	level = text_find(word, level_names, ARRAY_SIZE(level_names));
+	if (level >= 0)
+		return level;
+	snprintf(line, sizeof(line),
+		 "uroce: UROCE_LOG=%s is no log level; choose off, error, warn, info or debug", word);
+	write_line(line, sizeof(line));
+	return LOG_WARN;
+}
+
+void log_line(enum log_level level, const char *format, ...)
+{
+	static int threshold = -1;
+	char line[640] = "uroce: ";
+	/* A line that starts with a device's name already says where it comes from. */
+	size_t prefix = strlen(line);
+	int saved_errno = errno;
+	va_list arguments;
+
+	if (load_relaxed(&threshold) < 0)
+		store_relaxed(&threshold, read_level());
+	if ((int)level > load_relaxed(&threshold))
+		return;
+	va_start(arguments, format);
+	vsnprintf(line + prefix, sizeof(line) - prefix, format, arguments);
+	va_end(arguments);
+	if (strncmp(line + prefix, "uroce", 5) != 0)
+		prefix = 0;
+	write_line(line + prefix, sizeof(line) - prefix);
+	errno = saved_errno;
+}
+
+bool log_allow(struct log_limit *limit, uint32_t lines_per_window)
+{
+	uint64_t now = clock_now(), start = load_relaxed(&limit->window_start);
+
+	if (!start || now - start > LIMIT_WINDOW) {
+		store_relaxed(&limit->window_start, now);
+		store_relaxed(&limit->lines, 0);
+	}
+	return fetch_add(&limit->lines, 1) < lines_per_window;
+}
+
+int because(struct reason *reason, int error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason->text, sizeof(reason->text), format, arguments);
+	va_end(arguments);
+	return -error;
+}

@@ -1,0 +1,42 @@
+/* One line on standard error for each event. UROCE_LOG sets the level. */
+#pragma once
+
+#include "base/util.h"
+
+enum log_level { LOG_OFF, LOG_ERROR, LOG_WARN, LOG_INFO, LOG_DEBUG };
+
+struct log_limit {
+	uint64_t window_start;
+	uint32_t lines;
+};
+
+void log_line(enum log_level level, const char *format, ...) PRINTF(2) COLD;
+bool log_allow(struct log_limit *limit, uint32_t lines_per_window) COLD;
+
+#define log_error(...) log_line(LOG_ERROR, __VA_ARGS__)
+#define log_info(...) log_line(LOG_INFO, __VA_ARGS__)
+#define log_debug(...) log_line(LOG_DEBUG, __VA_ARGS__)
+
+/* Programs and peers can repeat a mistake millions of times, so each warning has its own ration. */
+#define log_warn_at_most(count, ...)                     \
+	do {                                             \
+		static struct log_limit limit_;          \
+		if (log_allow(&limit_, count))           \
+			log_line(LOG_WARN, __VA_ARGS__); \
+	} while (0)
+#define log_warn(...) log_warn_at_most(1, __VA_ARGS__)
+
+/* Warns, and evaluates to the negative errno value. */
+#define refuse(error, ...)             \
+	({                             \
+		log_warn(__VA_ARGS__); \
+		-(error);              \
+	})
+
+/* A cause and its cure, for a failure that someone else will report. */
+struct reason {
+	char text[320];
+};
+
+/* Fills in the reason and returns the negative errno value. */
+int because(struct reason *reason, int error, const char *format, ...) PRINTF(3);

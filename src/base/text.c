@@ -1,0 +1,164 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const struct unit byte_units[] = {
+	{ "", 1 },	  { "b", 1 },	     { "k", 0x1p10 }, { "kb", 0x1p10 }, { "kib", 0x1p10 },
+	{ "m", 0x1p20 },  { "mb", 0x1p20 },  { "mib", 0x1p20 }, { "g", 0x1p30 }, { "gb", 0x1p30 },
+	{ "gib", 0x1p30 }, { "t", 0x1p40 },  { "tb", 0x1p40 }, { "tib", 0x1p40 }, { NULL, 0 },
+};
+
+const struct unit time_units[] = {
+	{ "ns", 1 }, { "us", 1e3 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 }, { NULL, 0 },
+};
+
+const struct unit bit_rate_units[] = {
+	{ "k", 1e3 }, { "kbit", 1e3 }, { "kbit/s", 1e3 }, { "kbps", 1e3 },
+	{ "m", 1e6 }, { "mbit", 1e6 }, { "mbit/s", 1e6 }, { "mbps", 1e6 },
+	{ "g", 1e9 }, { "gbit", 1e9 }, { "gbit/s", 1e9 }, { "gbps", 1e9 },
+	{ NULL, 0 },
+};
+
+const struct unit probability_units[] = { { "", 1 }, { "%", 0.01 }, { NULL, 0 } };
+
+bool text_fold(char *to, size_t size, const char *from)
+{
+	size_t length = 0;
+
+	for (; *from; from++) {
+		if (isspace((unsigned char)*from))
+			continue;
+		if (length + 1 == size)
+			break;
+		to[length++] = (char)tolower((unsigned char)*from);
+	}
+	to[length] = '\0';
+	return !*from;
+}
+
+bool text_trim(char *to, size_t size, const char *from, size_t length)
+{
+	while (length && isspace((unsigned char)*from)) {
+		from++;
+		length--;
+	}
+	while (length && isspace((unsigned char)from[length - 1]))
+		length--;
+	copy_string(to, min_u64(size, length + 1), from);
+	return length < size;
+}
+
+/* The length of the printable UTF-8 character that starts here, or 0. */
+static size_t printable_length(const unsigned char *text)
+{
+	static const uint32_t lowest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
+	size_t length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
+	uint32_t code = *text & (0xff >> (length + 1));
+
+	if (*text < 0x80)
+		return *text >= ' ' && *text != 0x7f;
+	if (*text < 0xc0 || *text > 0xf4)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	if (code < lowest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+void text_make_printable(char *text)
+{
+	while (*text) {
+		size_t length = printable_length((unsigned char *)text);
+
+		if (length)
+			text += length;
+		else
+			*text++ = '?';
+	}
+}
+
+void text_append(char *text, size_t size, const char *format, ...)
+{
+	size_t length = strlen(text);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text + length, size - length, format, arguments);
+	va_end(arguments);
+}
+
+int text_find(const char *word, const char *const names[], size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (names[i] && !strcmp(word, names[i]))
+			return (int)i;
+	return -ENOENT;
+}
+
+const char *text_choices(char *text, size_t size, const char *const names[], size_t count)
+{
+	text[0] = '\0';
+	for (size_t i = 0; i < count; i++) {
+		const char *separator = i + 1 == count ? " or " : ", ";
+
+		if (names[i])
+			text_append(text, size, "%s%s", text[0] ? separator : "", names[i]);
+	}
+	return text;
+}
+
+int text_to_integer(const char *text, uint64_t max, uint64_t *value)
+{
+	uint64_t parsed;
+	char *end;
+
+	if (!isdigit((unsigned char)text[0]))
+		return -EINVAL;
+	errno = 0;
+	parsed = strtoull(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
+	if (*end)
+		return -EINVAL;
+	if (errno || parsed > max)
+		return -ERANGE;
+	*value = parsed;
+	return 0;
+}
+
+int text_to_quantity(const char *text, const struct unit *units, double *value)
+{
+	double number;
+	char *end;
+
+	if (!isdigit((unsigned char)text[0]) && text[0] != '.')
+		return -EINVAL;
+	number = strtod(text, &end);
+	for (; end != text && units->suffix; units++) {
+		if (strcmp(end, units->suffix) != 0)
+			continue;
+		if (number * units->factor >= 0x1p62)
+			return -ERANGE;
+		*value = number * units->factor;
+		return 0;
+	}
+	return -EINVAL;
+}
+
+const char *text_bytes(char *text, size_t size, double bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	size_t unit = 0;
+
+	while (bytes >= 1024 && unit + 1 < ARRAY_SIZE(units)) {
+		bytes /= 1024;
+		unit++;
+	}
+	snprintf(text, size, "%.*f %s", bytes != (double)(uint64_t)bytes, bytes, units[unit]);
+	return text;
+}

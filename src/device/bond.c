@@ -1,0 +1,35 @@
+#include "device/bond.h"
+
+static struct affinity affinity_from(const struct device *device, uint32_t number)
+{
+	uint32_t members = load_relaxed(&device->member_count);
+
+	/* 210 turns divide evenly among 2, 3, 5, 6 or 7 live members, and nearly so among 4. */
+	return members ? (struct affinity){ number % members, number / members % 210 }
+		       : (struct affinity){ 0 };
+}
+
+struct affinity bond_next_in_rotation(struct device *device)
+{
+	return affinity_from(device, device->member_count ? fetch_add(&device->rotation, 1) : 0);
+}
+
+struct affinity bond_hash(const struct device *device, const struct flow *flow)
+{
+	return affinity_from(device, flow_hash_layer34(flow));
+}
+
+void bond_remap(struct device *device)
+{
+	uint8_t live[MAX_MEMBERS];
+	uint32_t live_count = 0;
+
+	for (uint32_t i = 0; i < device->member_count; i++)
+		if (device->members[i].live)
+			live[live_count++] = i;
+	for (uint32_t member = 0; member < MAX_MEMBERS; member++)
+		for (uint32_t turn = 0; turn < MAX_MEMBERS; turn++)
+			store_relaxed(&device->member_map[member][turn],
+				      live_count ? live[(member + turn) % live_count] : member);
+	store_release(&device->live_members, live_count);
+}

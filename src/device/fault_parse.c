@@ -1,0 +1,262 @@
+/* The syntax of fault rules: KIND[=VALUE][,KEY=VALUE...]. */
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "device/fault.h"
+
+#define MAX_DELAY (60 * SECOND)
+#define MIN_RATE 1000
+
+const char *const fault_kind_names[FAULT_KINDS] = {
+	NULL,	     "drop",	 "corrupt", "duplicate", "reorder",	 "delay",
+	"ecn",	     "rate",	 "rnr",	    "nak",	 "bad-response", "memory",
+	"qp-fatal",  "cq-error", "cq-load", "srq-error", "srq-load",	 "device-fatal",
+	"create",
+};
+
+enum key {
+	KEY_PROBABILITY,
+	KEY_AFTER,
+	KEY_COUNT,
+	KEY_SEED,
+	KEY_DEVICE,
+	KEY_QP,
+	KEY_OPCODE,
+	KEY_PEER,
+	KEY_DIRECTION,
+	KEY_JITTER,
+	KEYS,
+};
+
+#define TRAFFIC_KEYS \
+	(1 << KEY_PROBABILITY | 1 << KEY_AFTER | 1 << KEY_OPCODE | 1 << KEY_DIRECTION)
+
+static const char *const key_names[KEYS] = { "probability", "after",  "count", "seed",
+					     "device",	    "qp",     "opcode", "peer",
+					     "direction",   "jitter" };
+static const char *const class_names[TRAFFIC_CLASSES] = { "send", "write", "read", "atomic",
+							  "cm", "read-response", "ack", "cnp" };
+static const char *const direction_names[] = { NULL, "tx", "rx", "both" };
+static const char *const nak_names[] = { "sequence", "invalid", "access", "operation" };
+
+struct parser {
+	struct fault_rule *rule;
+	struct reason *reason;
+	uint32_t keys_seen;
+};
+
+static int choose(struct parser *parser, const char *what, const char *word,
+		  const char *const names[], size_t count)
+{
+	int index = text_find(word, names, count);
+	char choices[256];
+
+	if (index >= 0)
+		return index;
+	return because(parser->reason, EINVAL, "'%.40s' is no %s; choose %s", word, what,
+		       text_choices(choices, sizeof(choices), names, count));
+}
+
+static int parse_probability(struct parser *parser, const char *text)
+{
+	double value;
+
+	if (text_to_quantity(text, probability_units, &value) || value > 1)
+		return because(parser->reason, EINVAL,
+			       "'%s' is no probability; give 0 to 1, or 0%% to 100%%", text);
+	parser->rule->probability = (uint64_t)(value * PROBABILITY_ONE + 0.5);
+	return 0;
+}
+
+static int parse_duration(struct parser *parser, const char *text, uint64_t *duration)
+{
+	double value = 0;
+
+	if (strcmp(text, "0") != 0 &&
+	    (text_to_quantity(text, time_units, &value) || value > MAX_DELAY))
+		return because(parser->reason, EINVAL,
+			       "'%s' is no duration; give up to 60s with ns, us, ms or s, as in 5ms",
+			       text);
+	*duration = (uint64_t)value;
+	return 0;
+}
+
+static int parse_rate(struct parser *parser, const char *text)
+{
+	double value;
+
+	if (text_to_quantity(text, bit_rate_units, &value) || value < MIN_RATE)
+		return because(parser->reason, EINVAL,
+			       "'%s' is no rate; give kbit, mbit or gbit a second, as in 100mbit", text);
+	parser->rule->value = (uint64_t)value;
+	return 0;
+}
+
+static int parse_number(struct parser *parser, enum key key, const char *text, uint64_t min,
+			uint64_t max, uint64_t *value)
+{
+	if (text_to_integer(text, max, value) || *value < min)
+		return because(parser->reason, EINVAL,
+			       "'%s' is no value for %s; give a whole number from %llu to %llu", text,
+			       key_names[key], (unsigned long long)min, (unsigned long long)max);
+	return 0;
+}
+
+/* Opcodes may be joined by '+'. */
+static int parse_classes(struct parser *parser, char *text)
+{
+	for (char *word; (word = strsep(&text, "+"));) {
+		int class = choose(parser, "opcode", word, class_names, TRAFFIC_CLASSES);
+
+		if (class < 0)
+			return class;
+		parser->rule->classes |= 1U << class;
+	}
+	return 0;
+}
+
+static int parse_device(struct parser *parser, const char *text)
+{
+	uint64_t index;
+
+	if (strncmp(text, "uroce", 5) != 0 || text_to_integer(text + 5, MAX_DEVICES - 1, &index))
+		return because(parser->reason, EINVAL, "'%s' is no device; give uroce0 to uroce%d",
+			       text, MAX_DEVICES - 1);
+	parser->rule->devices = 1 << index;
+	return 0;
+}
+
+static int parse_selector(struct parser *parser, enum key key, char *text)
+{
+	struct fault_rule *rule = parser->rule;
+	uint64_t number = 0;
+	int result;
+
+	switch (key) {
+	case KEY_PROBABILITY:
+		return parse_probability(parser, text);
+	case KEY_AFTER:
+		return parse_number(parser, key, text, 0, UINT32_MAX, &rule->after);
+	case KEY_COUNT:
+		return parse_number(parser, key, text, 1, UINT32_MAX, &rule->count);
+	case KEY_SEED:
+		rule->seeded = true;
+		return parse_number(parser, key, text, 0, INT64_MAX, &rule->seed);
+	case KEY_DEVICE:
+		return parse_device(parser, text);
+	case KEY_QP:
+		result = parse_number(parser, key, text, 1, QPN_MASK, &number);
+		rule->qpn = number;
+		return result;
+	case KEY_OPCODE:
+		return parse_classes(parser, text);
+	case KEY_PEER:
+		if (gid_parse(text, &rule->peer))
+			return because(parser->reason, EINVAL,
+				       "'%s' is no peer; give an IPv4 or IPv6 address", text);
+		return 0;
+	case KEY_DIRECTION:
+		result = choose(parser, "direction", text, direction_names,
+				ARRAY_SIZE(direction_names));
+		rule->directions = result;
+		return result < 0 ? result : 0;
+	default:
+		return parse_duration(parser, text, &rule->jitter);
+	}
+}
+
+static bool key_suits_kind(enum key key, enum fault_kind kind)
+{
+	if (key == KEY_JITTER)
+		return kind == FAULT_DELAY;
+	if (key == KEY_DIRECTION && kind >= FAULT_RNR && kind <= FAULT_BAD_RESPONSE)
+		return false;
+	return kind != FAULT_CREATE || key <= KEY_DEVICE;
+}
+
+static int parse_key(struct parser *parser, char *value)
+{
+	int key = choose(parser, "selector", strsep(&value, "="), key_names, KEYS);
+
+	if (key < 0)
+		return key;
+	if (!key_suits_kind(key, parser->rule->kind))
+		return because(parser->reason, EINVAL, "'%s' does not apply to %s; leave it out",
+			       key_names[key], fault_kind_names[parser->rule->kind]);
+	if (parser->keys_seen >> key & 1)
+		return because(parser->reason, EINVAL, "'%s' is given twice; keep one",
+			       key_names[key]);
+	if (!value)
+		return because(parser->reason, EINVAL, "'%s' needs a value, as in %s=VALUE",
+			       key_names[key], key_names[key]);
+	parser->keys_seen |= 1U << key;
+	return parse_selector(parser, key, value);
+}
+
+static int parse_kind_value(struct parser *parser, const char *value)
+{
+	struct fault_rule *rule = parser->rule;
+	const char *text = value ? value : "";
+	int index;
+
+	switch (rule->kind) {
+	case FAULT_DELAY:
+		return parse_duration(parser, text, &rule->value);
+	case FAULT_RATE:
+		return parse_rate(parser, text);
+	case FAULT_NAK:
+		index = choose(parser, "value for nak", text, nak_names, ARRAY_SIZE(nak_names));
+		rule->value = AETH_NAK + index;
+		return index < 0 ? index : 0;
+	case FAULT_CREATE:
+		index = choose(parser, "value for create", text, resource_names, RESOURCE_MEMORY);
+		rule->value = index;
+		return index < 0 ? index : 0;
+	default:
+		if (!value)
+			return 0;
+		parser->keys_seen |= 1 << KEY_PROBABILITY;
+		return parse_probability(parser, value);
+	}
+}
+
+static int parse_kind(struct parser *parser, char *value)
+{
+	struct fault_rule *rule = parser->rule;
+	int kind = choose(parser, "fault", strsep(&value, "="), fault_kind_names, FAULT_KINDS);
+
+	if (kind < 0)
+		return kind;
+	rule->kind = kind;
+	rule->probability = PROBABILITY_ONE;
+	/* A device that failed again at once could never be reopened. */
+	rule->count = kind == FAULT_DEVICE_FATAL ? 1 : UNLIMITED;
+	/* On one host every packet is both sent and received; it should be at risk once. */
+	rule->directions = FAULT_BIT(kind) & PACKET_FAULTS ? DIRECTION_TX : DIRECTION_BOTH;
+	return parse_kind_value(parser, value);
+}
+
+int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *reason)
+{
+	struct parser parser = { rule, reason, 0 };
+	char words[FAULT_TEXT_SIZE], *rest = words;
+	int error;
+
+	memset(rule, 0, sizeof(*rule));
+	if (!text_fold(rule->text, sizeof(rule->text), text))
+		return because(reason, EINVAL, "a fault rule has at most %d characters",
+			       FAULT_TEXT_SIZE - 1);
+	for (char *underscore; (underscore = strchr(rule->text, '_'));)
+		*underscore = '-';
+	memcpy(words, rule->text, sizeof(words));
+	error = parse_kind(&parser, strsep(&rest, ","));
+	while (!error && rest) {
+		char *word = strsep(&rest, ",");
+
+		if (*word)
+			error = parse_key(&parser, word);
+	}
+	rule->immediate = FAULT_BIT(rule->kind) & FATAL_FAULTS && !(parser.keys_seen & TRAFFIC_KEYS);
+	return error;
+}

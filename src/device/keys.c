@@ -1,0 +1,74 @@
+#include "device/keys.h"
+
+#include <stdio.h>
+
+#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+
+static enum key_verdict judge(const struct key_entry *entry, const struct key_request *request,
+			      uint64_t *address)
+{
+	uint64_t iova = load_relaxed(&entry->iova), length = load_relaxed(&entry->length);
+	uint64_t offset = request->iova - iova;
+
+	if (!load_relaxed(&entry->valid) || load_relaxed(&entry->key) != request->key ||
+	    (entry->kind != KEY_MR && !(request->access & REMOTE_ACCESS)))
+		return KEY_UNKNOWN;
+	if (entry->pd != request->pd ||
+	    (entry->kind == KEY_MW_TYPE_2 && load_relaxed(&entry->qpn) != request->qpn))
+		return KEY_WRONG_DOMAIN;
+	if ((load_relaxed(&entry->access) & request->access) != request->access)
+		return KEY_NO_PERMISSION;
+	if (request->iova < iova || offset > length || request->length > length - offset)
+		return KEY_OUT_OF_RANGE;
+	*address = load_relaxed(&entry->address) + offset;
+	return KEY_OK;
+}
+
+enum key_verdict key_resolve(struct key_table *table, const struct key_request *request,
+			     uint64_t *address)
+{
+	const struct key_entry *entry = key_find(table, request->key);
+	enum key_verdict verdict;
+	uint32_t version;
+
+	if (!entry)
+		return KEY_UNKNOWN;
+	version = load_acquire(&entry->version);
+	verdict = judge(entry, request, address);
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	/* A window that is being rebound is, for that moment, not bound. */
+	return version & 1 || load_relaxed(&entry->version) != version ? KEY_UNKNOWN : verdict;
+}
+
+static const char *access_name(uint32_t access)
+{
+	if (access & IBV_ACCESS_REMOTE_WRITE)
+		return "IBV_ACCESS_REMOTE_WRITE";
+	if (access & IBV_ACCESS_REMOTE_READ)
+		return "IBV_ACCESS_REMOTE_READ";
+	return access & IBV_ACCESS_REMOTE_ATOMIC ? "IBV_ACCESS_REMOTE_ATOMIC"
+						 : "IBV_ACCESS_LOCAL_WRITE";
+}
+
+void key_describe(struct key_table *table, const struct key_request *request,
+		  enum key_verdict verdict, char *text, size_t size)
+{
+	const struct key_entry *entry = key_find(table, request->key);
+
+	if (!entry || verdict == KEY_UNKNOWN)
+		snprintf(text, size, "with key 0x%x, which names no region", request->key);
+	else if (verdict == KEY_WRONG_DOMAIN)
+		snprintf(text, size, "on region 0x%x, which belongs to another PD or QP",
+			 request->key);
+	else if (verdict == KEY_NO_PERMISSION)
+		snprintf(text, size, "on region 0x%x, which lacks %s", request->key,
+			 access_name(request->access));
+	else if (request->iova < entry->iova)
+		snprintf(text, size, "%llu bytes before the start of region 0x%x",
+			 (unsigned long long)(entry->iova - request->iova), request->key);
+	else
+		snprintf(text, size, "%llu bytes past the end of region 0x%x",
+			 (unsigned long long)(request->iova - entry->iova + request->length -
+					      entry->length),
+			 request->key);
+}

@@ -1,0 +1,58 @@
+/*
+ * A process's memory keys. A key is 32 random bits; the 20 above its low byte choose a slot, which
+ * points to the entry. Lookups take no lock.
+ */
+#pragma once
+
+#include "device/caps.h"
+
+#define KEY_SLOTS (1 << 20)
+#define KEY_TAG_MASK 0xff /* the part that a window's owner chooses */
+
+enum key_kind { KEY_MR, KEY_MW_TYPE_1, KEY_MW_TYPE_2 };
+
+struct key_entry {
+	uint32_t key;
+	uint32_t version; /* odd while a window is being changed */
+	uint8_t kind;
+	bool valid; /* false for an unbound window */
+	uint32_t pd, access;
+	uint32_t qpn; /* that a type 2 window is bound to */
+	uint64_t iova, length;
+	uint64_t address; /* of the byte at `iova` */
+	uint32_t parent;  /* a bound window's region, as an index of entries */
+	uint32_t windows; /* bound to this region */
+} CACHE_ALIGNED;
+
+struct key_table {
+	uint32_t slots[KEY_SLOTS]; /* 0 is empty */
+	struct key_entry entries[KEY_SLOTS];
+};
+
+enum key_verdict { KEY_OK, KEY_UNKNOWN, KEY_WRONG_DOMAIN, KEY_NO_PERMISSION, KEY_OUT_OF_RANGE };
+
+struct key_request {
+	uint32_t key, pd, qpn;
+	uint32_t access; /* with no remote flag, a local access: windows do not qualify */
+	uint64_t iova, length;
+};
+
+static inline uint32_t key_slot(uint32_t key)
+{
+	return key >> 8 & (KEY_SLOTS - 1);
+}
+
+static inline struct key_entry *key_find(struct key_table *table, uint32_t key)
+{
+	uint32_t index = load_acquire(&table->slots[key_slot(key)]) % KEY_SLOTS;
+
+	return index && load_relaxed(&table->entries[index].key) == key ? &table->entries[index]
+									: NULL;
+}
+
+/* Checks an access, and gives its address in the owner's memory. */
+enum key_verdict key_resolve(struct key_table *table, const struct key_request *request,
+			     uint64_t *address);
+/* Says what is wrong with an access, as in "8 bytes past the end of region 0x1234". */
+void key_describe(struct key_table *table, const struct key_request *request,
+		  enum key_verdict verdict, char *text, size_t size);

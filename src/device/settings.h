@@ -1,0 +1,35 @@
+/* The device options of `uroce run` and `uroce up`. */
+#pragma once
+
+#include "device/device.h"
+#include "device/fault.h"
+
+struct settings {
+	uint32_t netdev_count;
+	char netdevs[MAX_DEVICES][IF_NAMESIZE];
+	uint32_t member_count;			   /* of --bond */
+	char members[MAX_MEMBERS][IF_NAMESIZE];	   /* empty if simulated */
+	union ibv_gid bond_address;
+	uint64_t limits[LIMITED_RESOURCES];
+	uint32_t fault_count;
+	struct fault_rule faults[MAX_FAULT_RULES];
+};
+
+void settings_init(struct settings *settings);
+
+int settings_add_netdev(struct settings *settings, const char *text, struct reason *reason);
+int settings_set_bond(struct settings *settings, const char *text, struct reason *reason);
+int settings_set_address(struct settings *settings, const char *text, struct reason *reason);
+int settings_add_limit(struct settings *settings, const char *text, struct reason *reason);
+int settings_add_fault(struct settings *settings, const char *text, struct reason *reason);
+/* Checks that the options go together. */
+int settings_check(const struct settings *settings, struct reason *reason);
+
+/* Returns -EEXIST, and says how, if they differ. */
+int settings_compare(const struct settings *running, const struct settings *wanted,
+		     struct reason *reason);
+
+static inline bool settings_bond_is_simulated(const struct settings *settings)
+{
+	return settings->member_count && !settings->members[0][0];
+}

@@ -1,0 +1,115 @@
+/* The state file: what the daemon and every process of one state directory share. */
+#pragma once
+
+#include "device/counters.h"
+#include "device/settings.h"
+
+#define STATE_MAGIC 0x65636f7275ULL /* "uroce" */
+/* Raise this with any change to shared memory or to control messages. */
+#define STATE_VERSION 1
+#define COMMAND_SIZE 16
+#define QP_ERROR_HISTORY 8
+#define LANE_WORDS ((MAX_LANES + 63) / 64)
+
+struct process_slot {
+	bool live;
+	int32_t pid; /* as the daemon sees it */
+	char command[COMMAND_SIZE];
+	uint64_t job;			       /* which `uroce run --stats` it belongs to */
+	uint64_t held[MAX_DEVICES][RESOURCES]; /* under each device's usage lock */
+};
+
+struct lane_slot {
+	uint32_t generation; /* differs for each owner; 0 while there is none */
+	uint32_t process;
+};
+
+/* Why a QP failed, for `uroce explain`. */
+struct qp_error {
+	uint64_t time; /* real time; 0 while unused or being written */
+	int32_t pid;
+	char command[COMMAND_SIZE];
+	uint32_t device, qpn, peer_qpn;
+	uint32_t counter; /* whose advice applies */
+	union ibv_gid peer;
+	char cause[160];
+};
+
+/* Written by a lane's owner. The next owner counts on, so nothing is lost when a process dies. */
+struct lane_record {
+	struct counters counters[MAX_DEVICES];
+	struct counters inherited[MAX_DEVICES]; /* the values when this owner began */
+	uint32_t next_qp_index;			/* so that QP numbers are slow to come back */
+	uint32_t socket_drops;			/* overflows of the lane's socket, counted so far */
+	uint32_t error_count;
+	struct qp_error errors[QP_ERROR_HISTORY];
+};
+
+struct multicast_group {
+	union ibv_gid gid; /* zero while unused */
+	uint32_t device;
+	uint64_t lanes[LANE_WORDS];
+	uint8_t attached[MAX_LANES]; /* QPs of each lane */
+};
+
+struct capture {
+	uint32_t lane;
+	uint32_t devices;  /* a bit for each; 0 while nobody captures */
+	uint64_t left_out; /* any process adds */
+};
+
+struct state {
+	uint64_t magic;
+	uint32_t version;
+	int32_t daemon_pid;
+	bool persistent; /* by `uroce up` */
+	bool removed;	 /* by `uroce down`, under running programs */
+	bool intercepting; /* there are fault rules or a capture: packets go one by one */
+	uint32_t device_count;
+	uint32_t gid_generation; /* rises when any GID table changes */
+	uint32_t lanes_used, processes_used, groups_used; /* no slot from here on was ever used */
+	uint32_t last_generation, last_fault_id;
+
+	struct lane_slot lanes[MAX_LANES];
+	struct device devices[MAX_DEVICES];
+	struct fault_rule faults[MAX_FAULT_RULES];
+	struct capture capture;
+	struct settings settings;
+
+	/* The file has storage for these only as far as they are used. */
+	struct multicast_group groups[MAX_MULTICAST_GROUPS];
+	struct process_slot processes[MAX_PROCESSES];
+	struct lane_record records[MAX_LANES];
+};
+
+#define for_each_device(device, state)              \
+	for (__typeof__(&(state)->devices[0]) device = (state)->devices; \
+	     device < (state)->devices + (state)->device_count; device++)
+
+static inline unsigned int device_index(const struct state *state, const struct device *device)
+{
+	return device - state->devices;
+}
+
+/* Maps the state file, and checks its version. */
+int state_map(int fd, struct state **state, struct reason *reason);
+void state_unmap(struct state *state);
+
+/* Returns the device that owns the address, preferring `near`, or -ENOENT. */
+int state_find_owner(const struct state *state, unsigned int near, const union ibv_gid *gid);
+/* Returns the device's index, or -ENODEV. */
+int state_find_device(const struct state *state, const char *name);
+struct multicast_group *state_find_group(struct state *state, unsigned int device,
+					 const union ibv_gid *gid);
+
+/* A device's counters and gauges at one moment. */
+struct snapshot {
+	struct counters counters;
+	uint64_t current[RESOURCES], high_water[RESOURCES];
+};
+
+void state_snapshot(const struct state *state, unsigned int device, struct snapshot *snapshot);
+/* Adds what a process has counted since it attached, and what it holds. */
+void state_add_process(const struct state *state, unsigned int device, unsigned int process,
+		       struct snapshot *snapshot);
+uint64_t snapshot_value(const struct snapshot *snapshot, const struct counter_info *info);

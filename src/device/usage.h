@@ -1,0 +1,52 @@
+/* Resource limits, held across all the processes of a device. */
+#pragma once
+
+#include <pthread.h>
+
+#include "device/caps.h"
+
+struct state;
+
+enum resource {
+	RESOURCE_MR,
+	RESOURCE_MW,
+	RESOURCE_QP,
+	RESOURCE_CQ,
+	RESOURCE_SRQ,
+	RESOURCE_PD,
+	RESOURCE_AH,
+	RESOURCE_MEMORY,
+	LIMITED_RESOURCES,
+	RESOURCE_RC_QP = LIMITED_RESOURCES,
+	RESOURCE_UC_QP,
+	RESOURCE_UD_QP,
+	RESOURCES,
+};
+
+#define UNLIMITED UINT64_MAX
+
+struct usage {
+	pthread_mutex_t lock; /* robust; `current` is rebuilt from the processes' shares */
+	uint64_t limit[LIMITED_RESOURCES];
+	uint64_t current[RESOURCES], high_water[RESOURCES], refusals[RESOURCES];
+};
+
+/* What one object takes: one of a resource and, for MRs and QPs, some of a second. */
+struct claim {
+	enum resource resource, detail;
+	uint64_t detail_amount;
+};
+
+extern const char *const resource_names[RESOURCES];
+/* The defaults, which are also the highest limits. */
+extern const uint64_t resource_maximum[LIMITED_RESOURCES];
+
+/* Returns -ENOMEM, and the resource that is short, without taking anything. */
+int usage_take(struct state *state, unsigned int device, unsigned int process,
+	       const struct claim *claim, enum resource *lacking);
+void usage_return(struct state *state, unsigned int device, unsigned int process,
+		  const struct claim *claim);
+void usage_return_all(struct state *state, unsigned int process);
+/* Counts a refusal, and logs who holds the resource. */
+void usage_refuse(struct state *state, unsigned int device, const struct claim *claim,
+		  enum resource lacking);

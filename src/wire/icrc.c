@@ -1,0 +1,114 @@
+#include "wire/icrc.h"
+
+#include <libdeflate.h>
+
+#include "wire/bytes.h"
+
+/* Polynomials over GF(2) are bit-reflected here, as the CRC has them: x^0 is the top bit. */
+#define POLYNOMIAL 0xedb88320U
+#define ONE 0x80000000U
+#define INVERSE_OF_X ((POLYNOMIAL << 1) | 1)
+
+#define LRH_SIZE 8	   /* stands in as all ones */
+#define IPV4_ID_OFFSET 4
+#define BTH_VARIANT_BYTE 4 /* FECN, BECN and reserved bits */
+
+static uint32_t multiply(uint32_t a, uint32_t b)
+{
+	uint32_t product = 0;
+
+	for (; a; a <<= 1) {
+		product ^= a & ONE ? b : 0;
+		b = b >> 1 ^ (b & 1 ? POLYNOMIAL : 0);
+	}
+	return product;
+}
+
+static uint32_t power(uint32_t base, uint32_t exponent)
+{
+	uint32_t result = ONE;
+
+	for (; exponent; exponent >>= 1, base = multiply(base, base))
+		if (exponent & 1)
+			result = multiply(result, base);
+	return result;
+}
+
+/* The CRC is linear, so an identification changes the prefix by an amount of its own. */
+static uint32_t id_effect(uint8_t id)
+{
+	static uint32_t effects[256];
+	uint32_t effect = load_relaxed(&effects[id]);
+	uint32_t bytes_to_bth = IPV4_HEADER_SIZE - IPV4_ID_OFFSET + UDP_HEADER_SIZE;
+
+	if (unlikely(!effect && id)) {
+		effect = multiply((uint32_t)id << 8, power(ONE >> 1, 8 * bytes_to_bth));
+		store_relaxed(&effects[id], effect);
+	}
+	return effect;
+}
+
+void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint32_t size)
+{
+	uint8_t bytes[LRH_SIZE + MAX_FLOW_HEADER_SIZE], *ip = bytes + LRH_SIZE;
+	struct flow masked = *flow;
+	uint32_t header_size;
+
+	masked.traffic_class = masked.hop_limit = 0xff;
+	masked.label = FLOW_LABEL_MASK;
+	memset(bytes, 0xff, LRH_SIZE);
+	header_size = flow_encode(&masked, size, 0, ip);
+	prefix->ipv4 = gid_is_ipv4(&flow->dgid);
+	if (prefix->ipv4)
+		put_be16(ip + 10, 0xffff);
+	put_be16(ip + header_size - 2, 0xffff);
+	prefix->crc = libdeflate_crc32(0, bytes, LRH_SIZE + header_size);
+	prefix->size = size;
+}
+
+static uint32_t compute(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet)
+{
+	uint32_t crc = prefix->crc ^ (prefix->ipv4 ? id_effect(ip_id) : 0);
+	uint8_t variant = packet[BTH_VARIANT_BYTE];
+
+	packet[BTH_VARIANT_BYTE] = 0xff;
+	crc = libdeflate_crc32(crc, packet, prefix->size - ICRC_SIZE);
+	packet[BTH_VARIANT_BYTE] = variant;
+	return crc;
+}
+
+void icrc_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet)
+{
+	uint32_t crc = htole32(compute(prefix, ip_id, packet));
+
+	memcpy(packet + prefix->size - ICRC_SIZE, &crc, ICRC_SIZE);
+}
+
+/* Undoes the shifts between the identification and the end of a packet of this size. */
+static uint32_t inverse_shift(struct icrc_solver *solver, uint32_t size)
+{
+	uint32_t distance = IPV4_HEADER_SIZE - IPV4_ID_OFFSET + UDP_HEADER_SIZE + size - ICRC_SIZE;
+	uint32_t slot = (size / 4 + size / 256) % ARRAY_SIZE(solver->cache);
+
+	if (solver->cache[slot].size != size) {
+		solver->cache[slot].size = size;
+		solver->cache[slot].inverse = power(INVERSE_OF_X, 8 * distance);
+	}
+	return solver->cache[slot].inverse;
+}
+
+bool icrc_check(struct icrc_solver *solver, const struct icrc_prefix *prefix, uint8_t *packet,
+		uint16_t *ip_id)
+{
+	uint8_t guess = *ip_id;
+	uint32_t received, difference;
+
+	memcpy(&received, packet + prefix->size - ICRC_SIZE, ICRC_SIZE);
+	difference = le32toh(received) ^ compute(prefix, guess, packet);
+	*ip_id = guess;
+	if (likely(!difference) || !prefix->ipv4)
+		return !difference;
+	difference = multiply(difference, inverse_shift(solver, prefix->size));
+	*ip_id ^= __builtin_bswap16(difference);
+	return difference <= 0xffff;
+}

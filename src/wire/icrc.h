@@ -1,0 +1,34 @@
+/*
+ * The invariant CRC, which covers a packet from its IP header on, except fields that routers change.
+ *
+ * It covers the IPv4 identification too, which a UDP socket neither sets nor sees. A sender knows
+ * it (the packet's position in its segment train); a receiver solves for it.
+ */
+#pragma once
+
+#include "wire/packet.h"
+
+/* What all packets of one flow and size have in common. */
+struct icrc_prefix {
+	uint32_t crc; /* of the masked IP and UDP headers, with identification 0 */
+	uint32_t size;
+	bool ipv4;
+};
+
+/* Remembers the costly constant that solving needs, for a few packet sizes. Starts zeroed. */
+struct icrc_solver {
+	struct {
+		uint32_t size, inverse;
+	} cache[16];
+};
+
+/* `size` counts the UDP payload, ICRC included. */
+void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint32_t size);
+/* Writes the last four bytes of the packet. `ip_id` must be below 256. */
+void icrc_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet);
+/*
+ * Returns whether some identification makes the ICRC right, and stores it. Passing in the right
+ * one saves the solving. The packet is changed while this runs.
+ */
+bool icrc_check(struct icrc_solver *solver, const struct icrc_prefix *prefix, uint8_t *packet,
+		uint16_t *ip_id);

@@ -1,0 +1,61 @@
+#include "wire/opcode.h"
+
+#define SIZE_IF(traits, trait, size) ((traits) & (trait) ? (size) : 0)
+#define EXTENSION_SIZE(t)                                                                        \
+	(SIZE_IF(t, HAS_DETH, 8) + SIZE_IF(t, HAS_RETH, 16) + SIZE_IF(t, HAS_ATOMIC_ETH, 28) +   \
+	 SIZE_IF(t, HAS_AETH, 4) + SIZE_IF(t, HAS_ATOMIC_ACK_ETH, 8) +                           \
+	 SIZE_IF(t, HAS_IMM | HAS_IETH, 4) + SIZE_IF(t, HAS_CNP_PADDING, 16))
+#define ROW(opcode, operation, traits) \
+	[opcode] = { traits, OPERATION_##operation, EXTENSION_SIZE(traits) }
+#define DATA(opcode, operation, traits) ROW(opcode, operation, HAS_PAYLOAD | (traits))
+#define RC_AND_UC(opcode, operation, traits) \
+	DATA(opcode, operation, traits), DATA(SERVICE_UC | (opcode), operation, traits)
+
+const struct opcode_info opcode_table[256] = {
+	RC_AND_UC(OP_SEND_FIRST, SEND, IS_FIRST),
+	RC_AND_UC(OP_SEND_MIDDLE, SEND, 0),
+	RC_AND_UC(OP_SEND_LAST, SEND, IS_LAST),
+	RC_AND_UC(OP_SEND_LAST_IMM, SEND, IS_LAST | HAS_IMM),
+	RC_AND_UC(OP_SEND_ONLY, SEND, IS_ONLY),
+	RC_AND_UC(OP_SEND_ONLY_IMM, SEND, IS_ONLY | HAS_IMM),
+	RC_AND_UC(OP_WRITE_FIRST, WRITE, IS_FIRST | HAS_RETH),
+	RC_AND_UC(OP_WRITE_MIDDLE, WRITE, 0),
+	RC_AND_UC(OP_WRITE_LAST, WRITE, IS_LAST),
+	RC_AND_UC(OP_WRITE_LAST_IMM, WRITE, IS_LAST | HAS_IMM),
+	RC_AND_UC(OP_WRITE_ONLY, WRITE, IS_ONLY | HAS_RETH),
+	RC_AND_UC(OP_WRITE_ONLY_IMM, WRITE, IS_ONLY | HAS_RETH | HAS_IMM),
+	ROW(OP_READ_REQUEST, READ, IS_ONLY | HAS_RETH),
+	DATA(OP_READ_RESPONSE_FIRST, READ_RESPONSE, IS_FIRST | HAS_AETH),
+	DATA(OP_READ_RESPONSE_MIDDLE, READ_RESPONSE, 0),
+	DATA(OP_READ_RESPONSE_LAST, READ_RESPONSE, IS_LAST | HAS_AETH),
+	DATA(OP_READ_RESPONSE_ONLY, READ_RESPONSE, IS_ONLY | HAS_AETH),
+	ROW(OP_ACKNOWLEDGE, ACK, IS_ONLY | HAS_AETH),
+	ROW(OP_ATOMIC_ACKNOWLEDGE, ATOMIC_ACK, IS_ONLY | HAS_AETH | HAS_ATOMIC_ACK_ETH),
+	ROW(OP_COMPARE_SWAP, ATOMIC, IS_ONLY | HAS_ATOMIC_ETH),
+	ROW(OP_FETCH_ADD, ATOMIC, IS_ONLY | HAS_ATOMIC_ETH),
+	DATA(OP_SEND_LAST_INV, SEND, IS_LAST | HAS_IETH),
+	DATA(OP_SEND_ONLY_INV, SEND, IS_ONLY | HAS_IETH),
+	DATA(OP_ATOMIC_WRITE, ATOMIC_WRITE, IS_ONLY | HAS_RETH),
+	DATA(SERVICE_UD | OP_SEND_ONLY, SEND, IS_ONLY | HAS_DETH),
+	DATA(SERVICE_UD | OP_SEND_ONLY_IMM, SEND, IS_ONLY | HAS_DETH | HAS_IMM),
+	ROW(OP_CNP, CNP, IS_ONLY | HAS_CNP_PADDING),
+};
+
+uint8_t opcode_of_part(uint8_t opcode, bool beginning, bool end)
+{
+	unsigned int traits = opcode_traits(opcode), service = opcode & SERVICE_MASK;
+	enum operation operation = opcode_operation(opcode);
+	unsigned int base = operation == OPERATION_SEND ? OP_SEND_FIRST : OP_WRITE_FIRST;
+	bool first = beginning && traits & IS_FIRST, last = end && traits & IS_LAST;
+
+	if (beginning && end)
+		return opcode;
+	if (operation == OPERATION_READ_RESPONSE)
+		return first ? OP_READ_RESPONSE_FIRST
+			     : (last ? OP_READ_RESPONSE_LAST : OP_READ_RESPONSE_MIDDLE);
+	if (!last)
+		return service | (base + (first ? OP_SEND_FIRST : OP_SEND_MIDDLE));
+	if (traits & HAS_IETH)
+		return OP_SEND_LAST_INV;
+	return service | (base + (traits & HAS_IMM ? OP_SEND_LAST_IMM : OP_SEND_LAST));
+}

@@ -1,0 +1,97 @@
+/* InfiniBand transport headers, decoded. */
+#pragma once
+
+#include "wire/flow.h"
+#include "wire/opcode.h"
+
+#define BTH_SIZE 12
+#define ICRC_SIZE 4
+#define MAX_HEADER_SIZE (BTH_SIZE + 28)
+#define MAX_MTU 4096
+#define MAX_PACKET_SIZE (MAX_HEADER_SIZE + MAX_MTU + ICRC_SIZE)
+#define PSN_MASK 0xffffff
+#define QPN_MASK 0xffffff
+#define GSI_QPN 1
+#define MULTICAST_QPN 0xffffff
+#define DEFAULT_PKEY 0xffff
+
+enum syndrome {
+	AETH_ACK = 0x00,
+	AETH_RNR_NAK = 0x20,
+	AETH_NAK = 0x60,
+	AETH_KIND_MASK = 0xe0,
+	AETH_ACK_UNLIMITED = 0x1f, /* no end-to-end credits */
+	AETH_NAK_SEQUENCE = AETH_NAK,
+	AETH_NAK_INVALID_REQUEST,
+	AETH_NAK_REMOTE_ACCESS,
+	AETH_NAK_REMOTE_OPERATION,
+};
+
+/*
+ * One packet, or a frame: `span` consecutive packets of one message, handled as a unit. A frame's
+ * opcode says whether it holds the message's first packet and its last, as if the MTU were larger.
+ */
+struct packet {
+	uint8_t opcode;
+	bool solicited, ack_request;
+	uint8_t syndrome;
+	uint16_t pkey;
+	uint16_t span;
+	uint32_t dest_qp, psn;
+	uint32_t mtu;	 /* of each packet but the last; matters only if span > 1 */
+	uint32_t length; /* of the payload, without padding */
+	const uint8_t *payload; /* when received */
+	uint64_t va;
+	uint32_t rkey, dma_length;
+	uint32_t msn;
+	uint32_t immediate; /* or the key to invalidate; host order */
+	union {
+		struct {
+			uint32_t qkey, src_qp;
+		};
+		uint64_t swap_add;
+		uint64_t original; /* in an atomic's acknowledgement */
+	};
+	uint64_t compare;
+};
+
+static inline uint32_t packet_header_size(uint8_t opcode)
+{
+	return BTH_SIZE + opcode_table[opcode].extension_size;
+}
+
+/* The bytes that a packet or frame takes from the BTH through the ICRC. */
+static inline uint32_t packet_size(const struct packet *packet)
+{
+	uint32_t size = opcode_table[packet->opcode].extension_size + align_up(packet->length, 4) +
+			packet->span * (BTH_SIZE + ICRC_SIZE);
+
+	/* Both the first and the last packet of a READ response have an AETH. */
+	return packet->span > 1 && packet->opcode == OP_READ_RESPONSE_ONLY ? size + 4 : size;
+}
+
+/* The same from the IP header on, which is what the byte counters count. */
+static inline uint32_t packet_wire_size(const struct packet *packet, const struct flow *flow)
+{
+	return packet_size(packet) + packet->span * flow_header_size(flow);
+}
+
+/* Writes the BTH and its extensions, and returns their size. */
+uint32_t packet_encode_headers(const struct packet *packet, uint8_t *out);
+/* Reads packet_header_size(bytes[0]) bytes. Leaves the payload, its length and the span alone. */
+void packet_decode_headers(const uint8_t *bytes, struct packet *packet);
+/* Decodes a UDP payload without checking its ICRC. Returns -EBADMSG if it is malformed. */
+int packet_decode(const uint8_t *bytes, size_t size, struct packet *packet);
+/* Picks one packet out of a frame. */
+void packet_slice(const struct packet *frame, uint32_t index, struct packet *packet);
+
+/* How far `a` lies after `b`, in a space that wraps at 24 bits. */
+static inline int32_t psn_distance(uint32_t a, uint32_t b)
+{
+	return (int32_t)((a - b) << 8) >> 8;
+}
+
+static inline uint32_t mtu_to_bytes(enum ibv_mtu mtu)
+{
+	return 128U << mtu;
+}
