@@ -1,0 +1,23 @@
+#ifndef CM_CASES_CASES_H
+#define CM_CASES_CASES_H
+
+/* Each table ends with an empty row. */
+struct cm_case {
+	const char *name;
+	void (*run)(const char *address); /* an address of this host, for both ends */
+};
+
+extern const struct cm_case bind_cases[], connect_cases[], parameter_cases[], event_cases[],
+	datagram_cases[];
+
+/* Parts in scenes that a test stages, with other processes or a particular network. */
+void role_serve(const char *address, int count);
+void role_connect(const char *address, int count);
+void role_linger(const char *address, int count);
+void role_hold(const char *address, int count);
+void role_rejected(const char *address, int count);
+void role_unreachable(const char *address, int count);
+void role_unresolved(const char *address, int count);
+void role_watch(const char *address, int count);
+
+#endif
