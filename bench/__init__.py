@@ -1,0 +1,1 @@
+"""uroce beside the sockets and shared memory that people would use instead."""

@@ -1,0 +1,85 @@
+"""The hosts and cores on which one measurement runs."""
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Callable, Mapping
+
+from testbed import Host, Program, Testbed
+
+CORES = sorted(os.sched_getaffinity(0))[:2]
+ON_SERVER_CORE = ["taskset", "-c", str(CORES[0])]
+ON_CLIENT_CORE = ["taskset", "-c", str(CORES[-1])]
+ON_BOTH_CORES = ["taskset", "-c", ",".join(map(str, CORES))]
+
+
+@dataclass
+class Lab:
+    bed: Testbed
+    rounds: int
+    guest_samples: dict[str, list[float]] = field(default_factory=dict)
+
+    def take(self, measure: Measure) -> float:
+        """Every sample gets new hosts, so that none inherits anything from another."""
+        try:
+            return measure(self)
+        finally:
+            self.bed.close_hosts()
+
+    def device_host(self) -> Host:
+        host = self.bed.host()
+        host.up()
+        return host
+
+
+Measure = Callable[[Lab], float]
+
+
+@dataclass(frozen=True)
+class Link:
+    """The way from a client to a server."""
+
+    wire: bool
+    options: tuple[str, ...] = ()  # for the client's device
+
+    def hosts(self, lab: Lab) -> tuple[Host, Host]:
+        if self.wire:
+            return lab.bed.wire_pair()
+        host = lab.bed.host()
+        return host, host
+
+    def devices(self, lab: Lab) -> tuple[Host, Host]:
+        server, client = self.hosts(lab)
+        client.up(*self.options)
+        if server is not client:
+            server.up()
+        return server, client
+
+
+ONE_HOST = Link(wire=False)
+VETH = Link(wire=True)
+LOSSY_VETH = Link(wire=True, options=("--fault", "drop=1%"))
+
+
+def number(program: Program, pattern: str) -> float:
+    """The first group of the pattern in the program's output."""
+    found = re.search(pattern, program.stdout, re.MULTILINE)
+    assert found, f"no {pattern!r} in the output of {program}"
+    return float(found[1])
+
+
+def table_row(columns: int, wanted: int) -> str:
+    """A pattern for a line of that many numbers, which captures the wanted one, counting from 0."""
+    cells = [r"([\d.]+)" if column == wanted else r"[\d.]+" for column in range(columns)]
+    return r"^[ \t]*" + r"[ \t]+".join(cells) + r"[ \t]*$"
+
+
+def run_plain(hosts: tuple[Host, Host], port: int, server: str, client: str,
+              env: Mapping[str, str] | None = None) -> Program:
+    """Run a pinned server and client outside uroce. Returns the finished client."""
+    server_host, client_host = hosts
+    listener = server_host.spawn(*ON_SERVER_CORE, *server.split(), env=env)
+    server_host.wait_for_tcp_listener(listener, port)
+    arguments = client.format(address=server_host.address).split()
+    return client_host.spawn(*ON_CLIENT_CORE, *arguments, env=env).finish()
