@@ -49,11 +49,11 @@ void check_equal(const char *file, int line, const char *text, long long actual,
 		check_fail(file, line, "%s is %lld, not %lld", text, actual, expected);
 }
 
-void *check_pointer(const char *file, int line, const char *text, const void *pointer)
+void *check_pointer(const char *file, int line, const char *text, void *pointer)
 {
 	if (!pointer)
 		check_fail(file, line, "%s is NULL", text);
-	return (void *)pointer;
+	return pointer;
 }
 
 void check_deadline(const char *file, int line, const char *text, double deadline)

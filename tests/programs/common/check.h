@@ -18,7 +18,7 @@
 #define CHECK_OK(call) CHECK_EQ(call, 0)
 
 /* Yields the pointer. */
-#define NOT_NULL(pointer) check_pointer(__FILE__, __LINE__, #pointer, (pointer))
+#define NOT_NULL(pointer) check_pointer(__FILE__, __LINE__, #pointer, (void *)(pointer))
 
 /* For calls that report failure through errno, beside a result of NULL or -1. */
 #define CHECK_FAILS(call, result, error)                                          \
@@ -41,7 +41,7 @@ _Noreturn void check_fail(const char *file, int line, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 void check_equal(const char *file, int line, const char *text, long long actual,
 		 long long expected);
-void *check_pointer(const char *file, int line, const char *text, const void *pointer);
+void *check_pointer(const char *file, int line, const char *text, void *pointer);
 void check_deadline(const char *file, int line, const char *text, double deadline);
 
 #endif
