@@ -1,0 +1,77 @@
+/* When a completion channel gives an event, and when it does not. */
+#include "events.h"
+#include "rig.h"
+
+CASE(channel_gives_one_event_for_each_request)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	rig_exchange(&rig);
+	CHECK(stays_quiet(cq->channel->fd));
+	for (int i = 0; i < 3; i++) {
+		CHECK_OK(ibv_req_notify_cq(cq, 0));
+		rig_exchange(&rig);
+		rig_exchange(&rig);
+		expect_cq_event(cq);
+		CHECK(stays_quiet(cq->channel->fd));
+	}
+}
+
+CASE(nonblocking_channel_says_try_again)
+{
+	struct ibv_cq *cq = channel_cq(), *source;
+	void *context;
+
+	make_nonblocking(cq->channel->fd);
+	CHECK_FAILS(ibv_get_cq_event(cq->channel, &source, &context), -1, EAGAIN);
+}
+
+CASE(solicited_only_waits_for_the_flag)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	CHECK_OK(ibv_req_notify_cq(cq, 1));
+	rig_exchange(&rig);
+	CHECK(stays_quiet(cq->channel->fd));
+	rig_deliver(&rig, 1, IBV_SEND_SOLICITED);
+	expect_cq_event(cq);
+}
+
+CASE(solicited_only_wakes_for_an_error)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	CHECK_OK(ibv_req_notify_cq(cq, 1));
+	rig_receive(&rig, 1, SMALL);
+	endpoint_move(rig.b, IBV_QPS_ERR);
+	expect_cq_event(cq);
+	COMPLETION(cq, IBV_WC_WR_FLUSH_ERR);
+}
+
+CASE(solicited_only_does_not_narrow_an_earlier_request)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	CHECK_OK(ibv_req_notify_cq(cq, 0));
+	CHECK_OK(ibv_req_notify_cq(cq, 1));
+	rig_exchange(&rig);
+	expect_cq_event(cq);
+}
+
+/* The retry that delivers this message needs a timer, and nobody polls. */
+CASE(work_goes_on_while_the_program_sleeps_on_a_channel)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	CHECK_OK(ibv_req_notify_cq(cq, 0));
+	rig_post(&rig, IBV_WR_SEND, 1, RIG_BYTES);
+	CHECK(stays_quiet(cq->channel->fd));
+	rig_receive(&rig, 2, RIG_BYTES);
+	expect_cq_event(cq);
+	CHECK_EQ(SUCCESS(cq).byte_len, RIG_BYTES);
+}
