@@ -66,6 +66,7 @@ struct lane_header {
 	uint64_t senders[LANE_WORDS]; /* lanes that have written to their ring here */
 	/* Held by the process's thread, so that the kernel marks it on exit and on exec. */
 	pthread_mutex_t alive CACHE_ALIGNED;
+	uint64_t stamp_secret; /* so that no payload can pass for a frame */
 	int32_t pid; /* as the process sees it */
 	uint64_t pid_namespace;
 	uint32_t summaries_used;

@@ -54,12 +54,12 @@ uint32_t packet_encode_headers(const struct packet *packet, uint8_t *out)
 	return size;
 }
 
-void packet_decode_headers(const uint8_t *bytes, struct packet *packet)
+void packet_decode_headers(uint8_t opcode, const uint8_t *bytes, struct packet *packet)
 {
-	unsigned int traits = opcode_traits(bytes[0]);
+	unsigned int traits = opcode_traits(opcode);
 	const uint8_t *extension = bytes + BTH_SIZE;
 
-	packet->opcode = bytes[0];
+	packet->opcode = opcode;
 	packet->solicited = bytes[1] & BTH_SOLICITED;
 	packet->pkey = get_be16(bytes + 2);
 	packet->dest_qp = get_be32(bytes + 4) & QPN_MASK;
@@ -98,11 +98,12 @@ int packet_decode(const uint8_t *bytes, size_t size, struct packet *packet)
 	padding = bytes[1] >> BTH_PAD_SHIFT & 3;
 	if (size < header_size + padding + ICRC_SIZE)
 		return -EBADMSG;
-	packet_decode_headers(bytes, packet);
+	packet_decode_headers(bytes[0], bytes, packet);
 	packet->payload = bytes + header_size;
 	packet->length = size - header_size - padding - ICRC_SIZE;
 	packet->span = 1;
 	packet->mtu = 0;
+	packet->placed = false;
 	return packet->length > MAX_MTU ? -EBADMSG : 0;
 }
 

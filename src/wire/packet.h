@@ -34,6 +34,7 @@ enum syndrome {
 struct packet {
 	uint8_t opcode;
 	bool solicited, ack_request;
+	bool placed; /* a WRITE whose sender has checked it and copied its payload already */
 	uint8_t syndrome;
 	uint16_t pkey;
 	uint16_t span;
@@ -78,8 +79,8 @@ static inline uint32_t packet_wire_size(const struct packet *packet, const struc
 
 /* Writes the BTH and its extensions, and returns their size. */
 uint32_t packet_encode_headers(const struct packet *packet, uint8_t *out);
-/* Reads packet_header_size(bytes[0]) bytes. Leaves the payload, its length and the span alone. */
-void packet_decode_headers(const uint8_t *bytes, struct packet *packet);
+/* Reads packet_header_size(opcode) bytes. Leaves the payload, its length and the span alone. */
+void packet_decode_headers(uint8_t opcode, const uint8_t *bytes, struct packet *packet);
 /* Decodes a UDP payload without checking its ICRC. Returns -EBADMSG if it is malformed. */
 int packet_decode(const uint8_t *bytes, size_t size, struct packet *packet);
 /* Picks one packet out of a frame. */

@@ -1,0 +1,170 @@
+#include "control/directory.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/fd.h"
+
+/* The same for every session of a user, which $XDG_RUNTIME_DIR is not. */
+static void default_path(char *path, size_t size)
+{
+	struct stat namespace = { 0 };
+
+	stat("/proc/self/ns/net", &namespace);
+	snprintf(path, size, "%s/uroce-%u-%lu", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm",
+		 geteuid(), (unsigned long)namespace.st_ino);
+}
+
+static int make_private(struct directory *directory, struct reason *reason)
+{
+	struct stat status;
+
+	if (fstat(directory->fd, &status) || status.st_uid != geteuid())
+		return because(reason, EACCES,
+			       "the state directory %.150s belongs to another user; set UROCE_DIR to one of your own",
+			       directory->path);
+	if (status.st_mode & (S_IWGRP | S_IWOTH) && status.st_mode & S_ISVTX)
+		return because(reason, EACCES,
+			       "the state directory %.150s is shared with other users; set UROCE_DIR to a directory of its own",
+			       directory->path);
+	if (status.st_mode & (S_IRWXG | S_IRWXO) && fchmod(directory->fd, S_IRWXU))
+		return because(reason, errno, "cannot make %.150s private: %m; set another UROCE_DIR",
+			       directory->path);
+	return 0;
+}
+
+static void make_directories(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(path, ACCESSPERMS);
+	}
+	mkdir(path, S_IRWXU);
+}
+
+int directory_open(struct directory *directory, bool create, struct reason *reason)
+{
+	const char *setting = getenv("UROCE_DIR");
+	bool chosen = setting && *setting;
+	char path[PATH_MAX], absolute[PATH_MAX];
+	int error;
+
+	directory->fd = -1;
+	if (chosen)
+		copy_string(path, sizeof(path), setting);
+	else
+		default_path(path, sizeof(path));
+	if (create)
+		make_directories(path);
+	/* The default lies where anyone can plant a link. */
+	directory->fd = fd_own(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (chosen ? 0 : O_NOFOLLOW)));
+	if (directory->fd < 0)
+		return because(reason, -directory->fd,
+			       "cannot open the state directory %.150s: %s; set UROCE_DIR to one of your own",
+			       path, strerror(-directory->fd));
+	if (realpath(path, absolute) && strlen(absolute) < sizeof(directory->path)) {
+		copy_string(directory->path, sizeof(directory->path), absolute);
+		error = make_private(directory, reason);
+	} else {
+		error = because(reason, ENAMETOOLONG, "UROCE_DIR is too long; choose a shorter path");
+	}
+	if (error)
+		directory_close(directory);
+	return error;
+}
+
+void directory_close(struct directory *directory)
+{
+	fd_release(&directory->fd);
+}
+
+int directory_open_file(const struct directory *directory, const char *name, int flags)
+{
+	return fd_own(openat(directory->fd, name, flags | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+}
+
+int directory_lock(const struct directory *directory, const char *name, int operation)
+{
+	int fd = directory_open_file(directory, name, O_RDWR | O_CREAT);
+	int error;
+
+	if (fd < 0)
+		return fd;
+	do
+		error = (int)raw_syscall(SYS_flock, fd, operation);
+	while (error == -EINTR);
+	if (!error)
+		return fd;
+	fd_release(&fd);
+	return error;
+}
+
+int directory_map_state(const struct directory *directory, struct state **state,
+			struct reason *reason)
+{
+	int fd = directory_open_file(directory, STATE_FILE, O_RDWR);
+	int error;
+
+	if (fd < 0)
+		return because(reason, -fd, "cannot open the devices' state: %s; start them with `uroce up`",
+			       strerror(-fd));
+	error = state_map(fd, state, reason);
+	fd_release(&fd);
+	return error;
+}
+
+/* A socket's address holds only a short path, so it goes by way of the open directory. */
+static int use_socket(const struct directory *directory, long call)
+{
+	int fd = fd_own(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int error;
+
+	if (fd < 0)
+		return fd;
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET_FILE,
+		 directory->fd);
+	do
+		error = (int)raw_syscall(call, fd, &address, sizeof(address));
+	while (error == -EINTR);
+	if (!error)
+		return fd;
+	fd_release(&fd);
+	return error;
+}
+
+int directory_listen(const struct directory *directory)
+{
+	int fd;
+
+	unlinkat(directory->fd, SOCKET_FILE, 0);
+	fd = use_socket(directory, SYS_bind);
+	if (fd >= 0 && (listen(fd, SOMAXCONN) || fcntl(fd, F_SETFL, O_NONBLOCK))) {
+		fd_release(&fd);
+		return -EIO;
+	}
+	return fd;
+}
+
+int directory_connect(const struct directory *directory)
+{
+	return use_socket(directory, SYS_connect);
+}
+
+int lease_mark_process(int lease, uint32_t slot)
+{
+	struct flock lock = { .l_type = F_RDLCK, .l_start = slot, .l_len = 1 };
+
+	return fcntl(lease, F_OFD_SETLK, &lock) ? -errno : 0;
+}
+
+bool lease_has_process(int lease, uint32_t slot)
+{
+	struct flock lock = { .l_type = F_WRLCK, .l_start = slot, .l_len = 1 };
+
+	return !fcntl(lease, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+}

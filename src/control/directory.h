@@ -1,0 +1,39 @@
+/* The state directory, through which everything finds the daemon. */
+#pragma once
+
+#include <limits.h>
+
+#include "device/state.h"
+
+#define STATE_FILE "state"
+#define SOCKET_FILE "control"
+#define LOG_FILE "daemon.log"
+/* Held while a daemon starts or stops, and while someone joins it. */
+#define START_LOCK_FILE "start.lock"
+/* The daemon holds this for as long as it lives. */
+#define DAEMON_LOCK_FILE "daemon.lock"
+/* Whoever needs the devices holds a shared lock on this; an attached process also locks a byte. */
+#define LEASE_FILE "lease"
+
+struct directory {
+	char path[PATH_MAX - 256]; /* leaves room for the longest name below it */
+	int fd;
+};
+
+/* Opens $UROCE_DIR or the default, and checks that it is this user's alone. */
+int directory_open(struct directory *directory, bool create, struct reason *reason);
+void directory_close(struct directory *directory);
+
+int directory_open_file(const struct directory *directory, const char *name, int flags);
+/* Returns a descriptor that holds the flock(), or -EWOULDBLOCK. */
+int directory_lock(const struct directory *directory, const char *name, int operation);
+int directory_map_state(const struct directory *directory, struct state **state,
+			struct reason *reason);
+
+int directory_listen(const struct directory *directory);
+/* Returns -ENOENT or -ECONNREFUSED if no daemon listens. */
+int directory_connect(const struct directory *directory);
+
+/* A process slot's byte of the lease shows that its process lives, even to a new daemon. */
+int lease_mark_process(int lease, uint32_t slot);
+bool lease_has_process(int lease, uint32_t slot);

@@ -1,0 +1,82 @@
+/*
+ * Messages between the daemon and a process or the command line: one request, then one reply, on a
+ * sequenced-packet socket. Descriptors travel beside them, in the order given below.
+ */
+#pragma once
+
+#include "device/state.h"
+
+#define CONTROL_MAX_FDS 4
+#define CONTROL_DATA_SIZE 1024
+
+enum control_op {
+	/* The first two keep their numbers in every version, so that any uroce can stop any other. */
+	CONTROL_HELLO, /* a daemon that nobody uses answers -ESHUTDOWN, and exits */
+	CONTROL_DOWN,
+	CONTROL_KEEP,
+	CONTROL_SYNC, /* reclaims what dead processes held, before it answers */
+	CONTROL_REFRESH_COUNTERS,
+
+	/* `number` is the slot to resume, or NEW_SLOT. Sends: process file, eventfd, port keeper. */
+	CONTROL_ATTACH,
+	/* `number` likewise. Sends: lane file. Returns: socket, port keeper. */
+	CONTROL_ADD_LANE,
+	CONTROL_OPEN_LANE,    /* returns: lane file, eventfd, process file */
+	CONTROL_WAKE_ALL,     /* after a change to the state that every process must see */
+	CONTROL_JOIN_GROUP,   /* `number` is the lane */
+	CONTROL_LEAVE_GROUP,
+	CONTROL_BIND_COUNTERS, /* `number` is a QP that has entered INIT */
+	CONTROL_UNBIND_COUNTERS,
+
+	CONTROL_OPEN_NLDEV, /* each of these three sends the daemon's end of a socket pair */
+	CONTROL_OPEN_UMAD,
+	CONTROL_OPEN_CM, /* and also the program's end */
+	CONTROL_CLOSE_CM,
+	CONTROL_CM_COMMAND, /* `number` is the channel; `data` is an rdma_cm command */
+
+	CONTROL_ADD_FAULT, /* `data` is its text */
+	CONTROL_CLEAR_FAULTS,
+	CONTROL_SET_LINK,    /* `data` is a name; `number` is 1 for up */
+	CONTROL_CAPTURE,     /* `number` is the lane; `device` has a bit for each */
+	CONTROL_WATCH_JOB,   /* `job` */
+	CONTROL_READ_JOB,    /* returns a struct counters for `device` */
+	CONTROL_OPS,
+};
+
+#define NEW_SLOT UINT32_MAX
+
+struct control_request {
+	uint32_t version;
+	uint32_t op;
+	uint32_t number, device;
+	uint64_t job;
+	union ibv_gid gid;
+	uint32_t length;
+	uint8_t data[CONTROL_DATA_SIZE] __attribute__((aligned(8)));
+};
+
+struct control_reply {
+	uint32_t version;
+	int32_t error;
+	struct reason reason; /* for the requester to log; may accompany success */
+	uint32_t number;
+	uint32_t length;
+	uint8_t data[CONTROL_DATA_SIZE] __attribute__((aligned(8)));
+};
+
+struct control_fds {
+	unsigned int count;
+	int fds[CONTROL_MAX_FDS];
+};
+
+_Static_assert(sizeof(struct counters) <= CONTROL_DATA_SIZE, "a reply holds a set of counters");
+
+/* `fds` may be NULL. Those received are our own (see fd.h); missing ones are -1. */
+int control_send(int socket, const void *message, size_t size, const struct control_fds *fds);
+/* Zeroes what a short message leaves out. Returns -EPIPE at the end. */
+int control_receive(int socket, void *message, size_t size, struct control_fds *fds, int flags);
+void control_fds_release(struct control_fds *fds);
+
+/* Returns the reply's error, or -EPIPE if the daemon is gone. The reply then has the reason. */
+int control_call(int socket, struct control_request *request, const struct control_fds *sent,
+		 struct control_reply *reply, struct control_fds *received);

@@ -1,0 +1,110 @@
+#include "transport/congestion.h"
+
+#define MIN_WINDOW 8
+#define WINDOW_GROWTH 16 /* packets a round trip */
+
+#define MEGABIT (1e6 / 8 / SECOND)
+#define MIN_RATE (20 * MEGABIT)
+#define UNLIMITED_RATE (400000 * MEGABIT)
+#define CUT_INTERVAL (200 * MICROSECOND)
+#define STEP_INTERVAL MILLISECOND
+#define FAST_RECOVERY_STEPS 5
+#define ALPHA_GAIN (1.0 / 16)
+#define METER_INTERVAL (4 * MILLISECOND)
+#define BURST_TIME (100 * MICROSECOND)
+
+void congestion_init(struct congestion *congestion)
+{
+	*congestion = (struct congestion){ .window = MAX_CONGESTION_WINDOW };
+}
+
+void congestion_on_loss(struct congestion *congestion, uint32_t in_flight)
+{
+	/* A QP with little to send says little about the path, so the flight sets no tight bound. */
+	uint32_t bound = max_u64(2ULL * in_flight, 8ULL * MIN_WINDOW);
+
+	congestion->window = max_u64(min_u64(congestion->window, bound) / 2, MIN_WINDOW);
+	congestion->window_credit = 0;
+}
+
+void congestion_on_ack(struct congestion *congestion, uint32_t packets)
+{
+	uint32_t cost;
+
+	if (likely(congestion->window >= MAX_CONGESTION_WINDOW))
+		return;
+	cost = max_u64(congestion->window / WINDOW_GROWTH, 2);
+	congestion->window_credit += packets;
+	congestion->window += congestion->window_credit / cost;
+	congestion->window_credit %= cost;
+}
+
+/* Catches up on the steps of recovery since the last call, so that no timer is needed. */
+static void recover(struct congestion *congestion, uint64_t now)
+{
+	while (congestion->rate > 0 && now >= congestion->last_step + STEP_INTERVAL) {
+		congestion->last_step += STEP_INTERVAL;
+		congestion->alpha *= 1 - ALPHA_GAIN;
+		if (++congestion->quiet_steps > FAST_RECOVERY_STEPS)
+			congestion->target += congestion->target / 16 + MIN_RATE;
+		congestion->rate = (congestion->rate + congestion->target) / 2;
+		if (congestion->rate >= UNLIMITED_RATE)
+			congestion->rate = 0;
+	}
+}
+
+static double recent_rate(const struct congestion *congestion, uint64_t now)
+{
+	uint64_t elapsed = max_u64(now - congestion->meter_start, BURST_TIME);
+	double current = (double)congestion->meter_bytes / (double)elapsed;
+
+	return current > congestion->metered_rate ? current : congestion->metered_rate;
+}
+
+void congestion_on_cnp(struct congestion *congestion, uint64_t now)
+{
+	double recent = recent_rate(congestion, now);
+
+	recover(congestion, now);
+	if (congestion->rate == 0)
+		congestion->alpha = 1;
+	else if (now < congestion->last_cut + CUT_INTERVAL)
+		return;
+	/* Cutting an allowance that the QP does not use would slow nothing. */
+	if (congestion->rate == 0 || congestion->rate > 2 * recent)
+		congestion->rate = recent;
+	congestion->alpha += ALPHA_GAIN * (1 - congestion->alpha);
+	congestion->target = congestion->rate > MIN_RATE ? congestion->rate : MIN_RATE;
+	congestion->rate *= 1 - congestion->alpha / 2;
+	if (congestion->rate < MIN_RATE)
+		congestion->rate = MIN_RATE;
+	congestion->quiet_steps = 0;
+	congestion->last_cut = congestion->last_step = now;
+}
+
+void congestion_on_send(struct congestion *congestion, uint64_t now, uint32_t bytes)
+{
+	if (unlikely(now - congestion->meter_start > METER_INTERVAL)) {
+		congestion->metered_rate =
+			(double)congestion->meter_bytes / (double)(now - congestion->meter_start);
+		congestion->meter_start = now;
+		congestion->meter_bytes = 0;
+	}
+	congestion->meter_bytes += bytes;
+	if (likely(congestion->rate == 0))
+		return;
+	congestion->next_send = max_u64(congestion->next_send, now - min_u64(now, BURST_TIME)) +
+				(uint64_t)(bytes / congestion->rate);
+	if (congestion->next_send > now)
+		congestion->paused_until = max_u64(congestion->paused_until, congestion->next_send);
+}
+
+uint32_t congestion_allowance(struct congestion *congestion, uint64_t now, uint32_t mtu)
+{
+	if (unlikely(congestion->paused_until > now))
+		return 0;
+	if (likely(congestion->rate == 0))
+		return UINT32_MAX;
+	recover(congestion, now);
+	return 1 + (uint32_t)(congestion->rate * BURST_TIME / mtu);
+}

@@ -1,0 +1,31 @@
+/* How fast one QP may send: a window that loss shrinks, and a rate that CNPs cut, after DCQCN. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/util.h"
+
+#define MAX_CONGESTION_WINDOW (1U << 21) /* packets; well inside half the PSN space */
+
+struct congestion {
+	uint32_t window;	/* packets in flight */
+	uint32_t window_credit; /* towards the next increase */
+
+	double rate, target; /* bytes a nanosecond; a rate of 0 is unlimited */
+	double alpha;	     /* how congested the path has been of late, 0 to 1 */
+	uint32_t quiet_steps; /* of recovery since the last cut */
+	uint64_t last_cut, last_step;
+	uint64_t next_send;    /* by the rate */
+	uint64_t paused_until; /* by the rate or by a queue on the path; 0 once that has passed */
+
+	/* What the QP has been sending, which the first cut starts from. */
+	uint64_t meter_start, meter_bytes;
+	double metered_rate;
+};
+
+void congestion_init(struct congestion *congestion);
+void congestion_on_loss(struct congestion *congestion, uint32_t in_flight);
+void congestion_on_ack(struct congestion *congestion, uint32_t packets);
+void congestion_on_cnp(struct congestion *congestion, uint64_t now);
+void congestion_on_send(struct congestion *congestion, uint64_t now, uint32_t bytes);
+/* How many packets may leave now, back to back. */
+uint32_t congestion_allowance(struct congestion *congestion, uint64_t now, uint32_t mtu);

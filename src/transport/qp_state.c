@@ -1,0 +1,234 @@
+/* The QP state machine, and the attributes that each transition takes. */
+#include "transport/internal.h"
+
+#define TIMERS (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY)
+#define PORT (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
+#define PEER (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
+#define RIGHTS IBV_QP_ACCESS_FLAGS
+#define UC_RUNNING (IBV_QP_CUR_STATE | RIGHTS | IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE)
+#define RUNNING \
+	{ UC_RUNNING | IBV_QP_MIN_RNR_TIMER, UC_RUNNING, IBV_QP_CUR_STATE | IBV_QP_QKEY }
+
+/* Masks for RC, UC and UD, in that order. Any state may also go to RESET or ERR. */
+static const struct transition {
+	enum ibv_qp_state from, to;
+	int required[3], optional[3];
+} transitions[] = {
+	{ IBV_QPS_RESET, IBV_QPS_INIT, { PORT | RIGHTS, PORT | RIGHTS, PORT | IBV_QP_QKEY }, { 0 } },
+	{ IBV_QPS_INIT, IBV_QPS_INIT, { 0 }, { PORT | RIGHTS, PORT | RIGHTS, PORT | IBV_QP_QKEY } },
+	{ IBV_QPS_INIT,
+	  IBV_QPS_RTR,
+	  { PEER | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER, PEER, 0 },
+	  { IBV_QP_ALT_PATH | RIGHTS | IBV_QP_PKEY_INDEX, IBV_QP_ALT_PATH | RIGHTS | IBV_QP_PKEY_INDEX,
+	    IBV_QP_PKEY_INDEX | IBV_QP_QKEY } },
+	{ IBV_QPS_RTR,
+	  IBV_QPS_RTS,
+	  { IBV_QP_SQ_PSN | TIMERS | IBV_QP_MAX_QP_RD_ATOMIC, IBV_QP_SQ_PSN, IBV_QP_SQ_PSN },
+	  RUNNING },
+	{ IBV_QPS_RTS, IBV_QPS_RTS, { 0 }, RUNNING },
+	{ IBV_QPS_RTS,
+	  IBV_QPS_SQD,
+	  { 0 },
+	  { IBV_QP_EN_SQD_ASYNC_NOTIFY, IBV_QP_EN_SQD_ASYNC_NOTIFY, IBV_QP_EN_SQD_ASYNC_NOTIFY } },
+	{ IBV_QPS_SQD, IBV_QPS_RTS, { 0 }, RUNNING },
+	{ IBV_QPS_SQD,
+	  IBV_QPS_SQD,
+	  { 0 },
+	  { PORT | IBV_QP_AV | TIMERS | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC |
+		    IBV_QP_MIN_RNR_TIMER | (UC_RUNNING & ~IBV_QP_CUR_STATE),
+	    IBV_QP_PKEY_INDEX | IBV_QP_AV | (UC_RUNNING & ~IBV_QP_CUR_STATE),
+	    IBV_QP_PKEY_INDEX | IBV_QP_QKEY } },
+	{ IBV_QPS_SQE,
+	  IBV_QPS_RTS,
+	  { 0 },
+	  { 0, IBV_QP_CUR_STATE | RIGHTS, IBV_QP_CUR_STATE | IBV_QP_QKEY } },
+};
+
+#define FIELD(mask, member, min, max)                                  \
+	{ mask, #mask, #member, offsetof(struct ibv_qp_attr, member), \
+	  sizeof(((struct ibv_qp_attr *)0)->member), min, max }
+
+static const struct field {
+	int mask;
+	const char *mask_name, *name;
+	size_t offset, size;
+	uint32_t min, max; /* both 0 for a field that is not checked here */
+} fields[] = {
+	FIELD(IBV_QP_CUR_STATE, cur_qp_state, 0, 0),
+	FIELD(IBV_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify, 0, 0),
+	FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags, 0, 0),
+	FIELD(IBV_QP_PKEY_INDEX, pkey_index, 0, 0),
+	FIELD(IBV_QP_PORT, port_num, PORT_NUMBER, PORT_NUMBER),
+	FIELD(IBV_QP_QKEY, qkey, 0, 0),
+	FIELD(IBV_QP_AV, ah_attr, 0, 0),
+	FIELD(IBV_QP_PATH_MTU, path_mtu, IBV_MTU_256, IBV_MTU_4096),
+	FIELD(IBV_QP_TIMEOUT, timeout, 0, 31),
+	FIELD(IBV_QP_RETRY_CNT, retry_cnt, 0, 7),
+	FIELD(IBV_QP_RNR_RETRY, rnr_retry, 0, 7),
+	FIELD(IBV_QP_RQ_PSN, rq_psn, 0, 0),
+	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, 0, MAX_RD_ATOMIC),
+	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer, 0, 31),
+	FIELD(IBV_QP_SQ_PSN, sq_psn, 0, 0),
+	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0, MAX_RD_ATOMIC),
+	FIELD(IBV_QP_DEST_QPN, dest_qp_num, 0, QPN_MASK),
+};
+
+static const char *state_name(enum ibv_qp_state state)
+{
+	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+
+	return (unsigned int)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
+}
+
+static const char *mask_name(int mask)
+{
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
+		if (mask & field->mask)
+			return field->mask_name;
+	return "this attribute mask";
+}
+
+static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
+{
+	static const struct transition bare;
+	const struct transition *found = to == IBV_QPS_RESET || to == IBV_QPS_ERR ? &bare : NULL;
+	unsigned int type = qp->type - IBV_QPT_RC;
+	int missing, extra;
+
+	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++)
+		if (transitions[i].from == qp->state && transitions[i].to == to)
+			found = &transitions[i];
+	if (!found)
+		return refuse(EINVAL,
+			      "QP 0x%x cannot go from %s to %s; the order is RESET, INIT, RTR, RTS",
+			      qp->qpn, state_name(qp->state), state_name(to));
+	missing = found->required[type] & ~mask;
+	extra = mask & ~(found->required[type] | found->optional[type] | IBV_QP_STATE);
+	if (missing || extra)
+		return refuse(EINVAL, "QP 0x%x: going from %s to %s %s %s; see ibv_modify_qp(3)",
+			      qp->qpn, state_name(qp->state), state_name(to),
+			      missing ? "needs" : "does not take", mask_name(missing ? missing : extra));
+	return 0;
+}
+
+static int check_ranges(const struct qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+		const uint8_t *at = (const uint8_t *)attr + field->offset;
+		uint32_t value = *at;
+
+		if (!(mask & field->mask) || !field->max)
+			continue;
+		if (field->size == sizeof(value))
+			memcpy(&value, at, sizeof(value));
+		if (value < field->min || value > field->max)
+			return refuse(EINVAL, "QP 0x%x: %s is %u; give %u to %u", qp->qpn,
+				      field->name, value, field->min, field->max);
+	}
+	return 0;
+}
+
+int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
+		    enum ibv_mtu port_mtu)
+{
+	int error = check_transition(qp, mask & IBV_QP_STATE ? attr->qp_state : qp->state, mask);
+
+	if (error || (error = check_ranges(qp, attr, mask)))
+		return error;
+	if (mask & IBV_QP_CUR_STATE && attr->cur_qp_state != qp->state)
+		return refuse(EINVAL, "QP 0x%x is in %s, not in cur_qp_state %s; query it first",
+			      qp->qpn, state_name(qp->state), state_name(attr->cur_qp_state));
+	if (mask & IBV_QP_PKEY_INDEX && attr->pkey_index)
+		return refuse(EINVAL, "QP 0x%x: the port has one P_Key; give pkey_index 0", qp->qpn);
+	if (mask & IBV_QP_PATH_MTU && attr->path_mtu > port_mtu)
+		return refuse(EINVAL,
+			      "QP 0x%x: path_mtu %u exceeds the port's %u; use active_mtu, or raise the interface's MTU",
+			      qp->qpn, mtu_to_bytes(attr->path_mtu), mtu_to_bytes(port_mtu));
+	if (mask & IBV_QP_ALT_PATH ||
+	    (mask & IBV_QP_PATH_MIG_STATE && attr->path_mig_state != IBV_MIG_MIGRATED))
+		return refuse(EOPNOTSUPP, "QP 0x%x: there are no alternate paths; use --bond for failover",
+			      qp->qpn);
+	if (qp->requester.draining && mask & ~IBV_QP_STATE & ~UC_RUNNING)
+		return refuse(EINVAL, "QP 0x%x is still draining; wait for IBV_EVENT_SQ_DRAINED",
+			      qp->qpn);
+	return 0;
+}
+
+/* Outstanding work is dropped without completions. */
+static void reset(struct qp *qp)
+{
+	struct ibv_qp_cap cap = qp->attr.cap;
+	struct response *responses = qp->responder.responses;
+	struct receive_queue *receives = qp->receive_queue;
+
+	recovery_stop(qp);
+	qp->transport->sends_pending -=
+		(qp->requester.prepared - qp->requester.head) & qp->send_queue.mask;
+	memset(&qp->requester, 0, sizeof(qp->requester));
+	memset(&qp->responder, 0, sizeof(qp->responder));
+	qp->responder.responses = responses;
+	qp->attr = (struct ibv_qp_attr){ .cap = cap };
+	qp->windowed = qp->paced_by_path = false;
+	congestion_init(&qp->congestion);
+	qp_doorbell(qp);
+	if (!receives->shared)
+		ring_set_consumer(&receives->ring, ring_producer(&receives->ring));
+}
+
+static void enter(struct qp *qp, enum ibv_qp_state from, enum ibv_qp_state to)
+{
+	store_relaxed(&qp->state, to);
+	if (to == IBV_QPS_RESET) {
+		reset(qp);
+	} else if (to == IBV_QPS_RTR) {
+		qp->responder.expected_psn = qp->attr.rq_psn;
+	} else if (to == IBV_QPS_RTS) {
+		if (from == IBV_QPS_RTR)
+			requester_start(qp);
+		qp->requester.draining = false;
+		qp->wants_requester = true;
+	} else if (to == IBV_QPS_SQD && from == IBV_QPS_RTS) {
+		qp->requester.draining = true;
+		wqe_retire(qp);
+	} else if (to == IBV_QPS_ERR && from != IBV_QPS_ERR) {
+		responses_drop(qp);
+		qp_fail(qp);
+	}
+}
+
+void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
+		if (mask & field->mask)
+			memcpy((char *)&qp->attr + field->offset, (const char *)attr + field->offset,
+			       field->size);
+	qp->attr.sq_psn &= PSN_MASK;
+	qp->attr.rq_psn &= PSN_MASK;
+	if (mask & IBV_QP_PATH_MTU)
+		qp->mtu = mtu_to_bytes(attr->path_mtu);
+	if (mask & IBV_QP_AV) {
+		recovery_stop(qp);
+		qp->windowed = qp->type == IBV_QPT_RC && !path_is_local(&qp->path);
+	}
+	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
+		responses_drop(qp);
+	if (mask & IBV_QP_RETRY_CNT)
+		qp->requester.retries_left = attr->retry_cnt;
+	if (mask & IBV_QP_RNR_RETRY)
+		qp->requester.rnr_retries_left = attr->rnr_retry;
+	if (mask & IBV_QP_STATE)
+		enter(qp, qp->state, attr->qp_state);
+}
+
+void qp_query(const struct qp *qp, struct ibv_qp_attr *attr)
+{
+	*attr = qp->attr;
+	attr->qp_state = attr->cur_qp_state = qp->state;
+	attr->sq_draining = qp->requester.draining;
+	if (qp->state >= IBV_QPS_RTR && qp->type != IBV_QPT_UD)
+		attr->rq_psn = qp->responder.expected_psn;
+	if (qp->state >= IBV_QPS_RTS)
+		attr->sq_psn = qp->requester.new_psn & PSN_MASK;
+	if (qp->type == IBV_QPT_UD)
+		attr->path_mtu = log2_ceil(qp->mtu) - 7;
+}
