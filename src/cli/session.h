@@ -1,0 +1,27 @@
+/* The command line's connection to the devices. */
+#pragma once
+
+#include "control/directory.h"
+#include "control/protocol.h"
+#include "device/summary.h"
+
+struct session {
+	struct directory directory;
+	int control;
+	int lease; /* keeps the devices up */
+	struct state *state;
+};
+
+/*
+ * Joins the running devices, first replacing a daemon that has died under its programs. Returns
+ * -ESRCH if none are up.
+ */
+int session_join(struct session *session, struct reason *reason);
+/* The same, but starts them if none are up. If `exact`, running ones must have these settings. */
+int session_start(struct session *session, const struct settings *settings, bool exact,
+		  struct reason *reason);
+void session_close(struct session *session);
+
+/* Maps a live lane's header, where its QP summaries are, or returns NULL. */
+struct lane_header *session_map_lane(struct session *session, uint32_t lane);
+void session_unmap_lane(struct lane_header *header);
