@@ -1,0 +1,84 @@
+/* Readings of uroce's own devices. */
+#include "report/inventory.h"
+#include "report/report.h"
+
+static void add_snapshot(struct reading *reading, const struct snapshot *snapshot, bool whole)
+{
+	for (unsigned int i = 0; i < counter_name_count; i++) {
+		struct counter_name entry = counter_name_at(i);
+
+		/* Only the device keeps high-water marks. */
+		if (whole || entry.info->kind != KIND_WATERMARK)
+			reading_add(reading, entry.name, snapshot_value(snapshot, entry.info));
+	}
+}
+
+static struct reading *add_port(struct report *report, const struct device *device,
+				const struct snapshot *snapshot, bool whole)
+{
+	struct reading *reading = report_add(report, device->name);
+
+	add_snapshot(reading, snapshot, whole);
+	reading->condition = load_relaxed(&device->active) ? PORT_ACTIVE : PORT_INACTIVE;
+	reading->failovers = snapshot->counters.cells[COUNTER_FAILOVERS];
+	reading->member_count = min_u64(device->member_count, MAX_MEMBERS);
+	for (unsigned int i = 0; i < reading->member_count; i++) {
+		struct member_reading *member = &reading->members[i];
+
+		copy_name(member->name, device->members[i].name);
+		member->up = load_relaxed(&device->members[i].live);
+		memcpy(member->cells, &snapshot->counters.cells[member_counter(i, 0)],
+		       sizeof(member->cells));
+	}
+	return reading;
+}
+
+void report_add_device(struct report *report, const struct state *state, unsigned int device)
+{
+	const struct usage *usage = &state->devices[device].usage;
+	struct snapshot snapshot;
+	struct reading *reading;
+
+	state_snapshot(state, device, &snapshot);
+	reading = add_port(report, &state->devices[device], &snapshot, true);
+	reading->has_limits = true;
+	for (unsigned int i = 0; i < LIMITED_RESOURCES; i++) {
+		reading->limits[i] = usage->limit[i];
+		reading->refusals[i] = load_relaxed(&usage->refusals[i]);
+	}
+}
+
+int report_add_process(struct report *report, const struct state *state, int32_t pid)
+{
+	for_each_device(device, state) {
+		struct snapshot snapshot = { 0 };
+		bool found = false;
+
+		for_each_process(process, state) {
+			if (process->pid != pid)
+				continue;
+			state_add_process(state, device_index(state, device),
+					  process - state->processes, &snapshot);
+			found = true;
+		}
+		if (!found)
+			return -ESRCH;
+		add_port(report, device, &snapshot, false);
+	}
+	report->pid = pid;
+	return 0;
+}
+
+struct reading *report_add_cells(struct report *report, const char *name,
+				 const uint64_t cells[NAMED_COUNTERS])
+{
+	struct reading *reading = report_add(report, name);
+
+	for (unsigned int i = 0; i < counter_name_count; i++) {
+		struct counter_name entry = counter_name_at(i);
+
+		if (!counter_is_gauge(entry.info))
+			reading_add(reading, entry.name, load_relaxed(&cells[entry.info->cell]));
+	}
+	return reading;
+}

@@ -1,0 +1,151 @@
+#include "report/inventory.h"
+
+#include <stdlib.h>
+
+#include "device/bond.h"
+#include "report/array.h"
+
+const struct process_slot *next_process(const struct state *state, const struct process_slot *from)
+{
+	uint32_t used = min_u64(load_acquire(&state->processes_used), MAX_PROCESSES);
+
+	for (; from < state->processes + used; from++)
+		if (load_acquire(&from->live))
+			return from;
+	return NULL;
+}
+
+static const char *type_name(uint8_t type)
+{
+	return type == IBV_QPT_RC ? "RC" : type == IBV_QPT_UC ? "UC" : type == IBV_QPT_UD ? "UD" : "?";
+}
+
+static const char *state_name(uint8_t state)
+{
+	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+
+	return state < ARRAY_SIZE(names) ? names[state] : "?";
+}
+
+static void describe_members(struct qp_row *row, const struct device *device,
+			     const struct qp_summary *summary)
+{
+	struct affinity affinity = { summary->member % MAX_MEMBERS, summary->turn };
+
+	/* A QP gets its member on the way out of RESET. */
+	if (!device->member_count || summary->state == IBV_QPS_RESET)
+		return;
+	copy_name(row->member, device->members[affinity.member].name);
+	copy_name(row->active_member, device->members[bond_active_member(device, affinity)].name);
+}
+
+static void describe_qp(struct qp_row *row, const struct device *device,
+			const struct qp_summary *summary)
+{
+	copy_name(row->device, device->name);
+	row->type = type_name(summary->type);
+	row->state = state_name(summary->state);
+	row->mtu = summary->mtu;
+	if (!gid_is_zero(&summary->dgid)) {
+		row->peer = gid_format(&summary->dgid);
+		row->peer_qpn = summary->dest_qpn;
+	}
+	describe_members(row, device, summary);
+	row->tx_bytes = load_relaxed(&summary->counters[COUNTER_TX_BYTES]);
+	row->rx_bytes = load_relaxed(&summary->counters[COUNTER_RX_BYTES]);
+}
+
+void qp_list_add_lane(struct qp_list *list, const struct state *state, uint32_t lane,
+		      const struct lane_header *header)
+{
+	const struct process_slot *owner = &state->processes[state->lanes[lane].process % MAX_PROCESSES];
+	uint32_t used = min_u64(load_acquire(&header->summaries_used), LANE_QPS);
+
+	for (uint32_t i = 0; i < used; i++) {
+		const struct qp_summary *summary = &header->summaries[i];
+		struct qp_row row = { .qpn = load_acquire(&summary->qpn), .pid = owner->pid };
+
+		if (!row.qpn)
+			continue;
+		copy_name(row.command, owner->command);
+		describe_qp(&row, &state->devices[summary->device % MAX_DEVICES], summary);
+		/* Otherwise the QP was destroyed meanwhile, and the row may mix two. */
+		if (load_acquire(&summary->qpn) == row.qpn)
+			*array_push(list->rows, list->count) = row;
+	}
+}
+
+static int compare_qpn(const void *a, const void *b)
+{
+	const struct qp_row *first = a, *second = b;
+
+	return (first->qpn > second->qpn) - (first->qpn < second->qpn);
+}
+
+void qp_list_sort(struct qp_list *list)
+{
+	if (list->count)
+		qsort(list->rows, list->count, sizeof(*list->rows), compare_qpn);
+}
+
+const struct qp_row *qp_list_find(const struct qp_list *list, uint32_t qpn)
+{
+	struct qp_row key = { .qpn = qpn };
+
+	return list->count ? bsearch(&key, list->rows, list->count, sizeof(key), compare_qpn) : NULL;
+}
+
+void qp_list_free(struct qp_list *list)
+{
+	free(list->rows);
+	*list = (struct qp_list){ 0 };
+}
+
+static void add_error(struct error_list *list, const struct state *state,
+		      const struct qp_error *shared)
+{
+	uint64_t time = load_acquire(&shared->time);
+	struct qp_error error = *shared;
+
+	full_fence();
+	if (!time || load_relaxed(&shared->time) != time || error.device >= state->device_count)
+		return;
+	copy_name(error.command, shared->command);
+	copy_name(error.cause, shared->cause);
+	*array_push(list->errors, list->count) = error;
+}
+
+static int compare_newest_first(const void *a, const void *b)
+{
+	const struct qp_error *first = a, *second = b;
+
+	return (first->time < second->time) - (first->time > second->time);
+}
+
+void error_list_read(struct error_list *list, const struct state *state)
+{
+	uint32_t lanes = min_u64(load_acquire(&state->lanes_used), MAX_LANES);
+
+	*list = (struct error_list){ 0 };
+	for (uint32_t lane = 0; lane < lanes; lane++)
+		for (unsigned int i = 0; i < QP_ERROR_HISTORY; i++)
+			add_error(list, state, &state->records[lane].errors[i]);
+	if (list->count)
+		qsort(list->errors, list->count, sizeof(*list->errors), compare_newest_first);
+}
+
+void error_list_free(struct error_list *list)
+{
+	free(list->errors);
+	*list = (struct error_list){ 0 };
+}
+
+bool fault_read(const struct fault_rule *rule, char text[FAULT_TEXT_SIZE], uint64_t *fired)
+{
+	if (!load_acquire(&rule->id))
+		return false;
+	copy_string(text, FAULT_TEXT_SIZE, rule->text);
+	text_make_printable(text);
+	*fired = load_relaxed(&rule->fired);
+	return true;
+}

@@ -1,0 +1,51 @@
+/* Copies of what the shared state says of processes, QPs and their failures, fit to be shown. */
+#pragma once
+
+#include "base/text.h"
+#include "device/summary.h"
+#include "wire/gid.h"
+
+/* Copies a name between arrays. Its writer may have left it unterminated, or put anything in it. */
+#define copy_name(to, from) (copy_string(to, sizeof(to), from), text_make_printable(to))
+
+#define for_each_process(process, state)                                                         \
+	for (const struct process_slot *process = next_process(state, (state)->processes); process; \
+	     process = next_process(state, process + 1))
+
+struct qp_row {
+	uint32_t qpn, peer_qpn;
+	int32_t pid;
+	char command[COMMAND_SIZE];
+	char device[DEVICE_NAME_SIZE];
+	const char *type, *state;
+	struct gid_text peer; /* empty unless connected */
+	uint32_t mtu;
+	char member[IF_NAMESIZE], active_member[IF_NAMESIZE]; /* empty unless bonded */
+	uint64_t tx_bytes, rx_bytes;
+};
+
+struct qp_list {
+	struct qp_row *rows;
+	size_t count;
+};
+
+struct error_list {
+	struct qp_error *errors; /* the newest first */
+	size_t count;
+};
+
+/* The first live process from `from` on, or NULL. */
+const struct process_slot *next_process(const struct state *state, const struct process_slot *from);
+
+void qp_list_add_lane(struct qp_list *list, const struct state *state, uint32_t lane,
+		      const struct lane_header *header);
+/* By QP number, as qp_list_find() needs them. */
+void qp_list_sort(struct qp_list *list);
+const struct qp_row *qp_list_find(const struct qp_list *list, uint32_t qpn);
+void qp_list_free(struct qp_list *list);
+
+void error_list_read(struct error_list *list, const struct state *state);
+void error_list_free(struct error_list *list);
+
+/* Copies a rule's text and firings. Returns false if its slot is empty. */
+bool fault_read(const struct fault_rule *rule, char text[FAULT_TEXT_SIZE], uint64_t *fired);

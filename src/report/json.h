@@ -1,0 +1,14 @@
+/* What our JSON needs beyond Jansson. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "base/util.h"
+
+/* Jansson's integers are signed, so the upper half of the range becomes a real. */
+json_t *json_u64(uint64_t value);
+/* For names that may not be UTF-8. NULL and the empty string become null. */
+json_t *json_text(const char *text);
+/* Also releases the value. */
+void json_print(FILE *out, json_t *value);

@@ -1,0 +1,97 @@
+#include "report/report.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "report/array.h"
+#include "report/catalog.h"
+
+const char *const member_cell_names[MEMBER_CELLS] = { "tx_pkts", "tx_bytes", "rx_pkts",
+						      "rx_bytes" };
+
+struct reading *report_add(struct report *report, const char *name)
+{
+	struct reading *reading = array_push(report->readings, report->count);
+
+	copy_string(reading->name, sizeof(reading->name), name);
+	text_make_printable(reading->name);
+	return reading;
+}
+
+const struct reading *report_find(const struct report *report, const char *name)
+{
+	for_each_reading(reading, report)
+		if (!strcmp(reading->name, name))
+			return reading;
+	return NULL;
+}
+
+void report_keep(struct report *report, const char *name)
+{
+	size_t length = strlen(name), kept = 0;
+
+	for_each_reading(reading, report) {
+		if (!strncmp(reading->name, name, length) &&
+		    (!reading->name[length] || reading->name[length] == '/'))
+			report->readings[kept++] = *reading;
+		else
+			free(reading->samples);
+	}
+	report->count = kept;
+}
+
+void report_free(struct report *report)
+{
+	for_each_reading(reading, report)
+		free(reading->samples);
+	free(report->readings);
+	*report = (struct report){ 0 };
+}
+
+void reading_add(struct reading *reading, const char *name, uint64_t value)
+{
+	struct sample sample = { .info = catalog_find(name), .value = value };
+
+	copy_string(sample.name, sizeof(sample.name), name);
+	text_make_printable(sample.name);
+	/* JSON keys and metrics must be unique, but two sysfs directories can share a name. */
+	if (!reading_find(reading, sample.name))
+		*array_push(reading->samples, reading->sample_count) = sample;
+}
+
+const struct sample *reading_find(const struct reading *reading, const char *name)
+{
+	for_each_sample(sample, reading)
+		if (!strcmp(sample->name, name))
+			return sample;
+	return NULL;
+}
+
+bool reading_repeats(const struct reading *reading, const struct sample *sample)
+{
+	const struct sample *main_name;
+
+	if (!sample->info)
+		return false;
+	main_name = reading_find(reading, sample->info->name);
+	return main_name && main_name != sample && main_name->value == sample->value;
+}
+
+bool reading_traffic(const struct reading *reading, enum member_cell cell, uint64_t *value)
+{
+	static const char *const standard_names[MEMBER_CELLS] = {
+		"port_xmit_packets", "port_xmit_data", "port_rcv_packets", "port_rcv_data"
+	};
+	const struct counter_info *own = counter_find(member_cell_names[cell]);
+	const struct sample *standard = reading_find(reading, standard_names[cell]);
+
+	for_each_sample(sample, reading) {
+		if (sample->info == own) {
+			*value = sample->value;
+			return true;
+		}
+	}
+	if (standard)
+		*value = standard->value * catalog_scale(standard->info);
+	return standard;
+}

@@ -1,0 +1,87 @@
+/* Named counter values for each device, whatever they were read from, and their renderings. */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "device/state.h"
+
+#define READING_NAME_SIZE (NAME_MAX + 16)
+
+struct sample {
+	char name[NAME_MAX + 1];
+	const struct counter_info *info; /* NULL if we do not know the name */
+	uint64_t value;
+};
+
+struct member_reading {
+	char name[IF_NAMESIZE];
+	bool up;
+	uint64_t cells[MEMBER_CELLS];
+};
+
+enum port_condition { PORT_UNKNOWN, PORT_ACTIVE, PORT_INACTIVE };
+
+/* One port at one moment. Every name in here is printable UTF-8. */
+struct reading {
+	char name[READING_NAME_SIZE]; /* DEVICE, or DEVICE/PORT if the device has several */
+	enum port_condition condition;
+	struct sample *samples;
+	size_t sample_count;
+	unsigned int unreadable; /* sysfs files that held no number */
+	struct member_reading members[MAX_MEMBERS];
+	unsigned int member_count;
+	uint64_t failovers;
+	bool has_limits; /* only a whole device of uroce's has the next two */
+	uint64_t limits[LIMITED_RESOURCES], refusals[LIMITED_RESOURCES];
+};
+
+/* A zeroed report is empty. */
+struct report {
+	struct reading *readings;
+	size_t count;
+	int32_t pid;  /* if not 0, the values are this process's share */
+	uint32_t qpn; /* or this QP's */
+};
+
+#define for_each_reading(reading, report)                        \
+	for (const struct reading *reading = (report)->readings; \
+	     reading != (report)->readings + (report)->count; reading++)
+#define for_each_sample(sample, reading)                       \
+	for (const struct sample *sample = (reading)->samples; \
+	     sample != (reading)->samples + (reading)->sample_count; sample++)
+
+extern const char *const member_cell_names[MEMBER_CELLS];
+
+/* The result is valid until the next reading is added. */
+struct reading *report_add(struct report *report, const char *name);
+const struct reading *report_find(const struct report *report, const char *name);
+/* Drops all but the named device or port. */
+void report_keep(struct report *report, const char *name);
+void report_free(struct report *report);
+
+void reading_add(struct reading *reading, const char *name, uint64_t value);
+const struct sample *reading_find(const struct reading *reading, const char *name);
+/* Whether the reading has the same value under the counter's main name too. */
+bool reading_repeats(const struct reading *reading, const struct sample *sample);
+/* Packets or bytes through the port, by whatever name its driver has. False if it has none. */
+bool reading_traffic(const struct reading *reading, enum member_cell cell, uint64_t *value);
+
+/* From the shared state. */
+void report_add_device(struct report *report, const struct state *state, unsigned int device);
+/* Returns -ESRCH unless that process uses the devices. */
+int report_add_process(struct report *report, const struct state *state, int32_t pid);
+/* Cells that are no gauges, by enum counter. */
+struct reading *report_add_cells(struct report *report, const char *name,
+				 const uint64_t cells[NAMED_COUNTERS]);
+
+/* From /sys, a copy of it, or its class/infiniband. */
+int report_read_sysfs(struct report *report, const char *root, struct reason *reason);
+
+/* Unless `all`, these leave out what is zero. */
+void report_print_text(FILE *out, const struct report *report, bool all);
+void report_print_json(FILE *out, const struct report *report, bool all);
+void report_print_prometheus(FILE *out, const struct report *report);
+
+/* For `uroce run --stats`. */
+void report_print_caused(FILE *out, const char *device_name, const struct counters *counters);

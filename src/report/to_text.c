@@ -1,0 +1,84 @@
+/* Counters for people: grouped, and in their units. */
+#include "report/catalog.h"
+#include "report/format.h"
+#include "report/report.h"
+
+/* Returns whether any of them means trouble. */
+static bool add_group(struct table *table, const struct reading *reading, unsigned int group,
+		      bool all)
+{
+	size_t first = table->count;
+	bool any_trouble = false;
+
+	for_each_sample(sample, reading) {
+		bool trouble = sample->value && catalog_is_trouble(sample->name, sample->info);
+
+		if (catalog_group(sample->info) != group ||
+		    (!all && (!sample->value || reading_repeats(reading, sample))))
+			continue;
+		if (table->count == first)
+			table_add(table, "%s", catalog_group_name(group));
+		table_add(table, "  %s\t%s\t%s", sample->name,
+			  format_counter(sample->info, sample->value).text, trouble ? "!" : "");
+		any_trouble |= trouble;
+	}
+	return any_trouble;
+}
+
+static void print_members(FILE *out, const struct reading *reading)
+{
+	struct table table = { .alignment = "llrrrr" };
+
+	table_add(&table, "members (failovers: %s)", format_count(reading->failovers).text);
+	table_add(&table, "  NAME\tSTATE\tTX PKTS\tTX BYTES\tRX PKTS\tRX BYTES");
+	for (unsigned int i = 0; i < reading->member_count; i++) {
+		const struct member_reading *member = &reading->members[i];
+
+		table_add(&table, "  %s\t%s\t%s\t%s\t%s\t%s", member->name,
+			  member->up ? "up" : "down", format_count(member->cells[MEMBER_TX_PKTS]).text,
+			  format_bytes((double)member->cells[MEMBER_TX_BYTES]).text,
+			  format_count(member->cells[MEMBER_RX_PKTS]).text,
+			  format_bytes((double)member->cells[MEMBER_RX_BYTES]).text);
+	}
+	table_print(&table, out, 2);
+}
+
+static void print_counters(FILE *out, const struct reading *reading, bool all)
+{
+	struct table table = { .alignment = "lrl" };
+	bool trouble = false;
+
+	for (unsigned int group = 0; group <= GROUP_OTHER; group++)
+		trouble |= add_group(&table, reading, group, all);
+	if (!table.count)
+		table_add(&table, reading->sample_count ? "nothing counted" : "no counters");
+	table_print(&table, out, 2);
+	if (reading->member_count)
+		print_members(out, reading);
+	if (reading->unreadable)
+		fprintf(out, "  files left out because they hold no number: %u\n", reading->unreadable);
+	if (trouble)
+		fputs("  ! marks trouble; `uroce explain COUNTER` gives the cause and the cure\n", out);
+}
+
+void report_print_text(FILE *out, const struct report *report, bool all)
+{
+	for_each_reading(reading, report) {
+		fprintf(out, "%s%s", reading == report->readings ? "" : "\n", reading->name);
+		if (report->pid)
+			fprintf(out, ", pid %d", report->pid);
+		if (report->qpn)
+			fprintf(out, ", QP 0x%x", report->qpn);
+		fputs(reading->condition == PORT_INACTIVE ? " (the port is not active)\n" : "\n", out);
+		print_counters(out, reading, all);
+	}
+}
+
+void report_print_caused(FILE *out, const char *device_name, const struct counters *counters)
+{
+	struct report report = { 0 };
+
+	fprintf(out, "%s: what this command caused\n", device_name);
+	print_counters(out, report_add_cells(&report, device_name, counters->cells), false);
+	report_free(&report);
+}
