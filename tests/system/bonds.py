@@ -1,0 +1,95 @@
+"""A server's and a client's host with a bond of two members, in each of the three forms."""
+import json
+
+from observing import device, eventually
+
+INTERFACES = ["eth0", "eth1"]
+
+
+class Bond:
+    members = INTERFACES
+
+    def __init__(self, hosts):
+        self.hosts = hosts
+        self.server, self.client = hosts
+
+    def switch(self, member, state):
+        """The client's member loses its carrier, and the server's is shut down."""
+        self.server.admin("ip", "link", "set", member, state)
+
+    def set(self, member, state):
+        self.switch(member, state)
+        for host in set(self.hosts):
+            eventually(lambda: member_states(host)[member], state, timeout=20)
+
+
+class SimulatedBond(Bond):
+    def __init__(self, bed, count=2):
+        host = bed.host()
+        host.up("--bond", str(count))
+        super().__init__((host, host))
+        self.members = [f"member{number}" for number in range(count)]
+
+    def switch(self, member, state):
+        self.server.uroce("link", member, state)
+
+
+def routed_hosts(bed):
+    """Two hosts whose addresses, on loopback, are reached over either of two veth pairs."""
+    hosts = bed.host(), bed.host()
+    for subnet, member in enumerate(INTERFACES):
+        bed.cable(*hosts, member, subnet)
+    for host, own, peer in zip(hosts, (1, 2), (2, 1)):
+        host.address = f"10.77.100.{own}"
+        hops = " ".join(f"nexthop via 10.77.{subnet}.{peer} dev {member}"
+                        for subnet, member in enumerate(INTERFACES))
+        host.admin("sh", "-ec", f"ip address add {host.address}/32 dev lo;"
+                   f"ip route add 10.77.100.{peer}/32 {hops}; cd /proc/sys/net/ipv4/conf;"
+                   "echo 0 | tee */rp_filter; echo 1 | tee */ignore_routes_with_linkdown")
+    return hosts
+
+
+def bond_options(host):
+    return "--bond", ",".join(INTERFACES), "--address", host.address
+
+
+class InterfaceBond(Bond):
+    def __init__(self, bed):
+        super().__init__(routed_hosts(bed))
+        for host in self.hosts:
+            host.up(*bond_options(host))
+
+
+class KernelBond(Bond):
+    def __init__(self, bed):
+        super().__init__((bed.host(), bed.host()))
+        for number, member in enumerate(INTERFACES):
+            self.server.admin("ip", "link", "add", "name", member, "index", 100 + number, "type",
+                              "veth", "peer", "name", member, "index", 200 + number, "netns",
+                              self.client.pid)
+        for number, host in enumerate(self.hosts, 1):
+            host.admin("sh", "-ec", "ip link add bond0 type bond mode balance-xor miimon 10 "
+                       "xmit_hash_policy layer3+4; for name; do ip link set $name master bond0;"
+                       "done", "sh", *INTERFACES)
+            bed.configure(host, "bond0", 0, number)
+        for host in self.hosts:
+            bed.wait_for_carrier(host, "bond0")
+            host.up("--netdev", "bond0")
+
+
+def member_states(host):
+    return {member["name"]: member["state"] for member in device(host)["members"]}
+
+
+def statistics(host):
+    return json.loads(host.uroce("stat", "--json").stdout)["devices"][0]
+
+
+def member_counts(host, name="tx_pkts"):
+    return {member["name"]: member[name] for member in statistics(host)["members"]}
+
+
+def placement(qps):
+    """The configured and the active member of each QP."""
+    rows = {row["qpn"]: row for row in qps[0].host.status()["qps"]}
+    return [(rows[qp.qpn]["member"], rows[qp.qpn]["active_member"]) for qp in qps]
