@@ -2,10 +2,13 @@
 
 #include <limits.h>
 
-#define ROW(name, group, kind, meaning, advice) \
-	{ name, meaning, advice, GROUP_##group, KIND_##kind, 0 }
+#define ROW(name, group, kind, meaning, advice)                      \
+	{                                                            \
+		name, meaning, advice, GROUP_##group, KIND_##kind, 0 \
+	}
 #define BAD_CABLE "The signal is poor. Reseat or replace the cable and its transceivers."
-#define BAD_PARTITION "The QP's P_Key is not in the port's table. Check the partitions at both ends."
+#define BAD_PARTITION \
+	"The QP's P_Key is not in the port's table. Check the partitions at both ends."
 #define LOSSY_FABRIC "The fabric loses packets. Check flow control and ECN on the switches."
 
 /* clang-format off */
@@ -57,8 +60,8 @@ enum catalog_part catalog_part_at(unsigned int index)
 {
 	if (index < counter_name_count)
 		return CATALOG_OWN;
-	return index - counter_name_count < ARRAY_SIZE(standard) ? CATALOG_STANDARD :
-								   CATALOG_FOREIGN;
+	return index - counter_name_count < ARRAY_SIZE(standard) ? CATALOG_STANDARD
+								 : CATALOG_FOREIGN;
 }
 
 struct counter_name catalog_at(unsigned int index)
@@ -68,8 +71,8 @@ struct counter_name catalog_at(unsigned int index)
 	if (index < counter_name_count)
 		return counter_name_at(index);
 	index -= counter_name_count;
-	info = index < ARRAY_SIZE(standard) ? &standard[index] :
-					      &foreign[index - ARRAY_SIZE(standard)];
+	info = index < ARRAY_SIZE(standard) ? &standard[index]
+					    : &foreign[index - ARRAY_SIZE(standard)];
 	return (struct counter_name){ info->name, info };
 }
 
@@ -135,10 +138,13 @@ unsigned int catalog_scale(const struct counter_info *info)
 
 bool catalog_is_trouble(const char *name, const struct counter_info *info)
 {
-	static const char *const words[] = { "err", "drop", "discard", "fail", "timeout", "retrans" };
+	static const char *const words[] = {
+		"err", "drop", "discard", "fail", "timeout", "retrans"
+	};
 
 	if (info)
-		return info->kind == KIND_ERROR || (info->group == GROUP_CONGESTION && *info->advice);
+		return info->kind == KIND_ERROR ||
+		       (info->group == GROUP_CONGESTION && *info->advice);
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (strcasestr(name, words[i]))
 			return true;

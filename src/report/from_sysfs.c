@@ -139,8 +139,8 @@ int report_read_sysfs(struct report *report, const char *root, struct reason *re
 	int error;
 
 	if (top < 0)
-		return because(reason, errno, "cannot open %.150s: %m; give --sysfs /sys or a copy of it",
-			       root);
+		return because(reason, errno,
+			       "cannot open %.150s: %m; give --sysfs /sys or a copy of it", root);
 	error = listing_open(&devices, top, "class/infiniband");
 	if (error == -ENOENT && is_class_directory(root))
 		error = listing_open(&devices, top, ".");
@@ -149,11 +149,14 @@ int report_read_sysfs(struct report *report, const char *root, struct reason *re
 	listing_close(&devices);
 	close(top);
 	if (error && error != -ENOENT)
-		return because(reason, -error, "cannot list %.150s/class/infiniband: %s; check its type and permissions",
-			       root, strerror(-error));
+		return because(
+			reason, -error,
+			"cannot list %.150s/class/infiniband: %s; check its type and permissions",
+			root, strerror(-error));
 	if (!report->count)
-		return because(reason, ENODEV,
-			       "there is no RDMA device in %.150s/class/infiniband; load the adapter's driver, or copy the tree with what its links point to",
-			       root);
+		return because(
+			reason, ENODEV,
+			"there is no RDMA device in %.150s/class/infiniband; load the adapter's driver, or copy the tree with what its links point to",
+			root);
 	return 0;
 }

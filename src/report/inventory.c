@@ -17,7 +17,10 @@ const struct process_slot *next_process(const struct state *state, const struct 
 
 static const char *type_name(uint8_t type)
 {
-	return type == IBV_QPT_RC ? "RC" : type == IBV_QPT_UC ? "UC" : type == IBV_QPT_UD ? "UD" : "?";
+	return type == IBV_QPT_RC   ? "RC"
+	       : type == IBV_QPT_UC ? "UC"
+	       : type == IBV_QPT_UD ? "UD"
+				    : "?";
 }
 
 static const char *state_name(uint8_t state)
@@ -45,7 +48,6 @@ static void describe_qp(struct qp_row *row, const struct device *device,
 	copy_name(row->device, device->name);
 	row->type = type_name(summary->type);
 	row->state = state_name(summary->state);
-	row->mtu = summary->mtu;
 	if (!gid_is_zero(&summary->dgid)) {
 		row->peer = gid_format(&summary->dgid);
 		row->peer_qpn = summary->dest_qpn;
@@ -58,7 +60,8 @@ static void describe_qp(struct qp_row *row, const struct device *device,
 void qp_list_add_lane(struct qp_list *list, const struct state *state, uint32_t lane,
 		      const struct lane_header *header)
 {
-	const struct process_slot *owner = &state->processes[state->lanes[lane].process % MAX_PROCESSES];
+	const struct process_slot *owner =
+		&state->processes[state->lanes[lane].process % MAX_PROCESSES];
 	uint32_t used = min_u64(load_acquire(&header->summaries_used), LANE_QPS);
 
 	for (uint32_t i = 0; i < used; i++) {
@@ -92,7 +95,8 @@ const struct qp_row *qp_list_find(const struct qp_list *list, uint32_t qpn)
 {
 	struct qp_row key = { .qpn = qpn };
 
-	return list->count ? bsearch(&key, list->rows, list->count, sizeof(key), compare_qpn) : NULL;
+	return list->count ? bsearch(&key, list->rows, list->count, sizeof(key), compare_qpn)
+			   : NULL;
 }
 
 void qp_list_free(struct qp_list *list)

@@ -8,9 +8,9 @@
 /* Copies a name between arrays. Its writer may have left it unterminated, or put anything in it. */
 #define copy_name(to, from) (copy_string(to, sizeof(to), from), text_make_printable(to))
 
-#define for_each_process(process, state)                                                         \
-	for (const struct process_slot *process = next_process(state, (state)->processes); process; \
-	     process = next_process(state, process + 1))
+#define for_each_process(process, state)                                                   \
+	for (const struct process_slot *process = next_process(state, (state)->processes); \
+	     process; process = next_process(state, process + 1))
 
 struct qp_row {
 	uint32_t qpn, peer_qpn;
@@ -18,8 +18,7 @@ struct qp_row {
 	char command[COMMAND_SIZE];
 	char device[DEVICE_NAME_SIZE];
 	const char *type, *state;
-	struct gid_text peer; /* empty unless connected */
-	uint32_t mtu;
+	struct gid_text peer;				      /* empty unless connected */
 	char member[IF_NAMESIZE], active_member[IF_NAMESIZE]; /* empty unless bonded */
 	uint64_t tx_bytes, rx_bytes;
 };

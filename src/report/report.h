@@ -20,7 +20,11 @@ struct member_reading {
 	uint64_t cells[MEMBER_CELLS];
 };
 
-enum port_condition { PORT_UNKNOWN, PORT_ACTIVE, PORT_INACTIVE };
+enum port_condition {
+	PORT_UNKNOWN,
+	PORT_ACTIVE,
+	PORT_INACTIVE
+};
 
 /* One port at one moment. Every name in here is printable UTF-8. */
 struct reading {

@@ -4,7 +4,8 @@
 
 static json_t *member_json(const struct member_reading *member)
 {
-	json_t *object = json_pack("{ss ss}", "name", member->name, "state", member->up ? "up" : "down");
+	json_t *object =
+		json_pack("{ss ss}", "name", member->name, "state", member->up ? "up" : "down");
 
 	for (unsigned int i = 0; i < MEMBER_CELLS; i++)
 		json_object_set_new(object, member_cell_names[i], json_u64(member->cells[i]));

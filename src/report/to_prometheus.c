@@ -46,8 +46,8 @@ static void print_series(struct metric *metric, const struct reading *reading,
 	FILE *out = metric->out;
 
 	if (!metric->announced)
-		fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
-			metric->type);
+		fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help,
+			metric->name, metric->type);
 	metric->announced = true;
 	fputs(metric->name, out);
 	print_label(out, '{', "device", reading->name);
@@ -75,7 +75,8 @@ static void print_known(struct metric *metric, struct counter_name entry)
 /* A file's name can be anything, so it goes in a label. */
 static void print_unknown(struct metric *metric)
 {
-	metric_begin(metric, "other", "untyped", "name", "Values that uroce has no description of.");
+	metric_begin(metric, "other", "untyped", "name",
+		     "Values that uroce has no description of.");
 	for_each_reading(reading, metric->report)
 		for_each_sample(sample, reading)
 			if (!sample->info)
@@ -100,11 +101,14 @@ static void print_links(struct metric *metric)
 	for_each_reading(reading, metric->report)
 		if (reading->condition != PORT_UNKNOWN)
 			print_series(metric, reading, NULL, reading->condition == PORT_ACTIVE);
-	metric_begin(metric, "member_up", "gauge", "member", "Whether the bond member carries traffic.");
+	metric_begin(metric, "member_up", "gauge", "member",
+		     "Whether the bond member carries traffic.");
 	for_each_reading(reading, metric->report)
 		for (unsigned int i = 0; i < reading->member_count; i++)
-			print_series(metric, reading, reading->members[i].name, reading->members[i].up);
-	metric_begin(metric, "failovers", "counter", NULL, "Times that traffic left a failed member.");
+			print_series(metric, reading, reading->members[i].name,
+				     reading->members[i].up);
+	metric_begin(metric, "failovers", "counter", NULL,
+		     "Times that traffic left a failed member.");
 	for_each_reading(reading, metric->report)
 		if (reading->member_count)
 			print_series(metric, reading, NULL, reading->failovers);
@@ -116,7 +120,8 @@ static void print_limits(struct metric *metric)
 	for_each_reading(reading, metric->report)
 		for (unsigned int i = 0; reading->has_limits && i < LIMITED_RESOURCES; i++)
 			if (reading->limits[i] != UNLIMITED)
-				print_series(metric, reading, resource_names[i], reading->limits[i]);
+				print_series(metric, reading, resource_names[i],
+					     reading->limits[i]);
 	metric_begin(metric, "resource_refusals", "counter", "resource",
 		     "Creations refused for lack of the resource.");
 	for_each_reading(reading, metric->report)

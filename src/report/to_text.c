@@ -35,7 +35,8 @@ static void print_members(FILE *out, const struct reading *reading)
 		const struct member_reading *member = &reading->members[i];
 
 		table_add(&table, "  %s\t%s\t%s\t%s\t%s\t%s", member->name,
-			  member->up ? "up" : "down", format_count(member->cells[MEMBER_TX_PKTS]).text,
+			  member->up ? "up" : "down",
+			  format_count(member->cells[MEMBER_TX_PKTS]).text,
 			  format_bytes((double)member->cells[MEMBER_TX_BYTES]).text,
 			  format_count(member->cells[MEMBER_RX_PKTS]).text,
 			  format_bytes((double)member->cells[MEMBER_RX_BYTES]).text);
@@ -56,9 +57,11 @@ static void print_counters(FILE *out, const struct reading *reading, bool all)
 	if (reading->member_count)
 		print_members(out, reading);
 	if (reading->unreadable)
-		fprintf(out, "  files left out because they hold no number: %u\n", reading->unreadable);
+		fprintf(out, "  files left out because they hold no number: %u\n",
+			reading->unreadable);
 	if (trouble)
-		fputs("  ! marks trouble; `uroce explain COUNTER` gives the cause and the cure\n", out);
+		fputs("  ! marks trouble; `uroce explain COUNTER` gives the cause and the cure\n",
+		      out);
 }
 
 void report_print_text(FILE *out, const struct report *report, bool all)
@@ -69,7 +72,8 @@ void report_print_text(FILE *out, const struct report *report, bool all)
 			fprintf(out, ", pid %d", report->pid);
 		if (report->qpn)
 			fprintf(out, ", QP 0x%x", report->qpn);
-		fputs(reading->condition == PORT_INACTIVE ? " (the port is not active)\n" : "\n", out);
+		fputs(reading->condition == PORT_INACTIVE ? " (the port is not active)\n" : "\n",
+		      out);
 		print_counters(out, reading, all);
 	}
 }

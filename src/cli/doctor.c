@@ -1,0 +1,266 @@
+/* uroce doctor: whether this host can run uroce, and run it well. */
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+
+#include "base/fd.h"
+#include "cli/cli.h"
+#include "cli/status_source.h"
+#include "link/sockets.h"
+#include "report/format.h"
+
+#define AMPLE_SOCKET_BUFFER (4 * MIB)
+#define LEAST_FREE_SPACE (8 * MIB)
+
+/* Only a failure stops uroce from working. */
+enum verdict {
+	VERDICT_OK,
+	VERDICT_WARN,
+	VERDICT_FAIL,
+	VERDICTS
+};
+
+struct finding {
+	char text[1024]; /* unless all is well: the cause, a semicolon and the cure */
+};
+
+static PRINTF(3) enum verdict
+	found(struct finding *finding, enum verdict verdict, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(finding->text, sizeof(finding->text), format, arguments);
+	va_end(arguments);
+	return verdict;
+}
+
+static enum verdict examine_library(struct finding *finding)
+{
+	struct reason reason;
+	char path[PATH_MAX];
+
+	if (find_library(path, sizeof(path), &reason))
+		return found(finding, VERDICT_FAIL, "%s", reason.text);
+	return found(finding, VERDICT_OK, "%s", path);
+}
+
+static enum verdict examine_provider(struct finding *finding)
+{
+	struct reason reason;
+
+	if (check_provider(&reason))
+		return found(finding, VERDICT_FAIL, "%s", reason.text);
+	return found(finding, VERDICT_OK, "libibverbs has its rxe provider");
+}
+
+static bool is_installed(const char *program)
+{
+	const char *setting = getenv("PATH");
+	char *folders, *rest, path[PATH_MAX];
+	bool installed = false;
+
+	/* Debian keeps some in sbin, which an ordinary user's PATH lacks. */
+	if (asprintf(&folders, "%s:/usr/sbin:/sbin", setting ? setting : "/usr/bin:/bin") < 0)
+		return false;
+	for (rest = folders; rest && !installed;) {
+		snprintf(path, sizeof(path), "%s/%s", strsep(&rest, ":"), program);
+		installed = !access(path, X_OK);
+	}
+	free(folders);
+	return installed;
+}
+
+static enum verdict examine_tools(struct finding *finding)
+{
+	static const struct {
+		const char *program, *package;
+	} tools[] = {
+		{ "ibv_devinfo", "ibverbs-utils" },
+		{ "rping", "rdmacm-utils" },
+		{ "ib_write_bw", "perftest" },
+		{ "perfquery", "infiniband-diags" },
+		{ "rdma", "iproute2" },
+	};
+	char present[128] = "", missing[128] = "", packages[128] = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
+		char *list = is_installed(tools[i].program) ? present : missing;
+
+		text_append(list, sizeof(present), "%s%s", list[0] ? ", " : "", tools[i].program);
+		if (list == missing)
+			text_append(packages, sizeof(packages), " %s", tools[i].package);
+	}
+	if (missing[0])
+		return found(
+			finding, VERDICT_WARN,
+			"these optional programs are missing: %s; on Debian or Ubuntu, run `sudo apt install%s`",
+			missing, packages);
+	return found(finding, VERDICT_OK, "%s", present);
+}
+
+static enum verdict examine_directory(struct finding *finding)
+{
+	struct directory directory;
+	struct statvfs space;
+	struct reason reason;
+	bool full, writable;
+
+	if (directory_open(&directory, true, &reason))
+		return found(finding, VERDICT_FAIL, "%s", reason.text);
+	writable = !access(directory.path, W_OK | X_OK);
+	/* A tmpfs without a limit reports no blocks at all. */
+	full = !fstatvfs(directory.fd, &space) && space.f_blocks &&
+	       (uint64_t)space.f_bavail * space.f_frsize < LEAST_FREE_SPACE;
+	directory_close(&directory);
+	if (!writable)
+		return found(finding, VERDICT_FAIL,
+			     "%s is read-only; set UROCE_DIR to a writable directory",
+			     directory.path);
+	if (full)
+		return found(
+			finding, space.f_bavail ? VERDICT_WARN : VERDICT_FAIL,
+			"%s has only %s free; make room, or set UROCE_DIR to another file system",
+			directory.path, format_bytes((double)space.f_bavail * space.f_frsize).text);
+	return found(finding, VERDICT_OK, "%s", directory.path);
+}
+
+static enum verdict examine_devices(struct finding *finding)
+{
+	struct source source = { 0 };
+	enum verdict verdict = VERDICT_OK;
+	struct reason reason;
+	int error = source_join(&source, &reason);
+
+	if (error == -ESRCH)
+		return found(finding, VERDICT_OK, "none are up, and `uroce run` will start them");
+	if (error)
+		return found(finding, VERDICT_FAIL, "%s", reason.text);
+	found(finding, verdict, "%u up, daemon pid %d", source.state->device_count,
+	      source.state->daemon_pid);
+	for_each_device(device, source.state)
+		if (!device->active)
+			verdict = found(
+				finding, VERDICT_WARN,
+				"the port of %s is down; check its interface, or run `uroce link %s up`",
+				device->name, device->name);
+	source_leave(&source);
+	return verdict;
+}
+
+/* Reads the kernel's table, since binding the port to try it could take a device's packets. */
+static bool table_has_roce_port(const char *path)
+{
+	FILE *table = fopen(path, "re");
+	bool bound = false;
+	unsigned int port;
+	char line[256];
+
+	if (!table)
+		return false;
+	while (!bound && fgets(line, sizeof(line), table))
+		bound = sscanf(line, " %*u: %*[0-9A-F]:%x", &port) == 1 && port == ROCE_UDP_PORT;
+	fclose(table);
+	return bound;
+}
+
+static bool own_devices_are_on_wire(void)
+{
+	struct source source = { 0 };
+	struct reason reason;
+	bool on_wire = !source_join(&source, &reason) && device_on_wire(&source.state->devices[0]);
+
+	source_leave(&source);
+	return on_wire;
+}
+
+static enum verdict examine_port(struct finding *finding)
+{
+	if (own_devices_are_on_wire())
+		return found(finding, VERDICT_OK, "held by the running devices");
+	if (!table_has_roce_port("/proc/net/udp") && !table_has_roce_port("/proc/net/udp6"))
+		return found(finding, VERDICT_OK, "free");
+	return found(
+		finding, VERDICT_WARN,
+		"taken, so only the local device will work, not --netdev; stop what `ss -ulpn sport = :%d` shows, unload rdma_rxe, or use another network namespace",
+		ROCE_UDP_PORT);
+}
+
+static enum verdict examine_buffers(struct finding *finding)
+{
+	int fd = socket_for_receiving(AF_INET);
+	uint32_t bytes;
+
+	if (fd < 0)
+		return found(
+			finding, VERDICT_WARN,
+			"cannot open a UDP socket, which --netdev needs: %s; allow IP sockets in this sandbox",
+			strerror(-fd));
+	bytes = socket_capacity(fd) / 2; /* the kernel doubles what it grants, for its overhead */
+	fd_release(&fd);
+	if (bytes >= AMPLE_SOCKET_BUFFER)
+		return found(finding, VERDICT_OK, "%s", format_bytes(bytes).text);
+	return found(
+		finding, VERDICT_WARN,
+		"only %s, which slows --netdev and loses bursts from many senders; run `sudo sysctl net.core.rmem_max=%lu`, and leave UROCE_SOCKET_BUFFER unset",
+		format_bytes(bytes).text, AMPLE_SOCKET_BUFFER);
+}
+
+static enum verdict examine_ptrace(struct finding *finding)
+{
+	FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+	int scope = file ? fgetc(file) : '0';
+
+	if (file)
+		fclose(file);
+	if (scope == '0' || scope == EOF)
+		return found(finding, VERDICT_OK, "lets processes copy to each other directly");
+	return found(
+		finding, VERDICT_WARN,
+		"%c forbids direct copies between processes, so large messages are copied twice; if speed matters more than that protection, set kernel.yama.ptrace_scope=0 with sysctl%s",
+		scope, scope == '3' ? " at the next boot" : "");
+}
+
+static void print_finding(const char *subject, enum verdict verdict, struct finding *finding)
+{
+	static const char *const labels[VERDICTS] = { "ok", "warn", "FAIL" };
+	char *cure;
+
+	text_make_printable(finding->text);
+	cure = verdict == VERDICT_OK ? NULL : strstr(finding->text, "; ");
+	if (cure)
+		*cure = '\0';
+	printf("%-5s %s: %s\n", labels[verdict], subject, finding->text);
+	if (cure)
+		print_paragraph(stdout, 6, "cure: %s", cure + 2);
+}
+
+int command_doctor(int argc, char **argv)
+{
+	static const struct {
+		const char *subject;
+		enum verdict (*examine)(struct finding *finding);
+	} checks[] = {
+		{ "library", examine_library },
+		{ "provider", examine_provider },
+		{ "tools", examine_tools },
+		{ "state directory", examine_directory },
+		{ "devices", examine_devices },
+		{ "UDP port 4791", examine_port },
+		{ "socket buffers", examine_buffers },
+		{ "ptrace scope", examine_ptrace },
+	};
+	bool works = true;
+
+	if (argc > 1)
+		return usage_error("doctor", "unexpected argument '%s'", argv[1]);
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		struct finding finding;
+		enum verdict verdict = checks[i].examine(&finding);
+
+		print_finding(checks[i].subject, verdict, &finding);
+		works &= verdict != VERDICT_FAIL;
+	}
+	puts(works ? "uroce can run here." : "uroce cannot run until the failures are cured.");
+	return finish_output(works ? EXIT_OK : EXIT_FAILED);
+}

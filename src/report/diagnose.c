@@ -1,0 +1,168 @@
+/* What is wrong with a device, from the most telling evidence to the least. */
+#include "report/catalog.h"
+#include "report/explain.h"
+#include "report/format.h"
+
+#define FAILURES_SHOWN 8
+
+struct diagnosis {
+	FILE *out;
+	const struct reading *reading;
+	const struct state *state;
+	const char *heading; /* owed, until there is a finding to put under it */
+	unsigned int findings;
+};
+
+static void add_finding(struct diagnosis *diagnosis, const char *what, const char *cure)
+{
+	if (!diagnosis->findings++)
+		fprintf(diagnosis->out, "%s\n", diagnosis->reading->name);
+	if (diagnosis->heading)
+		fprintf(diagnosis->out, "  %s\n", diagnosis->heading);
+	diagnosis->heading = NULL;
+	print_paragraph(diagnosis->out, 4, "%s", what);
+	if (*cure)
+		print_paragraph(diagnosis->out, 6, "%s", cure);
+}
+
+static void add_link_down(struct diagnosis *diagnosis, const char *kind, const char *name)
+{
+	char what[400] = "", cure[400] = "Check the cable and the interface";
+
+	text_append(what, sizeof(what), "%s %s is down.", kind, name);
+	if (diagnosis->state)
+		text_append(cure, sizeof(cure), ", or run `uroce link %s up`.", name);
+	else
+		text_append(cure, sizeof(cure), ", and on InfiniBand the subnet manager.");
+	add_finding(diagnosis, what, cure);
+}
+
+static void check_links(struct diagnosis *diagnosis)
+{
+	const struct reading *reading = diagnosis->reading;
+	char what[64];
+
+	diagnosis->heading = "links";
+	if (reading->condition == PORT_INACTIVE)
+		add_link_down(diagnosis, "The port of", reading->name);
+	for (unsigned int i = 0; i < reading->member_count; i++)
+		if (!reading->members[i].up)
+			add_link_down(diagnosis, "Bond member", reading->members[i].name);
+	snprintf(what, sizeof(what), "Failovers: %s.", format_count(reading->failovers).text);
+	if (reading->failovers)
+		add_finding(
+			diagnosis, what,
+			"Traffic left a member that went down. Some retransmissions are expected then.");
+}
+
+static void check_faults(struct diagnosis *diagnosis, unsigned int device)
+{
+	diagnosis->heading = "injected faults";
+	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++) {
+		const struct fault_rule *rule = &diagnosis->state->faults[i];
+		char text[FAULT_TEXT_SIZE], what[256];
+		uint64_t fired;
+
+		if (!fault_read(rule, text, &fired) || !fired ||
+		    (rule->devices && !(rule->devices >> device & 1)))
+			continue;
+		snprintf(what, sizeof(what), "The rule %s has fired: %s.", text,
+			 format_count(fired).text);
+		add_finding(diagnosis, what,
+			    "It may explain what follows. `uroce fault clear` removes all rules.");
+	}
+}
+
+static void add_failure(struct diagnosis *diagnosis, const struct qp_error *error)
+{
+	char what[400] = "";
+
+	text_append(what, sizeof(what), "QP 0x%x of pid %d (%s) failed %s", error->qpn, error->pid,
+		    error->command, format_age(error->time).text);
+	if (!gid_is_zero(&error->peer))
+		text_append(what, sizeof(what), " against QP 0x%x at %s", error->peer_qpn,
+			    gid_format(&error->peer).text);
+	text_append(what, sizeof(what), ": %s.", error->cause);
+	add_finding(diagnosis, what,
+		    error->counter < NAMED_COUNTERS ? counter_info(error->counter)->advice : "");
+}
+
+static void check_failures(struct diagnosis *diagnosis, unsigned int device)
+{
+	struct error_list list;
+	unsigned int shown = 0;
+
+	diagnosis->heading = "failed QPs, the latest first";
+	error_list_read(&list, diagnosis->state);
+	for (size_t i = 0; i < list.count && shown < FAILURES_SHOWN; i++) {
+		if (list.errors[i].device != device)
+			continue;
+		add_failure(diagnosis, &list.errors[i]);
+		shown++;
+	}
+	error_list_free(&list);
+}
+
+static void check_limits(struct diagnosis *diagnosis)
+{
+	const struct reading *reading = diagnosis->reading;
+
+	diagnosis->heading = "limits";
+	for (unsigned int i = 0; i < LIMITED_RESOURCES; i++) {
+		char what[160], cure[160] = "Release some; `uroce status` shows who holds them.";
+
+		if (!reading->refusals[i])
+			continue;
+		snprintf(what, sizeof(what), "Refused for lack of %s: %s. The limit is %s.",
+			 resource_names[i], format_count(reading->refusals[i]).text,
+			 format_resource(i, reading->limits[i]).text);
+		if (reading->limits[i] < resource_maximum[i])
+			text_append(cure, sizeof(cure), " Or raise --limit %s.", resource_names[i]);
+		add_finding(diagnosis, what, cure);
+	}
+}
+
+static void check_counters(struct diagnosis *diagnosis)
+{
+	diagnosis->heading = "counters";
+	for_each_sample(sample, diagnosis->reading) {
+		const struct counter_info *info = sample->info;
+		char what[512];
+
+		if (!sample->value || !catalog_is_trouble(sample->name, info) ||
+		    reading_repeats(diagnosis->reading, sample))
+			continue;
+		snprintf(what, sizeof(what), "%s is %s. %s", sample->name,
+			 format_count(sample->value).text,
+			 info ? info->meaning : "Its name suggests trouble.");
+		add_finding(
+			diagnosis, what,
+			info ? info->advice
+			     : "uroce has no description of it; see the driver's documentation.");
+	}
+}
+
+static void diagnose_port(struct diagnosis *diagnosis)
+{
+	const struct reading *reading = diagnosis->reading;
+
+	check_links(diagnosis);
+	if (diagnosis->state) {
+		unsigned int device = state_find_device(diagnosis->state, reading->name);
+
+		check_faults(diagnosis, device);
+		check_failures(diagnosis, device);
+		check_limits(diagnosis);
+	}
+	check_counters(diagnosis);
+	if (!diagnosis->findings)
+		fprintf(diagnosis->out, "%s: %s\n", reading->name,
+			reading->sample_count ? "no sign of trouble" : "no counters to judge by");
+}
+
+void diagnose(FILE *out, const struct report *report, const struct state *state)
+{
+	for_each_reading(reading, report)
+		diagnose_port(
+			&(struct diagnosis){ .out = out, .reading = reading, .state = state });
+}
