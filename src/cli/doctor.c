@@ -217,7 +217,7 @@ static enum verdict examine_ptrace(struct finding *finding)
 		return found(finding, VERDICT_OK, "lets processes copy to each other directly");
 	return found(
 		finding, VERDICT_WARN,
-		"%c forbids direct copies between processes, so large messages are copied twice; if speed matters more than that protection, set kernel.yama.ptrace_scope=0 with sysctl%s",
+		"%c forbids direct copies between processes, so small WRITEs to a program that only watches its memory arrive later; if that latency matters more than that protection, set kernel.yama.ptrace_scope=0 with sysctl%s",
 		scope, scope == '3' ? " at the next boot" : "");
 }
 

@@ -8,7 +8,7 @@
 	}
 #define BAD_CABLE "The signal is poor. Reseat or replace the cable and its transceivers."
 #define BAD_PARTITION \
-	"The QP's P_Key is not in the port's table. Check the partitions at both ends."
+	"A P_Key is not in the port's table. Check the partitions at both ends."
 #define LOSSY_FABRIC "The fabric loses packets. Check flow control and ECN on the switches."
 
 /* clang-format off */
