@@ -1,0 +1,73 @@
+# One static library for each folder. Each links only to folders on the floors below its own;
+# tools/check-floors holds the sources' includes to the same order.
+find_package(Threads REQUIRED)
+include(CheckIPOSupported)
+include(GNUInstallDirs)
+
+function(require_library variable name header package)
+  find_library(${variable} ${name})
+  find_path(${variable}_HEADER ${header})
+  if(NOT ${variable} OR NOT ${variable}_HEADER)
+    message(FATAL_ERROR "lib${name} is missing; install ${package}, or run tools/install-packages")
+  endif()
+endfunction()
+
+require_library(DEFLATE deflate libdeflate.h libdeflate-dev)
+require_library(JANSSON jansson jansson.h libjansson-dev)
+require_library(MNL mnl libmnl/libmnl.h libmnl-dev)
+require_library(NCURSES ncursesw curses.h libncurses-dev)
+
+# A packet crosses several folders; inlining across them saves calls on the hot path.
+if(NOT UROCE_SANITIZE AND NOT UROCE_FUZZ AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  check_ipo_supported(RESULT optimise_whole)
+endif()
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
+function(folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_library(uroce_${name} STATIC ${sources})
+  target_link_libraries(uroce_${name} PUBLIC ${ARGN})
+  if(optimise_whole)
+    target_compile_options(uroce_${name} PRIVATE -flto=auto -ffat-lto-objects)
+  endif()
+endfunction()
+
+folder(base Threads::Threads)
+target_include_directories(uroce_base PUBLIC .)
+target_compile_definitions(uroce_base PUBLIC UROCE_VERSION="${PROJECT_VERSION}"
+  UROCE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} UROCE_VERSION_MINOR=${PROJECT_VERSION_MINOR}
+  UROCE_VERSION_PATCH=${PROJECT_VERSION_PATCH})
+folder(wire uroce_base ${DEFLATE})
+folder(device uroce_wire)
+folder(transport uroce_device)
+folder(mgmt uroce_device)
+folder(link uroce_device)
+folder(control uroce_device)
+folder(sysfs uroce_device)
+folder(engine uroce_transport uroce_link uroce_control)
+folder(nldev uroce_mgmt ${MNL})
+folder(report uroce_control uroce_sysfs ${JANSSON} m)
+folder(uapi uroce_engine)
+folder(daemon uroce_nldev uroce_link uroce_control uroce_sysfs)
+
+file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.c)
+add_library(uroce_preload MODULE ${preload_sources})
+target_link_libraries(uroce_preload uroce_uapi uroce_sysfs ${CMAKE_DL_LIBS})
+target_compile_options(uroce_preload PRIVATE -U_FORTIFY_SOURCE)
+target_link_options(uroce_preload PRIVATE -Wl,-z,nodelete -Wl,--as-needed)
+set_target_properties(uroce_preload PROPERTIES OUTPUT_NAME uroce-preload
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/uroce)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(uroce ${cli_sources})
+target_link_libraries(uroce uroce_daemon uroce_report ${NCURSES})
+set_target_properties(uroce PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+if(optimise_whole)
+  target_link_options(uroce_preload PRIVATE -flto=auto)
+  target_link_options(uroce_base INTERFACE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-fno-lto>)
+endif()
+
+# The program finds the library at ../lib/uroce, wherever the tree is moved.
+install(TARGETS uroce DESTINATION bin)
+install(TARGETS uroce_preload DESTINATION lib/uroce)

@@ -3,6 +3,7 @@
 #include <setjmp.h>
 
 static __thread sigjmp_buf *recovery __attribute__((tls_model("initial-exec")));
+static __thread bool unblocked __attribute__((tls_model("initial-exec")));
 static sigaction_fn *set_action;
 static struct sigaction program_actions[2];
 
@@ -73,10 +74,29 @@ void guard_sigaction(int number, const struct sigaction *action, struct sigactio
 		*old = previous;
 }
 
+void guard_mask_changed(void)
+{
+	unblocked = false;
+}
+
+/* A fault while its signal is blocked kills the process, whatever the handler. */
+static COLD void unblock_faults(void)
+{
+	sigset_t faults;
+
+	sigemptyset(&faults);
+	sigaddset(&faults, SIGSEGV);
+	sigaddset(&faults, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+	unblocked = true;
+}
+
 int guard_call(void (*function)(void *), void *argument)
 {
 	sigjmp_buf here;
 
+	if (unlikely(!unblocked))
+		unblock_faults();
 	if (sigsetjmp(here, 0)) {
 		recovery = NULL;
 		return -EFAULT;

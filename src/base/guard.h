@@ -17,6 +17,8 @@ void guard_install(sigaction_fn *kernel_sigaction);
 /* Whether the program's sigaction() for this signal belongs to guard_sigaction(). */
 bool guard_owns_signal(int number);
 void guard_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+/* The program has changed this thread's signal mask. */
+void guard_mask_changed(void);
 
 /* These return -EFAULT if memory faulted. The function must take no lock. */
 int guard_call(void (*function)(void *), void *argument);

@@ -9,6 +9,13 @@
 
 #include "base/fd.h"
 
+static const char *fixed_path;
+
+void directory_set_default(const char *path)
+{
+	fixed_path = path;
+}
+
 /* The same for every session of a user, which $XDG_RUNTIME_DIR is not. */
 static void default_path(char *path, size_t size)
 {
@@ -48,7 +55,7 @@ static void make_directories(char *path)
 
 int directory_open(struct directory *directory, bool create, struct reason *reason)
 {
-	const char *setting = getenv("UROCE_DIR");
+	const char *setting = fixed_path ? fixed_path : getenv("UROCE_DIR");
 	bool chosen = setting && *setting;
 	char path[PATH_MAX], absolute[PATH_MAX];
 	int error;

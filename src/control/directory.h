@@ -20,6 +20,8 @@ struct directory {
 	int fd;
 };
 
+/* Overrides $UROCE_DIR from now on. The string must stay. */
+void directory_set_default(const char *path);
 /* Opens $UROCE_DIR or the default, and checks that it is this user's alone. */
 int directory_open(struct directory *directory, bool create, struct reason *reason);
 void directory_close(struct directory *directory);

@@ -21,6 +21,7 @@
 #define GID_TABLE_SIZE 64
 #define MAX_QUEUE_DEPTH 32767
 #define MAX_CQE ((1 << 22) - 1)
+#define COMPLETION_VECTORS 8
 #define MAX_SGE 32
 #define MAX_INLINE_DATA 1024
 #define MAX_RD_ATOMIC 128
@@ -44,6 +45,9 @@
 #define MISC_MAJOR 10
 #define RDMA_CM_MINOR 260
 #define RXE_ABI_VERSION 2
+#define UVERBS_ABI_VERSION 6
+#define UMAD_ABI_VERSION 5
+#define RDMA_CM_ABI_VERSION 4
 
 static inline uint32_t qpn_lane(uint32_t qpn)
 {

@@ -39,6 +39,7 @@ struct outlet {
 	uint64_t full_since, full_tail;
 	uint64_t swept_head, trimmed_head;
 	uint64_t retry_at; /* after a failure to open it */
+	bool forbids_copies; /* the kernel does not let us write to its process */
 };
 
 struct inlet {

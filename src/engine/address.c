@@ -1,0 +1,88 @@
+/* Address vectors: of address handles, and of connected QPs. */
+#include "engine/lane.h"
+#include "link/sockets.h"
+
+static int find_source(const struct device *device, const struct ibv_ah_attr *attr,
+		       union ibv_gid *sgid)
+{
+	const struct ibv_global_route *route = &attr->grh;
+
+	if (attr->port_num != PORT_NUMBER)
+		return refuse(EINVAL, "%s: an address names port %u; give port_num 1", device->name,
+			      attr->port_num);
+	if (!attr->is_global)
+		return refuse(EINVAL, "%s: a RoCE address needs a GRH, and this one has none; pass a GID index (often -g 0 or -x 0)",
+			      device->name);
+	if (route->sgid_index >= GID_TABLE_SIZE || gid_is_zero(&device->gids[route->sgid_index].gid))
+		return refuse(route->sgid_index >= GID_TABLE_SIZE ? EINVAL : ENODATA,
+			      "%s: GID index %u is not in use; `uroce status` lists the GIDs",
+			      device->name, route->sgid_index);
+	*sgid = device->gids[route->sgid_index].gid;
+	if (gid_is_zero(&route->dgid))
+		return refuse(EINVAL, "%s: an address has a destination GID of zero; give the peer's GID",
+			      device->name);
+	if (gid_is_ipv4(sgid) != gid_is_ipv4(&route->dgid))
+		return refuse(EINVAL, "%s: GID index %u (%s) cannot reach %s; pass a GID index of the same IP version",
+			      device->name, route->sgid_index, gid_format(sgid).text,
+			      gid_format(&route->dgid).text);
+	return 0;
+}
+
+int path_open(struct context *context, const struct ibv_ah_attr *attr, uint32_t qpn_label,
+	      struct path *path)
+{
+	const struct device *device = context->device;
+	const struct ibv_global_route *route = &attr->grh;
+	uint32_t label = route->flow_label & FLOW_LABEL_MASK;
+	int error = find_source(device, attr, &path->flow.sgid);
+
+	if (error)
+		return error;
+	path->flow.dgid = route->dgid;
+	path->flow.label = label;
+	path->flow.source_port = flow_label_to_port(label ? label : qpn_label);
+	path->flow.traffic_class = (route->traffic_class & ~ECN_MASK) | ECN_CAPABLE;
+	path->flow.hop_limit = route->hop_limit ? route->hop_limit : DEFAULT_HOP_LIMIT;
+	path->device = context->device_index;
+	path->socket = -1;
+	path_find_owner(path, context->process->state);
+	if (device_on_wire(device) && !path_is_local(path)) {
+		path->socket = source_port_get(&path->flow);
+		if (path->socket < 0)
+			return path->socket;
+	}
+	/* Without a label the member from the rotation stands, unless the kernel does the picking. */
+	if (label || device->form == FORM_KERNEL_BOND)
+		path->affinity = bond_hash(device, &path->flow);
+	return 0;
+}
+
+void path_close(struct path *path)
+{
+	source_port_put(&path->socket);
+}
+
+int ah_create(struct object *pd, const struct ibv_ah_attr *attr, struct ah_object **ah)
+{
+	struct path path = { 0 };
+	int error = path_open(pd->context, attr, 0, &path);
+
+	if (error)
+		return error;
+	error = object_create(pd->context, pd, (struct claim){ .resource = RESOURCE_AH }, sizeof(**ah),
+			      (void **)ah);
+	if (error) {
+		path_close(&path);
+		return error;
+	}
+	(*ah)->path = path;
+	object_publish(&(*ah)->object);
+	return 0;
+}
+
+void ah_release(struct ah_object *ah)
+{
+	object_retract(&ah->object);
+	lanes_quiesce(ah->object.context->process);
+	path_close(&ah->path);
+}

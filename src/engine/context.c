@@ -1,0 +1,112 @@
+/* One opening of a device. */
+#include <stdlib.h>
+
+#include "engine/lane.h"
+
+int context_create(unsigned int device, struct context **result)
+{
+	struct process *process;
+	struct context *context;
+	int error = process_get(&process);
+
+	if (error)
+		return error;
+	if (device >= process->state->device_count)
+		return -ENOENT;
+	context = calloc(1, sizeof(*context));
+	if (!context)
+		return -ENOMEM;
+	error = arena_init(&context->arena);
+	if (error) {
+		free(context);
+		return refuse(-error, "cannot open the device: %s; raise `ulimit -n` or `ulimit -f`",
+			      strerror(-error));
+	}
+	context->object = (struct object){ .kind = OBJECT_CONTEXT, .context = context };
+	context->process = process;
+	context->device = &process->state->devices[device];
+	context->device_index = device;
+	context->port_events_seen = load_acquire(&context->device->port_event_count);
+	context->fatal_count = load_acquire(&context->device->fatal_count);
+	list_init(&context->objects);
+
+	pthread_mutex_lock(&process->lock);
+	object_publish(&context->object);
+	list_append(&process->contexts, &context->object.node);
+	pthread_mutex_unlock(&process->lock);
+	*result = context;
+	return 0;
+}
+
+static void destroy_all(struct context *context, enum object_kind kind)
+{
+	struct events_reported reported;
+
+	list_for_each(object, &context->objects, struct object, node) {
+		if (object->kind != kind)
+			continue;
+		if (kind == OBJECT_QP)
+			multicast_detach_all((struct qp_object *)object);
+		object_destroy(object, &reported);
+	}
+}
+
+void context_destroy(struct context *context)
+{
+	static const enum object_kind users_first[] = { OBJECT_QP, OBJECT_AH, OBJECT_MW, OBJECT_SRQ,
+							OBJECT_CQ, OBJECT_MR, OBJECT_PD };
+	struct process *process = context->process;
+
+	pthread_mutex_lock(&process->lock);
+	for (size_t i = 0; i < ARRAY_SIZE(users_first); i++)
+		destroy_all(context, users_first[i]);
+	object_retract(&context->object);
+	list_remove(&context->object.node);
+	pthread_mutex_unlock(&process->lock);
+	event_queue_put(context->async_events);
+	arena_destroy(&context->arena);
+	free(context);
+}
+
+bool context_is_dead(const struct context *context)
+{
+	return load_relaxed(&context->device->fatal_count) != context->fatal_count;
+}
+
+static void report_fatal(struct context *context)
+{
+	context->reported_fatal = true;
+	if (load_relaxed(&context->process->state->removed))
+		log_warn("%s: `uroce down` has removed the device; start the program again",
+			 context->device->name);
+	else
+		log_warn("%s: the device has failed by an injected fault; close it and open it again",
+			 context->device->name);
+	event_queue_raise(context->async_events, 0, IBV_EVENT_DEVICE_FATAL, NULL);
+	list_for_each(object, &context->objects, struct object, node) {
+		struct qp_object *qp = (struct qp_object *)object;
+
+		if (object->kind != OBJECT_QP)
+			continue;
+		lane_lock(qp->lane);
+		qp_strike(&qp->qp, FAULT_DEVICE_FATAL, false);
+		lane_settle(qp);
+		lane_unlock(qp->lane);
+	}
+}
+
+void context_catch_up(struct context *context)
+{
+	const struct device *device = context->device;
+	uint32_t count = load_acquire(&device->port_event_count);
+
+	if (!context->async_events || context->reported_fatal)
+		return;
+	if (count - context->port_events_seen > PORT_EVENT_HISTORY)
+		context->port_events_seen = count - PORT_EVENT_HISTORY;
+	while (context->port_events_seen != count)
+		event_queue_raise(context->async_events, PORT_NUMBER,
+				  device->port_events[context->port_events_seen++ % PORT_EVENT_HISTORY], NULL);
+	if (context_is_dead(context))
+		report_fatal(context);
+}

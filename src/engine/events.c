@@ -1,0 +1,115 @@
+#include "engine/events.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+
+#include "base/fd.h"
+#include "base/log.h"
+
+int event_queue_create(struct event_queue **result)
+{
+	struct event_queue *queue = calloc(1, sizeof(*queue));
+	int fd;
+
+	if (!queue)
+		return -ENOMEM;
+	fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+	queue->fd = fd < 0 ? -errno : fd_own_duplicate(fd);
+	if (queue->fd < 0) {
+		int error = queue->fd;
+
+		raw_close(fd);
+		free(queue);
+		return refuse(-error, "cannot make an event descriptor: %s; raise `ulimit -n`",
+			      strerror(-error));
+	}
+	pthread_mutex_init(&queue->lock, NULL);
+	list_init(&queue->events);
+	queue->references = 1;
+	*result = queue;
+	return fd;
+}
+
+void event_queue_hold(struct event_queue *queue)
+{
+	fetch_add(&queue->references, 1);
+}
+
+static void drop(struct event *event)
+{
+	list_remove(&event->node);
+	if (event->allocated)
+		free(event);
+}
+
+void event_queue_put(struct event_queue *queue)
+{
+	if (!queue || fetch_add(&queue->references, -1) != 1)
+		return;
+	list_for_each(event, &queue->events, struct event, node)
+		drop(event);
+	fd_release(&queue->fd);
+	free(queue);
+}
+
+void event_queue_post(struct event_queue *queue, struct event *event)
+{
+	pthread_mutex_lock(&queue->lock);
+	event->pending++;
+	list_append(&queue->events, &event->node);
+	pthread_mutex_unlock(&queue->lock);
+	eventfd_signal(queue->fd);
+}
+
+void event_queue_raise(struct event_queue *queue, uint64_t element, uint32_t type,
+		       uint32_t *reported)
+{
+	struct event *event = malloc(sizeof(*event));
+
+	if (!event) {
+		log_error("out of memory; an asynchronous event is lost");
+		return;
+	}
+	*event = (struct event){ .element = element, .type = type, .reported = reported, .allocated = true };
+	event_queue_post(queue, event);
+}
+
+void event_queue_withdraw(struct event_queue *queue, const uint32_t *reported)
+{
+	uint64_t count;
+	struct iovec vector = { &count, sizeof(count) };
+
+	pthread_mutex_lock(&queue->lock);
+	list_for_each(event, &queue->events, struct event, node) {
+		if (event->reported != reported)
+			continue;
+		/* The descriptor may be blocking, and a reader may have this count already. */
+		for (; event->pending; event->pending--)
+			raw_syscall(SYS_preadv2, queue->fd, &vector, 1, -1L, 0L, RWF_NOWAIT);
+		drop(event);
+	}
+	pthread_mutex_unlock(&queue->lock);
+}
+
+bool event_queue_take(struct event_queue *queue, uint64_t *element, uint32_t *type)
+{
+	struct event *event;
+	bool found;
+
+	pthread_mutex_lock(&queue->lock);
+	event = list_first(&queue->events, struct event, node);
+	found = event;
+	if (found) {
+		*element = event->element;
+		*type = event->type;
+		if (event->reported)
+			++*event->reported;
+		if (--event->pending)
+			list_move_to_end(&queue->events, &event->node);
+		else
+			drop(event);
+	}
+	pthread_mutex_unlock(&queue->lock);
+	return found;
+}

@@ -1,0 +1,234 @@
+/* Moves a lane's packets and timers along, and gives its QPs their turns. */
+#include "base/fd.h"
+#include "engine/lane.h"
+
+#define TURNS_PER_ROUND 8  /* on one line */
+#define WIRE_BATCHES 8	   /* that one round receives, and so one ACK covers */
+#define CATCH_UP_ROUNDS 16
+#define EXIT_PATIENCE (50 * MILLISECOND)
+
+void lane_lock(struct lane *lane)
+{
+	if (unlikely(pthread_mutex_trylock(&lane->lock))) {
+		fetch_add(&lane->waiters, 1);
+		pthread_mutex_lock(&lane->lock);
+		fetch_add(&lane->waiters, -1);
+	}
+	lane->transport.now = clock_now();
+}
+
+void lane_unlock(struct lane *lane)
+{
+	bool wake = lane->dormant;
+
+	lane_transmit(lane);
+	store_relaxed(&lane->activity, lane->activity + 1);
+	lane->dormant = false;
+	pthread_mutex_unlock(&lane->lock);
+	if (unlikely(wake))
+		eventfd_signal(lane->process->wake_fd);
+}
+
+static void queue_requester(struct lane *lane, struct qp_object *object)
+{
+	const struct qp *qp = &object->qp;
+	struct line *line;
+
+	if (qp->type == IBV_QPT_UD) {
+		list_append(&lane->datagram_senders, &object->requesting);
+		return;
+	}
+	line = &lane->lines[path_is_local(&qp->path) ? qpn_lane(qp->attr.dest_qp_num) : WIRE_LINE];
+	if (!list_linked(&line->node)) {
+		list_init(&line->qps);
+		list_append(&lane->busy_lines, &line->node);
+	}
+	list_append(&line->qps, &object->requesting);
+}
+
+void lane_settle(struct qp_object *object)
+{
+	struct lane *lane = object->lane;
+	struct qp *qp = &object->qp;
+
+	if (qp->wants_requester)
+		queue_requester(lane, object);
+	if (qp->wants_responder)
+		list_append(&lane->responders, &object->responding);
+	qp->wants_requester = qp->wants_responder = false;
+	timer_no_later_than(&lane->timers, &object->timer, qp_deadline(qp));
+	store_relaxed(&object->summary->sq_psn, qp->requester.new_psn & PSN_MASK);
+	store_relaxed(&object->summary->rq_psn, qp->responder.expected_psn);
+	if (unlikely(object->summary->state != qp->state))
+		lane_publish_qp(object);
+}
+
+static enum run_result run_requester(struct qp_object *object)
+{
+	enum run_result result = qp_run_requester(&object->qp);
+
+	if (result == RUN_IDLE)
+		list_remove(&object->requesting);
+	if (object->ack_implied)
+		direct_acknowledge(object);
+	lane_settle(object);
+	return result;
+}
+
+/* These return whether a QP could go on at once. */
+static bool run_line(struct line *line)
+{
+	for (unsigned int turn = 0; turn < TURNS_PER_ROUND; turn++) {
+		struct qp_object *object = list_first(&line->qps, struct qp_object, requesting);
+		uint32_t psn;
+		enum run_result result;
+
+		if (!object) {
+			list_remove(&line->node);
+			return false;
+		}
+		psn = object->qp.requester.next_psn;
+		result = run_requester(object);
+		if (result != RUN_IDLE && psn != object->qp.requester.next_psn)
+			list_move_to_end(&line->qps, &object->requesting);
+		if (result == RUN_BLOCKED)
+			return false;
+	}
+	return true;
+}
+
+static bool run_requesters(struct lane *lane)
+{
+	bool more = false;
+
+	list_for_each(line, &lane->busy_lines, struct line, node)
+		more |= run_line(line);
+	list_for_each(object, &lane->datagram_senders, struct qp_object, requesting)
+		more |= run_requester(object) == RUN_MORE;
+	return more;
+}
+
+static bool owes_only_an_ack(const struct qp *qp)
+{
+	return qp->responder.responses_sent == qp->responder.responses_made &&
+	       qp->responder.pending_syndrome == AETH_ACK_UNLIMITED && !qp->responder.cnp_pending;
+}
+
+static bool run_responders(struct lane *lane, bool defer_acks)
+{
+	bool more = false;
+
+	lane->acks_deferred = false;
+	list_for_each(object, &lane->responders, struct qp_object, responding) {
+		enum run_result result;
+
+		if (defer_acks && object->qp.windowed && owes_only_an_ack(&object->qp)) {
+			lane->acks_deferred = true;
+			continue;
+		}
+		result = qp_run_responder(&object->qp);
+		if (result == RUN_IDLE)
+			list_remove(&object->responding);
+		more |= result == RUN_MORE;
+		lane_settle(object);
+	}
+	return more;
+}
+
+static bool transmit(struct lane *lane, bool defer_acks)
+{
+	bool more = false;
+
+	/* When both wait for one full ring, whichever goes first gets it; so they alternate. */
+	if (lane->responders_first)
+		more = run_responders(lane, defer_acks);
+	more |= run_requesters(lane);
+	if (!lane->responders_first)
+		more |= run_responders(lane, defer_acks);
+	lane->responders_first = !lane->responders_first && !lane->acks_deferred &&
+				 !list_empty(&lane->responders);
+	store_relaxed(&lane->backlogged, !list_empty(&lane->responders) || !list_empty(&lane->busy_lines) ||
+	       !list_empty(&lane->datagram_senders));
+	link_flush(&lane->link);
+	return more;
+}
+
+void lane_transmit(struct lane *lane)
+{
+	transmit(lane, false);
+}
+
+static bool expire_timers(struct lane *lane)
+{
+	uint64_t now = lane->transport.now;
+	bool expired = link_deadline(&lane->link) <= now;
+	struct timer *timer;
+
+	if (unlikely(expired))
+		link_expire(&lane->link);
+	while ((timer = timers_take_due(&lane->timers, now))) {
+		struct qp_object *object = container_of(timer, struct qp_object, timer);
+
+		qp_expire(&object->qp);
+		lane_settle(object);
+	}
+	return expired;
+}
+
+static bool has_completion(const struct cq *cq)
+{
+	return cq && ring_count(&cq->ring);
+}
+
+bool lane_progress(struct lane *lane, const struct cq *polled)
+{
+	unsigned int received, batches = 0;
+	bool worked, drained = false;
+
+	if (lane->acks_deferred)
+		transmit(lane, false);
+	received = link_poll_inbox(&lane->link);
+	while (batches < WIRE_BATCHES && !has_completion(polled) && !(drained = !link_poll_wire(&lane->link)))
+		batches++;
+	if (!batches && !drained) /* the inbox must not starve the wire */
+		batches = link_poll_wire(&lane->link);
+	/* Timers come after packets: an ACK that waited while we did not run is no timeout. */
+	worked = expire_timers(lane);
+	/* On the wire an ACK costs as much as the program's reply, and can share its send. */
+	worked |= transmit(lane, batches && lane->attended && has_completion(polled));
+	return worked || received || batches;
+}
+
+void lane_catch_up(struct lane *lane)
+{
+	for (int round = 0; round < CATCH_UP_ROUNDS && lane_progress(lane, NULL); round++)
+		;
+}
+
+uint64_t lane_deadline(const struct lane *lane)
+{
+	return min_u64(timers_next(&lane->timers), link_deadline(&lane->link));
+}
+
+void lane_flush_for_exit(struct lane *lane)
+{
+	/* A signal handler may exit while its own thread holds the lock. */
+	struct timespec limit = timespec_from(clock_read(CLOCK_REALTIME) + EXIT_PATIENCE);
+	int busy;
+
+	fetch_add(&lane->waiters, 1);
+	busy = pthread_mutex_timedlock(&lane->lock, &limit);
+	fetch_add(&lane->waiters, -1);
+	if (busy)
+		return;
+	lane->transport.now = clock_now();
+	lane_transmit(lane);
+	/* What a fault holds back is on the path already, and would outlive its sender. */
+	for (uint64_t end = lane->transport.now + EXIT_PATIENCE; link_deadline(&lane->link) < end;) {
+		clock_sleep(link_deadline(&lane->link) - min_u64(link_deadline(&lane->link), clock_now()));
+		lane->transport.now = clock_now();
+		link_expire(&lane->link);
+		link_flush(&lane->link);
+	}
+	pthread_mutex_unlock(&lane->lock);
+}

@@ -1,0 +1,127 @@
+/* Calls that open a path. glibc's inner calls bypass a preload, so each outer one is wrapped. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "device/caps.h"
+#include "preload/paths.h"
+#include "preload/wrap.h"
+#include "uapi/uapi.h"
+
+static int open_device(dev_t number, int flags)
+{
+	int fd, cancel_state;
+
+	preload_install_guard();
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	if (major(number) == MISC_MAJOR)
+		fd = ucma_open(flags);
+	else if (minor(number) >= UVERBS_MINOR_BASE)
+		fd = uverbs_open(minor(number) - UVERBS_MINOR_BASE, flags);
+	else
+		fd = umad_open(minor(number) - UMAD_MINOR_BASE, flags);
+	pthread_setcancelstate(cancel_state, NULL);
+	return (int)to_libc(fd);
+}
+
+static int follow_counter(const char *path, int fd)
+{
+	int error;
+
+	if (fd < 0 || likely(!path_is_counter(path, fd)))
+		return fd;
+	error = counter_files_refresh();
+	if (error)
+		raw_close(fd);
+	return (int)to_libc(error ? error : counter_file_track(fd));
+}
+
+/* `call` opens `real`. */
+#define OPEN(call)                                           \
+	do {                                                 \
+		dev_t number = path_device_number(path);     \
+		char buffer[PATH_MAX];                       \
+		const char *real;                            \
+		if (unlikely(number))                        \
+			return open_device(number, flags);   \
+		real = path_redirect(path, buffer);          \
+		return follow_counter(path, call);           \
+	} while (0)
+
+#define MODE                                                       \
+	({                                                         \
+		mode_t mode_ = 0;                                  \
+		va_list arguments_;                                \
+		va_start(arguments_, flags);                       \
+		if (flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE) \
+			mode_ = va_arg(arguments_, mode_t);        \
+		va_end(arguments_);                                \
+		mode_;                                             \
+	})
+
+#define WRAP_OPEN(bits)                                                            \
+	WRAP(int, open##bits, (const char *path, int flags, ...))                  \
+	{                                                                          \
+		OPEN(NEXT(open##bits)(real, flags, MODE));                         \
+	}                                                                          \
+	WRAP(int, openat##bits, (int directory, const char *path, int flags, ...)) \
+	{                                                                          \
+		OPEN(NEXT(openat##bits)(directory, real, flags, MODE));            \
+	}                                                                          \
+	WRAP(int, __open##bits##_2, (const char *path, int flags))                 \
+	{                                                                          \
+		OPEN(NEXT(__open##bits##_2)(real, flags));                         \
+	}                                                                          \
+	WRAP(int, __openat##bits##_2, (int directory, const char *path, int flags)) \
+	{                                                                          \
+		OPEN(NEXT(__openat##bits##_2)(directory, real, flags));            \
+	}                                                                          \
+	WRAP(FILE *, fopen##bits, (const char *path, const char *mode))            \
+	{                                                                          \
+		char buffer[PATH_MAX];                                             \
+		return follow_stream(path, NEXT(fopen##bits)(path_redirect(path, buffer), mode)); \
+	}
+
+static FILE *follow_stream(const char *path, FILE *stream)
+{
+	if (!stream || likely(follow_counter(path, fileno(stream)) >= 0))
+		return stream;
+	fclose(stream);
+	errno = EIO;
+	return NULL;
+}
+
+WRAP_OPEN()
+WRAP_OPEN(64)
+
+/* A stream reads inside libc, so going back to its start is the last that we see of it. */
+static int refresh_stream(FILE *stream)
+{
+	struct file *file = load_relaxed(&file_table) ? file_get(fileno(stream)) : NULL;
+	int error = 0;
+
+	if (file && file->ops->refresh) {
+		fflush(stream);
+		error = file->ops->refresh(file);
+	}
+	file_put(file);
+	return (int)to_libc(error);
+}
+
+WRAP(void, rewind, (FILE * stream))
+{
+	refresh_stream(stream);
+	NEXT(rewind)(stream);
+}
+
+#define WRAP_SEEK(name)                                              \
+	WRAP(int, name, (FILE * stream, long offset, int whence))    \
+	{                                                            \
+		return refresh_stream(stream) ? -1 : NEXT(name)(stream, offset, whence); \
+	}
+
+WRAP_SEEK(fseek)
+WRAP_SEEK(fseeko)
+WRAP_SEEK(fseeko64)

@@ -1,0 +1,16 @@
+/* Which paths are ours, and where they really are. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/* Returns the path itself, or its counterpart in the state directory. */
+const char *path_redirect(const char *path, char buffer[PATH_MAX]);
+/* The reverse, in place. */
+void path_restore(char *path);
+/* The number of the character device that the path names, or 0. */
+dev_t path_device_number(const char *path);
+/* Whether an open file is one of our counters. Cheap for any path that does not look like one. */
+bool path_is_counter(const char *path, int fd);

@@ -1,0 +1,319 @@
+#include "sysfs/tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "sysfs/layout.h"
+#include "wire/bytes.h"
+
+#define MAX_LIFESPAN 10000
+#define UNWRITTEN UINT64_MAX
+
+/* A directory of the tree, while it is being filled. */
+struct folder {
+	struct sysfs *sysfs;
+	char path[128];
+};
+
+static void note(struct sysfs *sysfs, bool failed)
+{
+	if (failed && !sysfs->error)
+		sysfs->error = -errno;
+}
+
+static PRINTF(2) struct folder folder_at(struct sysfs *sysfs, const char *format, ...)
+{
+	struct folder folder = { sysfs, "" };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(folder.path, sizeof(folder.path), format, arguments);
+	va_end(arguments);
+	return folder;
+}
+
+static struct folder port_folder(struct sysfs *sysfs, unsigned int device, const char *below)
+{
+	return folder_at(sysfs, "sys/class/infiniband/%s/ports/1%s", sysfs->state->devices[device].name, below);
+}
+
+static void make_parents(int directory, char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdirat(directory, path, 0755);
+	}
+}
+
+static int open_in(const struct folder *folder, const char *name, int flags)
+{
+	int directory = folder->sysfs->directory;
+	char path[256];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/%s", folder->path, name);
+	fd = openat(directory, path, flags | O_CLOEXEC, 0644);
+	if (fd >= 0 || errno != ENOENT || !(flags & O_CREAT))
+		return fd;
+	make_parents(directory, path);
+	return openat(directory, path, flags | O_CLOEXEC, 0644);
+}
+
+/* In place, since readers keep files open. Blank lines cover a longer value until it is cut. */
+static PRINTF(3) void put(const struct folder *folder, const char *name, const char *format, ...)
+{
+	int fd = open_in(folder, name, O_WRONLY | O_CREAT);
+	size_t length, old_length;
+	va_list arguments;
+	char text[128];
+
+	note(folder->sysfs, fd < 0);
+	if (fd < 0)
+		return;
+	va_start(arguments, format);
+	length = min_u64(vsnprintf(text, sizeof(text), format, arguments), sizeof(text) - 1);
+	va_end(arguments);
+	memset(text + length, '\n', sizeof(text) - length);
+	length += length > 0;
+	old_length = min_u64(lseek(fd, 0, SEEK_END), sizeof(text));
+	note(folder->sysfs, pwrite(fd, text, max_u64(length, old_length), 0) < 0 ||
+				    (old_length > length && ftruncate(fd, (off_t)length)));
+	close(fd);
+}
+
+static void put_groups(const struct folder *folder, const char *name, const void *bytes, size_t size)
+{
+	char text[48] = "";
+
+	for (size_t i = 0; i < size; i += 2)
+		text_append(text, sizeof(text), "%s%04x", i ? ":" : "", get_be16((const uint8_t *)bytes + i));
+	put(folder, name, "%s", text);
+}
+
+static void put_gids(struct sysfs *sysfs, unsigned int device, uint32_t count)
+{
+	struct folder gids = port_folder(sysfs, device, "/gids");
+	struct folder types = port_folder(sysfs, device, "/gid_attrs/types");
+	struct folder netdevs = port_folder(sysfs, device, "/gid_attrs/ndevs");
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct gid_entry *entry = &sysfs->state->devices[device].gids[i];
+		char name[16];
+
+		snprintf(name, sizeof(name), "%u", i);
+		/* A plain file cannot fail as the kernel's does, and libibverbs needs a type. */
+		put(&types, name, "RoCE v2");
+		put(&netdevs, name, "%s", gid_is_zero(&entry->gid) ? "" : entry->netdev);
+		put_groups(&gids, name, &entry->gid, sizeof(entry->gid));
+	}
+}
+
+static void put_interfaces(struct sysfs *sysfs, const struct device *device)
+{
+	struct folder net = folder_at(sysfs, "sys/class/infiniband/%s/device/net/", device->name);
+	const char *name = device->netdev;
+	char path[256], target[64];
+
+	/* Programs take the first entry's address, and few can use the loopback interface's. */
+	for (uint32_t i = device->gids_used; !device_on_wire(device) && i--;)
+		if (gid_is_ipv4(&device->gids[i].gid) && !gid_is_loopback(&device->gids[i].gid))
+			name = device->gids[i].netdev;
+	if (!strcmp(name, sysfs->ports[device_index(sysfs->state, device)].netdev))
+		return;
+	snprintf(path, sizeof(path), "%s%s", net.path, sysfs->ports[device_index(sysfs->state, device)].netdev);
+	unlinkat(sysfs->directory, path, 0);
+	copy_string(sysfs->ports[device_index(sysfs->state, device)].netdev, IF_NAMESIZE, name);
+	snprintf(path, sizeof(path), "%s%s", net.path, name);
+	snprintf(target, sizeof(target), "/sys/class/net/%s", name);
+	make_parents(sysfs->directory, path);
+	note(sysfs, symlinkat(target, sysfs->directory, path) && errno != EEXIST);
+}
+
+void sysfs_update_port(struct sysfs *sysfs, unsigned int index)
+{
+	const struct device *device = &sysfs->state->devices[index];
+	struct folder port = port_folder(sysfs, index, "");
+	struct port_rate rate = device_rate(device);
+
+	put(&port, "state", device->active ? "4: ACTIVE" : "1: DOWN");
+	put(&port, "phys_state", device->active ? "5: LinkUp" : "3: Disabled");
+	put(&port, "rate", "%u Gb/sec (%uX %s)", rate.gigabits, rate.lanes, rate.speed_name);
+	put_gids(sysfs, index, device->gids_used);
+	put_interfaces(sysfs, device);
+}
+
+static void create_port(struct sysfs *sysfs, unsigned int index)
+{
+	struct folder port = port_folder(sysfs, index, "");
+
+	put(&port, "cap_mask", "0x%08x", PORT_CAP_FLAGS);
+	put(&port, "lid", "0x0");
+	put(&port, "lid_mask_count", "0");
+	put(&port, "link_layer", "Ethernet");
+	put(&port, "pkeys/0", "0xffff");
+	put(&port, "sm_lid", "0x0");
+	put(&port, "sm_sl", "0");
+	put(&port, "hw_counters/lifespan", "0");
+	put_gids(sysfs, index, GID_TABLE_SIZE);
+	sysfs_update_port(sysfs, index);
+	memset(sysfs->ports[index].hw_counters, 0xff, sizeof(sysfs->ports[index].hw_counters));
+	memset(sysfs->ports[index].counters, 0xff, sizeof(sysfs->ports[index].counters));
+}
+
+static void create_device(struct sysfs *sysfs, const struct device *device)
+{
+	struct folder top = folder_at(sysfs, "sys/class/infiniband/%s", device->name);
+
+	put(&top, "board_id", "uroce");
+	put(&top, "fw_ver", UROCE_VERSION);
+	put(&top, "hca_type", "uroce");
+	put(&top, "hw_rev", "%x", HARDWARE_VERSION);
+	put(&top, "node_desc", "%s", device->name);
+	put_groups(&top, "node_guid", &device->guid, sizeof(device->guid));
+	put(&top, "node_type", "1: CA");
+	put_groups(&top, "sys_image_guid", &device->guid, sizeof(device->guid));
+	put(&top, "uevent", "NAME=%s", device->name);
+	put(&top, "device/vendor", "0x%06x", VENDOR_ID);
+	put(&top, "device/device", "0x%04x", VENDOR_PART_ID);
+	put(&top, "device/numa_node", "-1");
+	if (device_on_wire(device))
+		put(&top, "parent", "%s", device->netdev);
+}
+
+static void put_uverbs(struct folder folder, const struct device *device, unsigned int index)
+{
+	put(&folder, "abi_version", "%d", RXE_ABI_VERSION);
+	put(&folder, "dev", "%d:%u", INFINIBAND_MAJOR, UVERBS_MINOR_BASE + index);
+	put(&folder, "ibdev", "%s", device->name);
+}
+
+static void create_nodes(struct sysfs *sysfs, const struct device *device, unsigned int index)
+{
+	struct folder umad = folder_at(sysfs, "sys/class/infiniband_mad/umad%u", index);
+	struct folder nodes = folder_at(sysfs, "dev/infiniband");
+	char name[24];
+
+	put_uverbs(folder_at(sysfs, "sys/class/infiniband_verbs/uverbs%u", index), device, index);
+	put_uverbs(folder_at(sysfs, "sys/class/infiniband/%s/device/infiniband_verbs/uverbs%u", device->name, index),
+		   device, index);
+	put(&umad, "dev", "%d:%u", INFINIBAND_MAJOR, UMAD_MINOR_BASE + index);
+	put(&umad, "ibdev", "%s", device->name);
+	put(&umad, "port", "%d", PORT_NUMBER);
+	snprintf(name, sizeof(name), "uverbs%u", index);
+	put(&nodes, name, "%s", "");
+	snprintf(name, sizeof(name), "umad%u", index);
+	put(&nodes, name, "%s", "");
+}
+
+/* Links to the real directory's entries, except where we have our own. */
+static void mirror(struct sysfs *sysfs, const char *real)
+{
+	DIR *directory = opendir(real);
+	char target[PATH_MAX];
+
+	for (struct dirent *entry; directory && (entry = readdir(directory));) {
+		snprintf(target, sizeof(target), "%s/%s", real, entry->d_name);
+		if (entry->d_name[0] != '.')
+			note(sysfs, symlinkat(target, sysfs->directory, target + 1) && errno != EEXIST);
+	}
+	if (directory)
+		closedir(directory);
+}
+
+int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state)
+{
+	struct folder top = { sysfs, "." };
+
+	*sysfs = (struct sysfs){ .directory = directory, .state = state };
+	put(&top, "sys/class/infiniband_verbs/abi_version", "%d", UVERBS_ABI_VERSION);
+	put(&top, "sys/class/infiniband_mad/abi_version", "%d", UMAD_ABI_VERSION);
+	put(&top, "sys/class/misc/rdma_cm/abi_version", "%d", RDMA_CM_ABI_VERSION);
+	put(&top, "sys/class/misc/rdma_cm/dev", "%d:%d", MISC_MAJOR, RDMA_CM_MINOR);
+	put(&top, "dev/infiniband/rdma_cm", "%s", "");
+	put(&top, SYSFS_INFINIBAND_LINK_LAYER, "InfiniBand");
+	for_each_device(device, state) {
+		create_device(sysfs, device);
+		create_port(sysfs, device_index(state, device));
+		create_nodes(sysfs, device, device_index(state, device));
+	}
+	mirror(sysfs, "/sys/class");
+	mirror(sysfs, "/sys/class/misc");
+	return sysfs->error;
+}
+
+/* Users write this file. A value that the kernel would refuse gives way to the last good one. */
+static uint64_t read_lifespan(struct sysfs_port *port, const struct folder *folder)
+{
+	int fd = open_in(folder, "lifespan", O_RDONLY);
+	char text[32] = "", folded[32];
+	ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+
+	close(fd);
+	text_fold(folded, sizeof(folded), text);
+	if (length && text_to_integer(folded, MAX_LIFESPAN, &port->lifespan))
+		put(folder, "lifespan", "%llu", (unsigned long long)port->lifespan);
+	return port->lifespan * MILLISECOND;
+}
+
+static void put_if_changed(const struct folder *folder, const char *name, uint64_t value, uint64_t *written)
+{
+	if (value == *written)
+		return;
+	put(folder, name, "%llu", (unsigned long long)value);
+	*written = folder->sysfs->error ? UNWRITTEN : value;
+}
+
+int sysfs_refresh_counters(struct sysfs *sysfs, unsigned int device,
+			   const struct port_baseline *baseline, uint64_t now)
+{
+	struct folder hardware = port_folder(sysfs, device, "/hw_counters");
+	struct folder standard = port_folder(sysfs, device, "/counters");
+	struct sysfs_port *port = &sysfs->ports[device];
+	struct snapshot snapshot;
+
+	sysfs->error = 0;
+	state_snapshot(sysfs->state, device, &snapshot);
+	for (unsigned int i = 0; i < PORT_COUNTERS; i++)
+		put_if_changed(&standard, port_counter_infos[i].file,
+			       port_counter_read(&snapshot.counters, baseline, i, port_counter_infos[i].bits),
+			       &port->counters[i]);
+	if (port->refreshed_at && now < port->refreshed_at + read_lifespan(port, &hardware))
+		return sysfs->error;
+	port->refreshed_at = now;
+	for (unsigned int i = 0; i < counter_name_count && i < MAX_COUNTER_FILES; i++)
+		put_if_changed(&hardware, counter_name_at(i).name,
+			       snapshot_value(&snapshot, counter_name_at(i).info), &port->hw_counters[i]);
+	return sysfs->error;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	remove(path);
+	return 0;
+}
+
+/* Only our own parts go, in case UROCE_DIR is a directory with other things in it. */
+void sysfs_remove(const char *state_directory)
+{
+	static const char *const trees[] = { "sys/class", SYSFS_INFINIBAND_LINK_LAYER, "dev/infiniband" };
+	static const char *const parents[] = { "sys", "dev" };
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(trees); i++) {
+		snprintf(path, sizeof(path), "%s/%s", state_directory, trees[i]);
+		nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {
+		snprintf(path, sizeof(path), "%s/%s", state_directory, parents[i]);
+		rmdir(path);
+	}
+}

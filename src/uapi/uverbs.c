@@ -1,0 +1,307 @@
+/* Takes uverbs commands apart, and hands them to their handlers. */
+#include "uapi/uverbs.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <sys/sysmacros.h>
+
+#include "base/guard.h"
+#include "engine/datapath.h"
+#include "uapi/uapi.h"
+
+#define MAX_MESSAGE 512
+
+struct uverbs_file {
+	struct file file;
+	struct context *context;
+};
+
+enum { DESTROYS = 1, UNLOCKED = 2 }; /* either kind works on a device that has failed */
+
+struct command {
+	uverbs_handler *handler;
+	uint16_t request_size, response_size, driver_response_size;
+	uint8_t flags;
+};
+
+#define REQUEST(name) sizeof(struct ib_uverbs_##name)
+#define RESPONSE(name) sizeof(struct ib_uverbs_##name##_resp)
+#define DRIVER(name) sizeof(struct rxe_##name##_resp)
+#define QUERY(name) { uverbs_##name, REQUEST(name), RESPONSE(name), 0, 0 }
+#define CREATE(name) { uverbs_##name, REQUEST(name), RESPONSE(name), DRIVER(name), 0 }
+#define SILENT(name, flags) { uverbs_##name, REQUEST(name), 0, 0, flags }
+#define DESTROY(name) { uverbs_##name, REQUEST(name), RESPONSE(name), 0, DESTROYS }
+
+static const struct command commands[] = {
+	[IB_USER_VERBS_CMD_GET_CONTEXT] = QUERY(get_context),
+	[IB_USER_VERBS_CMD_QUERY_DEVICE] = QUERY(query_device),
+	[IB_USER_VERBS_CMD_QUERY_PORT] = QUERY(query_port),
+	[IB_USER_VERBS_CMD_ALLOC_PD] = QUERY(alloc_pd),
+	[IB_USER_VERBS_CMD_DEALLOC_PD] = SILENT(dealloc_pd, DESTROYS),
+	[IB_USER_VERBS_CMD_CREATE_AH] = CREATE(create_ah),
+	[IB_USER_VERBS_CMD_DESTROY_AH] = SILENT(destroy_ah, DESTROYS),
+	[IB_USER_VERBS_CMD_REG_MR] = QUERY(reg_mr),
+	[IB_USER_VERBS_CMD_DEREG_MR] = SILENT(dereg_mr, DESTROYS),
+	[IB_USER_VERBS_CMD_ALLOC_MW] = QUERY(alloc_mw),
+	[IB_USER_VERBS_CMD_DEALLOC_MW] = SILENT(dealloc_mw, DESTROYS),
+	[IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL] = QUERY(create_comp_channel),
+	[IB_USER_VERBS_CMD_CREATE_CQ] = CREATE(create_cq),
+	[IB_USER_VERBS_CMD_RESIZE_CQ] = CREATE(resize_cq),
+	[IB_USER_VERBS_CMD_DESTROY_CQ] = DESTROY(destroy_cq),
+	[IB_USER_VERBS_CMD_REQ_NOTIFY_CQ] = SILENT(req_notify_cq, UNLOCKED),
+	[IB_USER_VERBS_CMD_CREATE_QP] = CREATE(create_qp),
+	[IB_USER_VERBS_CMD_QUERY_QP] = QUERY(query_qp),
+	[IB_USER_VERBS_CMD_MODIFY_QP] = SILENT(modify_qp, 0),
+	[IB_USER_VERBS_CMD_DESTROY_QP] = DESTROY(destroy_qp),
+	[IB_USER_VERBS_CMD_POST_SEND] = { uverbs_post_send, REQUEST(post_send), RESPONSE(post_send), 0, UNLOCKED },
+	[IB_USER_VERBS_CMD_ATTACH_MCAST] = SILENT(attach_mcast, 0),
+	[IB_USER_VERBS_CMD_DETACH_MCAST] = SILENT(detach_mcast, DESTROYS),
+	[IB_USER_VERBS_CMD_CREATE_SRQ] = CREATE(create_srq),
+	[IB_USER_VERBS_CMD_MODIFY_SRQ] = SILENT(modify_srq, 0),
+	[IB_USER_VERBS_CMD_QUERY_SRQ] = QUERY(query_srq),
+	[IB_USER_VERBS_CMD_DESTROY_SRQ] = DESTROY(destroy_srq),
+	[IB_USER_VERBS_CMD_CREATE_XSRQ] = { uverbs_create_xsrq, REQUEST(create_xsrq), RESPONSE(create_srq), DRIVER(create_srq), 0 },
+};
+
+static const struct command extended_commands[] = {
+	[IB_USER_VERBS_EX_CMD_QUERY_DEVICE] = { uverbs_query_device, REQUEST(ex_query_device),
+						offsetof(struct ib_uverbs_ex_query_device_resp, odp_caps), 0, 0 },
+	[IB_USER_VERBS_EX_CMD_CREATE_CQ] = { uverbs_create_cq, REQUEST(ex_create_cq), RESPONSE(ex_create_cq), DRIVER(create_cq), 0 },
+	[IB_USER_VERBS_EX_CMD_CREATE_QP] = { uverbs_create_qp, offsetof(struct ib_uverbs_ex_create_qp, rwq_ind_tbl_handle),
+					     RESPONSE(ex_create_qp), DRIVER(create_qp), 0 },
+	[IB_USER_VERBS_EX_CMD_MODIFY_QP] = { uverbs_modify_qp, REQUEST(modify_qp), 0, 0, 0 },
+};
+
+struct message {
+	uint64_t bytes[2 * MAX_MESSAGE / 8]; /* the second half stays zero, for short requests */
+	const struct command *command;
+	uint64_t response;
+	uint32_t request_offset, request_size, response_size, driver_response_size;
+};
+
+static const struct file_ops uverbs_ops;
+static bool discovered, opened;
+
+void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind, int *error)
+{
+	struct process *process = call->context->process;
+	struct object *object = handle < MAX_HANDLES ? load_acquire(&process->objects[handle]) : NULL;
+
+	if (likely(object && object->context == call->context && object->kind == kind))
+		return object;
+	if (!*error)
+		*error = object && object->context == call->context && object->kind != OBJECT_CONTEXT ? -EINVAL : -ENOENT;
+	return NULL;
+}
+
+int uverbs_destroy(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
+		   struct events_reported *reported)
+{
+	struct events_reported unwanted;
+	int error = 0;
+	struct object *object = uverbs_find(call, handle, kind, &error);
+
+	return object ? object_destroy(object, reported ? reported : &unwanted) : error;
+}
+
+static int parse_classic(struct message *message, size_t length)
+{
+	const struct ib_uverbs_cmd_hdr *header = (void *)message->bytes;
+	const struct command *command = message->command;
+
+	/* Old libraries sent DESTROY_CQ with a wrong count, and the kernel still lets them. */
+	if (header->in_words * 4UL != length && header->command != IB_USER_VERBS_CMD_DESTROY_CQ)
+		return -EINVAL;
+	message->request_offset = sizeof(*header);
+	message->request_size = length - sizeof(*header);
+	if (header->out_words * 4U < command->response_size)
+		return -ENOSPC;
+	message->response = message->bytes[1];
+	message->response_size = command->response_size;
+	message->driver_response_size = header->out_words * 4 - command->response_size;
+	return 0;
+}
+
+static int parse_extended(struct message *message, size_t length)
+{
+	const struct ib_uverbs_cmd_hdr *header = (void *)message->bytes;
+	const struct ib_uverbs_ex_cmd_hdr *extra = (void *)(header + 1);
+
+	message->request_offset = sizeof(*header) + sizeof(*extra);
+	message->request_size = header->in_words * 8;
+	if (length != message->request_offset + (header->in_words + extra->provider_in_words) * 8UL ||
+	    extra->cmd_hdr_reserved || !extra->response != !(header->out_words + extra->provider_out_words))
+		return -EINVAL;
+	message->response = extra->response;
+	message->response_size = header->out_words * 8;
+	message->driver_response_size = extra->provider_out_words * 8;
+	return message->response_size < message->command->response_size ? -ENOSPC : 0;
+}
+
+static int parse(struct message *message, const void *buffer, size_t length, bool *extended)
+{
+	const struct ib_uverbs_cmd_hdr *header = (void *)message->bytes;
+	uint32_t number;
+	int error;
+
+	if (length < sizeof(*header))
+		return -EINVAL;
+	if (guard_copy(message->bytes, buffer, min_u64(length, MAX_MESSAGE)))
+		return -EFAULT;
+	*extended = header->command & IB_USER_VERBS_CMD_FLAG_EXTENDED;
+	number = header->command & ~IB_USER_VERBS_CMD_FLAG_EXTENDED;
+	if (number > IB_USER_VERBS_CMD_COMMAND_MASK)
+		return -EINVAL;
+	if (number >= (*extended ? ARRAY_SIZE(extended_commands) : ARRAY_SIZE(commands)))
+		return -EOPNOTSUPP;
+	message->command = *extended ? &extended_commands[number] : &commands[number];
+	if (!message->command->handler)
+		return -EOPNOTSUPP;
+	error = *extended ? parse_extended(message, length) : parse_classic(message, length);
+	if (error)
+		return error;
+	if (message->request_size < message->command->request_size)
+		return -ENOSPC;
+	return message->driver_response_size < message->command->driver_response_size ? -EINVAL : 0;
+}
+
+static int write_response(const struct message *message, const struct uverbs_call *call)
+{
+	char *response = u64_to_pointer(message->response);
+
+	if (guard_copy(response, call->response, call->response_size))
+		return -EFAULT;
+	return guard_copy(response + message->response_size, call->driver_response,
+			  message->command->driver_response_size);
+}
+
+static int run_locked(const struct command *command, struct uverbs_call *call)
+{
+	struct process *process = call->context->process;
+	int error, cancel_state;
+
+	if (context_is_dead(call->context) && !(command->flags & DESTROYS))
+		return -EIO;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&process->lock);
+	if (call->context->async_events || command->handler == uverbs_get_context)
+		error = command->handler(call);
+	else
+		error = -EINVAL;
+	pthread_mutex_unlock(&process->lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	return error;
+}
+
+static ssize_t uverbs_write(struct file *file, int fd, const void *buffer, size_t length)
+{
+	uint64_t response[MAX_MESSAGE / 8] = { 0 }, driver_response[8] = { 0 };
+	struct uverbs_call call = { .context = ((struct uverbs_file *)file)->context,
+				    .fd = fd,
+				    .response = response,
+				    .driver_response = driver_response };
+	struct message message = { 0 };
+	int error = file_check_owner(file);
+
+	if (error || (error = parse(&message, buffer, length, &call.extended)))
+		return error;
+	call.request = (char *)message.bytes + message.request_offset;
+	call.driver_request = (const char *)call.request + message.command->request_size;
+	call.response_size = min_u64(message.response_size, sizeof(response));
+	/* Trying the response's memory first means that nothing is created and then lost. */
+	error = write_response(&message, &call);
+	if (error)
+		return error;
+	if (message.command->flags & UNLOCKED)
+		error = message.command->handler(&call);
+	else
+		error = run_locked(message.command, &call);
+	if (error || (error = write_response(&message, &call)))
+		return error;
+	return (ssize_t)length;
+}
+
+bool uverbs_try_doorbell(struct file *file, const void *buffer, size_t length, ssize_t *result)
+{
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		uint64_t response;
+		uint32_t qp_handle, wr_count, sge_count, wqe_size;
+	} doorbell;
+	struct qp_object *qp;
+
+	if (file->ops != &uverbs_ops || length != sizeof(doorbell) ||
+	    file->process != load_relaxed(&current_process) || guard_copy(&doorbell, buffer, length) ||
+	    doorbell.header.command != IB_USER_VERBS_CMD_POST_SEND || doorbell.wr_count ||
+	    doorbell.header.in_words != sizeof(doorbell) / 4)
+		return false;
+	qp = object_find(file->process, doorbell.qp_handle, OBJECT_QP);
+	if (!qp || qp->object.context != ((struct uverbs_file *)file)->context)
+		return false;
+	*result = datapath_doorbell(qp);
+	if (likely(!*result))
+		*result = (ssize_t)length;
+	return true;
+}
+
+static ssize_t uverbs_read(struct file *file, int fd, void *buffer, size_t length)
+{
+	return -EINVAL;
+}
+
+static void uverbs_release(struct file *file)
+{
+	context_destroy(((struct uverbs_file *)file)->context);
+}
+
+/* ioctl() reaches the memory file and fails with ENOTTY, which sends libibverbs to write(). */
+static const struct file_ops uverbs_ops = { .write = uverbs_write, .read = uverbs_read, .release = uverbs_release };
+
+int uverbs_open(unsigned int device, int flags)
+{
+	struct uverbs_file *uverbs;
+	struct context *context;
+	int fd, error = context_create(device, &context);
+
+	store_relaxed(&opened, true);
+	if (error)
+		return error;
+	uverbs = file_create(&uverbs_ops, sizeof(*uverbs), context->process);
+	if (!uverbs) {
+		context_destroy(context);
+		return -ENOMEM;
+	}
+	uverbs->context = context;
+	uverbs->file.rdev = makedev(INFINIBAND_MAJOR, UVERBS_MINOR_BASE + device);
+	fd = (int)raw_syscall(SYS_fcntl, context->arena.fd, flags & O_CLOEXEC ? F_DUPFD_CLOEXEC : F_DUPFD, 0);
+	if (fd >= 0)
+		return file_install(fd, &uverbs->file);
+	file_put(&uverbs->file);
+	return fd;
+}
+
+void uverbs_note_discovery(void)
+{
+	store_relaxed(&discovered, true);
+}
+
+static int note_library(struct dl_phdr_info *library, size_t size, void *context)
+{
+	bool *loaded = context;
+
+	loaded[0] |= strstr(library->dlpi_name, "libibverbs.so") != NULL;
+	loaded[1] |= strstr(library->dlpi_name, "librxe") != NULL;
+	return 0;
+}
+
+void uapi_exit(void)
+{
+	bool loaded[2] = { false, false };
+
+	process_flush();
+	if (!load_relaxed(&discovered) || load_relaxed(&opened))
+		return;
+	dl_iterate_phdr(note_library, loaded);
+	if (loaded[0] && !loaded[1])
+		log_error("libibverbs found no rxe provider, and so no device; install the ibverbs-providers package");
+}

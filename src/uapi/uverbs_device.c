@@ -1,0 +1,113 @@
+/* Commands about the device and its port. */
+#include "uapi/event_file.h"
+#include "uapi/uverbs.h"
+
+#define ODP_SENDING (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
+
+int uverbs_get_context(struct uverbs_call *call)
+{
+	struct ib_uverbs_get_context_resp *response = call->response;
+	struct context *context = call->context;
+	struct event_queue *queue;
+	int fd = context->async_events ? -EINVAL : event_file_create(context->process, false, &queue);
+
+	if (fd < 0)
+		return fd;
+	event_queue_hold(queue);
+	context->async_events = queue;
+	response->async_fd = fd;
+	response->num_comp_vectors = COMPLETION_VECTORS;
+	return 0;
+}
+
+static struct ib_uverbs_query_device_resp describe(const struct device *device)
+{
+	const uint64_t *limit = device->usage.limit;
+
+	return (struct ib_uverbs_query_device_resp){
+		.fw_ver = (uint64_t)UROCE_VERSION_MAJOR << 32 | UROCE_VERSION_MINOR << 16 | UROCE_VERSION_PATCH,
+		.node_guid = device->guid,
+		.sys_image_guid = device->guid,
+		.max_mr_size = limit[RESOURCE_MEMORY],
+		.page_size_cap = ~0xfffULL,
+		.vendor_id = VENDOR_ID,
+		.vendor_part_id = VENDOR_PART_ID,
+		.hw_ver = HARDWARE_VERSION,
+		.max_qp = limit[RESOURCE_QP],
+		.max_qp_wr = MAX_QUEUE_DEPTH,
+		.device_cap_flags = DEVICE_CAP_FLAGS,
+		.max_sge = MAX_SGE,
+		.max_sge_rd = MAX_SGE,
+		.max_cq = limit[RESOURCE_CQ],
+		.max_cqe = MAX_CQE,
+		.max_mr = limit[RESOURCE_MR],
+		.max_pd = limit[RESOURCE_PD],
+		.max_qp_rd_atom = MAX_RD_ATOMIC,
+		.max_res_rd_atom = MAX_RD_ATOMIC * limit[RESOURCE_QP],
+		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
+		.atomic_cap = IBV_ATOMIC_GLOB,
+		.max_mw = limit[RESOURCE_MW],
+		.max_mcast_grp = MAX_MULTICAST_GROUPS,
+		.max_mcast_qp_attach = MAX_MULTICAST_QPS,
+		.max_total_mcast_qp_attach = MAX_MULTICAST_GROUPS * MAX_MULTICAST_QPS,
+		.max_ah = limit[RESOURCE_AH],
+		.max_srq = limit[RESOURCE_SRQ],
+		.max_srq_wr = MAX_QUEUE_DEPTH,
+		.max_srq_sge = MAX_SGE,
+		.max_pkeys = 1,
+		.local_ca_ack_delay = MIN_ACK_TIMEOUT,
+		.phys_port_cnt = 1,
+	};
+}
+
+int uverbs_query_device(struct uverbs_call *call)
+{
+	const struct ib_uverbs_ex_query_device *request = call->request;
+	struct ib_uverbs_ex_query_device_resp *response = call->response;
+
+	response->base = describe(call->context->device);
+	if (!call->extended)
+		return 0;
+	if (request->comp_mask || request->reserved)
+		return -EINVAL;
+	response->response_length = min_u64(call->response_size, sizeof(*response));
+	response->device_cap_flags_ex = DEVICE_CAP_FLAGS;
+	/* Nothing is pinned, so every region pages on demand. */
+	response->odp_caps = (struct ib_uverbs_odp_caps){
+		IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+		{ ODP_SENDING | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC,
+		  ODP_SENDING | IBV_ODP_SUPPORT_WRITE, ODP_SENDING },
+		0
+	};
+	return 0;
+}
+
+int uverbs_query_port(struct uverbs_call *call)
+{
+	const struct ib_uverbs_query_port *request = call->request;
+	const struct context *context = call->context;
+	struct port_rate rate = device_rate(context->device);
+	struct snapshot snapshot;
+
+	if (request->port_num != PORT_NUMBER)
+		return -EINVAL;
+	state_snapshot(context->process->state, context->device_index, &snapshot);
+	*(struct ib_uverbs_query_port_resp *)call->response = (struct ib_uverbs_query_port_resp){
+		.port_cap_flags = PORT_CAP_FLAGS,
+		.max_msg_sz = MAX_MESSAGE_SIZE,
+		.bad_pkey_cntr = min_u64(snapshot.counters.cells[COUNTER_BAD_PKEY], UINT16_MAX),
+		.qkey_viol_cntr = min_u64(snapshot.counters.cells[COUNTER_BAD_QKEY], UINT16_MAX),
+		.gid_tbl_len = GID_TABLE_SIZE,
+		.pkey_tbl_len = 1,
+		.state = device_port_state(context->device),
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = load_relaxed(&context->device->mtu),
+		.max_vl_num = 1,
+		.active_width = rate.width,
+		.active_speed = rate.speed,
+		.phys_state = device_phys_state(context->device),
+		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.flags = IBV_QPF_GRH_REQUIRED,
+	};
+	return 0;
+}

@@ -1,0 +1,171 @@
+/* Commands for queue pairs. */
+#include "engine/datapath.h"
+#include "uapi/uverbs.h"
+
+/* The attributes that libibverbs and the kernel's messages both have, under the same names. */
+#define COPY_ATTRIBUTES(to, from)                                 \
+	do {                                                      \
+		(to)->qp_state = (from)->qp_state;                \
+		(to)->cur_qp_state = (from)->cur_qp_state;        \
+		(to)->path_mtu = (from)->path_mtu;                \
+		(to)->path_mig_state = (from)->path_mig_state;    \
+		(to)->qkey = (from)->qkey;                        \
+		(to)->rq_psn = (from)->rq_psn;                    \
+		(to)->sq_psn = (from)->sq_psn;                    \
+		(to)->dest_qp_num = (from)->dest_qp_num;          \
+		(to)->qp_access_flags = (from)->qp_access_flags;  \
+		(to)->pkey_index = (from)->pkey_index;            \
+		(to)->max_rd_atomic = (from)->max_rd_atomic;      \
+		(to)->max_dest_rd_atomic = (from)->max_dest_rd_atomic; \
+		(to)->min_rnr_timer = (from)->min_rnr_timer;      \
+		(to)->port_num = (from)->port_num;                \
+		(to)->timeout = (from)->timeout;                  \
+		(to)->retry_cnt = (from)->retry_cnt;              \
+		(to)->rnr_retry = (from)->rnr_retry;              \
+	} while (0)
+
+#define COPY_ADDRESS(to, to_route, from, from_route)                        \
+	do {                                                                \
+		memcpy(&(to_route).dgid, &(from_route).dgid, 16);           \
+		(to_route).flow_label = (from_route).flow_label;            \
+		(to_route).sgid_index = (from_route).sgid_index;            \
+		(to_route).hop_limit = (from_route).hop_limit;              \
+		(to_route).traffic_class = (from_route).traffic_class;      \
+		(to).dlid = (from).dlid;                                    \
+		(to).sl = (from).sl;                                        \
+		(to).src_path_bits = (from).src_path_bits;                  \
+		(to).static_rate = (from).static_rate;                      \
+		(to).is_global = (from).is_global;                          \
+		(to).port_num = (from).port_num;                            \
+	} while (0)
+
+#define COPY_CAPACITIES(to, from)                              \
+	do {                                                   \
+		(to).max_send_wr = (from).max_send_wr;         \
+		(to).max_recv_wr = (from).max_recv_wr;         \
+		(to).max_send_sge = (from).max_send_sge;       \
+		(to).max_recv_sge = (from).max_recv_sge;       \
+		(to).max_inline_data = (from).max_inline_data; \
+	} while (0)
+
+static int decode_creation(const struct uverbs_call *call, struct qp_request *qp)
+{
+	struct ib_uverbs_ex_create_qp request = { 0 };
+	int error = 0;
+
+	/* The classic request is the extended one's first fields, after the response's address. */
+	if (call->extended)
+		memcpy(&request, call->request, sizeof(request));
+	else
+		memcpy(&request, (const char *)call->request + sizeof(uint64_t),
+		       offsetof(struct ib_uverbs_ex_create_qp, comp_mask));
+	if (request.comp_mask || request.create_flags || request.qp_type < IBV_QPT_RC ||
+	    request.qp_type > IBV_QPT_UD)
+		return -EOPNOTSUPP;
+	qp->pd = uverbs_find(call, request.pd_handle, OBJECT_PD, &error);
+	qp->send_cq = uverbs_find(call, request.send_cq_handle, OBJECT_CQ, &error);
+	qp->receive_cq = uverbs_find(call, request.recv_cq_handle, OBJECT_CQ, &error);
+	qp->srq = request.is_srq ? uverbs_find(call, request.srq_handle, OBJECT_SRQ, &error) : NULL;
+	COPY_CAPACITIES(qp->cap, request);
+	qp->type = request.qp_type;
+	qp->signals_all = request.sq_sig_all;
+	qp->user_handle = request.user_handle;
+	return error ? -EINVAL : 0;
+}
+
+int uverbs_create_qp(struct uverbs_call *call)
+{
+	struct ib_uverbs_ex_create_qp_resp *response = call->response;
+	struct qp_request request;
+	struct qp_object *qp;
+	int error = decode_creation(call, &request);
+
+	if (error || (error = qp_object_create(&request, &qp)))
+		return error;
+	hooks_qp_created(qp, call->fd);
+	response->base.qp_handle = qp->object.handle;
+	response->base.qpn = qp->qp.qpn;
+	COPY_CAPACITIES(response->base, qp->qp.attr.cap);
+	response->response_length = sizeof(*response);
+	*(struct rxe_create_qp_resp *)call->driver_response =
+		(struct rxe_create_qp_resp){ qp->receive_extent.file, qp->send_extent.file };
+	return 0;
+}
+
+int uverbs_query_qp(struct uverbs_call *call)
+{
+	const struct ib_uverbs_query_qp *request = call->request;
+	struct ib_uverbs_query_qp_resp *response = call->response;
+	struct ibv_qp_attr attr;
+	int error = 0;
+	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
+
+	if (!qp)
+		return error;
+	qp_object_query(qp, &attr);
+	COPY_ATTRIBUTES(response, &attr);
+	COPY_ADDRESS(response->dest, response->dest, attr.ah_attr, attr.ah_attr.grh);
+	COPY_CAPACITIES(*response, attr.cap);
+	response->sq_draining = attr.sq_draining;
+	response->sq_sig_all = qp->qp.signals_all;
+	return 0;
+}
+
+int uverbs_modify_qp(struct uverbs_call *call)
+{
+	const struct ib_uverbs_modify_qp *request = call->request;
+	struct ibv_qp_attr attr = { .en_sqd_async_notify = request->en_sqd_async_notify };
+	int error = 0;
+	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
+
+	if (!qp)
+		return error;
+	if (request->attr_mask >= IBV_QP_DEST_QPN << 1)
+		return -EOPNOTSUPP;
+	COPY_ATTRIBUTES(&attr, request);
+	COPY_ADDRESS(attr.ah_attr, attr.ah_attr.grh, request->dest, request->dest);
+	return qp_object_modify(qp, &attr, (int)request->attr_mask);
+}
+
+int uverbs_destroy_qp(struct uverbs_call *call)
+{
+	const struct ib_uverbs_destroy_qp *request = call->request;
+	struct events_reported reported = { 0 };
+	int error = uverbs_destroy(call, request->qp_handle, OBJECT_QP, &reported);
+
+	((struct ib_uverbs_destroy_qp_resp *)call->response)->events_reported = reported.async;
+	return error;
+}
+
+int uverbs_post_send(struct uverbs_call *call)
+{
+	const struct ib_uverbs_post_send *request = call->request;
+	int error = 0;
+	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
+
+	if (!qp)
+		return -EINVAL;
+	return request->wr_count ? -EOPNOTSUPP : datapath_doorbell(qp);
+}
+
+static int change_membership(const struct uverbs_call *call,
+			     int (*change)(struct qp_object *qp, const union ibv_gid *gid))
+{
+	const struct ib_uverbs_attach_mcast *request = call->request;
+	union ibv_gid gid;
+	int error = 0;
+	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
+
+	memcpy(&gid, request->gid, sizeof(gid));
+	return qp ? change(qp, &gid) : error;
+}
+
+int uverbs_attach_mcast(struct uverbs_call *call)
+{
+	return change_membership(call, multicast_attach);
+}
+
+int uverbs_detach_mcast(struct uverbs_call *call)
+{
+	return change_membership(call, multicast_detach);
+}
