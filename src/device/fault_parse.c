@@ -78,7 +78,7 @@ static int parse_duration(struct parser *parser, const char *text, uint64_t *dur
 		return because(parser->reason, EINVAL,
 			       "'%s' is no duration; give up to 60s with ns, us, ms or s, as in 5ms",
 			       text);
-	*duration = (uint64_t)value;
+	*duration = (uint64_t)(value + 0.5);
 	return 0;
 }
 
@@ -89,7 +89,7 @@ static int parse_rate(struct parser *parser, const char *text)
 	if (text_to_quantity(text, bit_rate_units, &value) || value < MIN_RATE)
 		return because(parser->reason, EINVAL,
 			       "'%s' is no rate; give kbit, mbit or gbit a second, as in 100mbit", text);
-	parser->rule->value = (uint64_t)value;
+	parser->rule->value = (uint64_t)(value + 0.5);
 	return 0;
 }
 
@@ -152,7 +152,7 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 	case KEY_OPCODE:
 		return parse_classes(parser, text);
 	case KEY_PEER:
-		if (gid_parse(text, &rule->peer))
+		if (gid_parse(text, &rule->peer) || gid_is_wildcard(&rule->peer))
 			return because(parser->reason, EINVAL,
 				       "'%s' is no peer; give an IPv4 or IPv6 address", text);
 		return 0;

@@ -225,7 +225,7 @@ static bool continues_read(const struct qp *qp, const struct packet *packet)
 
 	return !packet->ack_request && latest && latest->operation == OPERATION_READ &&
 	       latest->rkey == packet->rkey && latest->va + latest->length == packet->va &&
-	       latest->length >= 16 * KIB;
+	       latest->packets * max_u64(qp->mtu, KIB) >= 16 * KIB;
 }
 
 static bool execute_read(struct qp *qp, const struct packet *packet, struct refusal *refusal)
@@ -271,6 +271,7 @@ static bool execute_atomic(struct qp *qp, const struct packet *packet, struct re
 	if (memory_atomic(target, packet, &original))
 		return refuse_memory(refusal, -EFAULT);
 	qp_count(qp, writes ? COUNTER_RX_WRITE_REQUESTS : COUNTER_RX_ATOMIC_REQUESTS, 1);
+	qp->transport->memory_written |= writes;
 	responses_add(qp, packet)->original = original;
 	return true;
 }

@@ -103,6 +103,8 @@ static inline struct rxe_send_wqe *wqe_at(const struct qp *qp, uint32_t index)
 }
 
 /* requester.c */
+/* The QP has a new path, and nothing in flight. */
+void requester_adopt_path(struct qp *qp);
 void requester_start(struct qp *qp);
 /* The end of the READ request that covers this PSN. */
 uint32_t requester_chunk_end(const struct qp *qp, const struct rxe_send_wqe *wqe, uint32_t psn);

@@ -9,7 +9,7 @@
 #define RUNNING \
 	{ UC_RUNNING | IBV_QP_MIN_RNR_TIMER, UC_RUNNING, IBV_QP_CUR_STATE | IBV_QP_QKEY }
 
-/* Masks for RC, UC and UD, in that order. Any state may also go to RESET or ERR. */
+/* Masks for RC, UC and UD, in that order. Any state may go to RESET, any other to ERR. */
 static const struct transition {
 	enum ibv_qp_state from, to;
 	int required[3], optional[3];
@@ -91,7 +91,8 @@ static const char *mask_name(int mask)
 static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
 {
 	static const struct transition bare;
-	const struct transition *found = to == IBV_QPS_RESET || to == IBV_QPS_ERR ? &bare : NULL;
+	bool leaves = to == IBV_QPS_RESET || (to == IBV_QPS_ERR && qp->state != IBV_QPS_RESET);
+	const struct transition *found = leaves ? &bare : NULL;
 	unsigned int type = qp->type - IBV_QPT_RC;
 	int missing, extra;
 
@@ -206,10 +207,10 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	qp->attr.rq_psn &= PSN_MASK;
 	if (mask & IBV_QP_PATH_MTU)
 		qp->mtu = mtu_to_bytes(attr->path_mtu);
-	if (mask & IBV_QP_AV) {
-		recovery_stop(qp);
-		qp->windowed = qp->type == IBV_QPT_RC && !path_is_local(&qp->path);
-	}
+	if (mask & IBV_QP_AV)
+		requester_adopt_path(qp);
+	if (!(mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && qp->state == IBV_QPS_RTS)
+		qp->attr.en_sqd_async_notify = 0;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
 		responses_drop(qp);
 	if (mask & IBV_QP_RETRY_CNT)

@@ -16,19 +16,26 @@ struct turn {
 	uint32_t room;	 /* packets that the next frame may have */
 };
 
+void requester_adopt_path(struct qp *qp)
+{
+	/* Nothing paces the response to a READ, so on the wire we ask for a long one in parts. */
+	uint64_t wire_read = min_u64(qp->transport->window.limit / 2, MAX_WIRE_READ);
+
+	recovery_stop(qp);
+	qp->windowed = qp->type == IBV_QPT_RC && !path_is_local(&qp->path);
+	qp->requester.read_chunk =
+		qp->windowed ? max_u64(wire_read / max_u64(qp->mtu, KIB), 1) : MAX_LOCAL_READ;
+}
+
 void requester_start(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
 	uint32_t psn = qp->attr.sq_psn;
-	/* Nothing paces the response to a READ, so on the wire we ask for a long one in parts. */
-	uint64_t wire_read = min_u64(qp->transport->window.limit / 2, MAX_WIRE_READ);
 
 	requester->unacked_psn = requester->next_psn = requester->new_psn = psn;
 	requester->assigned_psn = requester->charged_from = psn;
 	requester->retries_left = qp->attr.retry_cnt;
 	requester->rnr_retries_left = qp->attr.rnr_retry;
-	requester->read_chunk =
-		qp->windowed ? max_u64(wire_read / max_u64(qp->mtu, KIB), 1) : MAX_LOCAL_READ;
 }
 
 uint32_t requester_chunk_end(const struct qp *qp, const struct rxe_send_wqe *wqe, uint32_t psn)
@@ -45,7 +52,7 @@ static bool ends_burst(const struct qp *qp, const struct turn *turn, uint32_t sp
 	const struct send_window *window = &qp->transport->window;
 	uint32_t in_flight = qp->requester.next_psn - qp->requester.unacked_psn + span;
 
-	return span >= turn->budget || in_flight >= qp->congestion.window ||
+	return max_u64(span, MESSAGE_COST) >= turn->budget || in_flight >= qp->congestion.window ||
 	       qp->congestion.rate > 0 || qp->paced_by_path ||
 	       (qp->windowed && window->used + span * max_u64(qp->mtu, KIB) >= window->limit);
 }

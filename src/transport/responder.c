@@ -200,6 +200,29 @@ static bool resynchronise(struct qp *qp, const struct packet *packet)
 	return first;
 }
 
+/* Returns false for a frame whose packets have to find out one by one how far they get. */
+static COLD bool refuse_frame(struct qp *qp, const struct packet *frame,
+			      const struct refusal *refusal)
+{
+	struct packet packet;
+
+	/* A lost completion has used up its receive, so that frame cannot be offered again. */
+	if (frame->span > 1 && refusal->counter != COUNTER_RES_CMP_ERR)
+		return false;
+	for (uint32_t i = 0; i + 1 < frame->span; i++) {
+		packet_slice(frame, i, &packet);
+		accept_request(qp, &packet);
+	}
+	packet_slice(frame, frame->span - 1, &packet);
+	/* A straggler from a UC message that was given up can have just the PSN that we expect. */
+	if (qp->type == IBV_QPT_UC && qp->responder.nak_sent &&
+	    refusal->counter == COUNTER_RES_OPCODE_ERR)
+		on_gap(qp, &packet);
+	else
+		refuse_request(qp, &packet, refusal);
+	return true;
+}
+
 bool responder_receive(struct qp *qp, const struct packet *packet, const struct flow *flow)
 {
 	int32_t distance = psn_distance(packet->psn, qp->responder.expected_psn);
@@ -217,11 +240,8 @@ bool responder_receive(struct qp *qp, const struct packet *packet, const struct 
 	}
 	if (unlikely(load_relaxed(qp->transport->intercepting)) && offer_to_faults(qp, packet, flow))
 		return true;
-	if (likely(execute_request(qp, packet, flow, &refusal)))
-		accept_request(qp, packet);
-	else if (packet->span > 1 && refusal.counter != COUNTER_RES_CMP_ERR)
-		return false;
-	else
-		refuse_request(qp, packet, &refusal);
+	if (unlikely(!execute_request(qp, packet, flow, &refusal)))
+		return refuse_frame(qp, packet, &refusal);
+	accept_request(qp, packet);
 	return true;
 }
