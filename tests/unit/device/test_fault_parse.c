@@ -1,0 +1,111 @@
+#include "base/clock.h"
+#include "device/fault.h"
+#include "support/flows.h"
+#include "support/unit.h"
+
+static struct fault_rule rule;
+static struct reason reason;
+
+static struct fault_rule *parse(const char *text)
+{
+	if (fault_rule_parse(text, &rule, &reason))
+		fail_msg("%s: %s", text, reason.text);
+	return &rule;
+}
+
+TEST(a_bare_kind_always_fires_on_what_is_sent)
+{
+	assert_int_equal(parse("drop")->kind, FAULT_DROP);
+	assert_int_equal(rule.probability, PROBABILITY_ONE);
+	assert_int_equal(rule.count, UNLIMITED);
+	assert_int_equal(rule.directions, DIRECTION_TX);
+	assert_false(rule.seeded);
+}
+
+TEST(spelling_is_forgiven)
+{
+	static const char *const spellings[] = { "drop=25%", "DROP = 25 %", " drop=0.25\n",
+						 "drop=.25,", "drop,,probability=2.5e-1" };
+
+	for_each_row(text, spellings)
+		assert_int_equal(parse(*text)->probability, PROBABILITY_ONE / 4);
+	assert_int_equal(parse("QP_Fatal")->kind, FAULT_QP_FATAL);
+}
+
+TEST(every_selector_lands_in_its_field)
+{
+	union ibv_gid peer = gid_of("2001:db8::a");
+
+	parse("drop,opcode=write+read_response,after=100,count=1,seed=7,qp=0x4011,device=uroce2,peer=2001:DB8::A,direction=both");
+	assert_int_equal(rule.classes, 1 << TRAFFIC_WRITE | 1 << TRAFFIC_READ_RESPONSE);
+	assert_int_equal(rule.after, 100);
+	assert_int_equal(rule.count, 1);
+	assert_true(rule.seeded && rule.seed == 7);
+	assert_int_equal(rule.qpn, 0x4011);
+	assert_int_equal(rule.devices, 4);
+	assert_true(gid_equal(&rule.peer, &peer));
+	assert_int_equal(rule.directions, DIRECTION_BOTH);
+}
+
+TEST(some_kinds_take_a_value_of_their_own)
+{
+	assert_int_equal(parse("delay=1.5ms,jitter=200us")->value, 1500 * MICROSECOND);
+	assert_int_equal(rule.jitter, 200 * MICROSECOND);
+	assert_int_equal(parse("delay=4.1ms")->value, 4100 * MICROSECOND);
+	assert_int_equal(parse("rate=100Mbit")->value, 100000000);
+	assert_int_equal(parse("nak=access")->value, AETH_NAK_REMOTE_ACCESS);
+	assert_int_equal(parse("create=qp")->value, RESOURCE_QP);
+}
+
+TEST(a_fatal_fault_strikes_at_once_unless_it_names_traffic)
+{
+	assert_true(parse("qp-fatal,qp=17")->immediate);
+	assert_false(parse("qp-fatal,after=3")->immediate);
+	assert_false(parse("cq-error=1%")->immediate);
+	assert_int_equal(parse("device-fatal")->count, 1);
+}
+
+TEST(mistakes_are_named_with_their_cure)
+{
+	static const char *const rows[][2] = {
+		{ "", "choose drop, corrupt" },
+		{ "dorp=1%", "'dorp' is no fault" },
+		{ "drop=2", "0% to 100%" },
+		{ "drop=-1%", "no probability" },
+		{ "drop=", "no probability" },
+		{ "drop=1,5%", "no selector" },
+		{ "drop=1%,probability=2%", "twice" },
+		{ "drop,count", "needs a value" },
+		{ "drop,count=0", "from 1 to" },
+		{ "drop,after=99999999999999999999", "whole number" },
+		{ "drop,qp=0x1000000", "16777215" },
+		{ "drop,opcode=write+", "no opcode" },
+		{ "drop,device=mlx5_0", "uroce0 to uroce7" },
+		{ "drop,peer=host", "IPv4 or IPv6" },
+		{ "drop,peer=::", "no peer" },
+		{ "drop,direction=up", "tx, rx or both" },
+		{ "drop,jitter=1ms", "does not apply" },
+		{ "delay", "as in 5ms" },
+		{ "delay=5", "as in 5ms" },
+		{ "delay=61s", "up to 60s" },
+		{ "rate=100", "as in 100mbit" },
+		{ "nak", "sequence, invalid, access or operation" },
+		{ "create=memory", "choose mr" },
+		{ "create=qp,opcode=send", "does not apply" },
+	};
+	char long_rule[1000] = "";
+
+	for_each_row(row, rows)
+	{
+		assert_int_equal(fault_rule_parse((*row)[0], &rule, &reason), -EINVAL);
+		assert_contains(reason.text, (*row)[1]);
+	}
+	memset(long_rule, ',', sizeof(long_rule) - 1);
+	assert_int_equal(fault_rule_parse(long_rule, &rule, &reason), -EINVAL);
+	assert_contains(reason.text, "at most");
+}
+
+RUN_TESTS(CASE(a_bare_kind_always_fires_on_what_is_sent), CASE(spelling_is_forgiven),
+	  CASE(every_selector_lands_in_its_field), CASE(some_kinds_take_a_value_of_their_own),
+	  CASE(a_fatal_fault_strikes_at_once_unless_it_names_traffic),
+	  CASE(mistakes_are_named_with_their_cure))

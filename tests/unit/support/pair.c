@@ -1,0 +1,221 @@
+/* Plays the engine: owns the queues and keys, and records what the transport says. */
+#include "support/pair.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "support/flows.h"
+
+struct setup setup;
+struct end a, b;
+
+static struct end *end_of(struct qp *qp)
+{
+	return container_of(qp, struct end, qp);
+}
+
+static uint32_t room(struct qp *qp, struct path *path, uint32_t dest_qpn)
+{
+	return end_of(qp)->path_full ? 0 : setup.frame_packets;
+}
+
+static struct path *find_ah(struct qp *qp, uint32_t handle)
+{
+	return handle == AH ? &qp->path : NULL;
+}
+
+static void notify(struct qp *qp, struct cq *cq)
+{
+	end_of(qp)->notifications++;
+}
+
+static void event(struct qp *qp, void *source, enum ibv_event_type type)
+{
+	struct end *end = end_of(qp);
+
+	if (type == IBV_EVENT_CQ_ERR)
+		assert(source == qp->send_cq || source == qp->receive_cq);
+	else if (type == IBV_EVENT_SRQ_ERR || type == IBV_EVENT_SRQ_LIMIT_REACHED)
+		assert(source == qp->receive_queue);
+	else
+		assert(source == qp);
+	end->events[end->event_count++ % ARRAY_SIZE(end->events)] = type;
+}
+
+static void failed(struct qp *qp, enum counter counter, const char *cause)
+{
+	end_of(qp)->failures++;
+	copy_string(end_of(qp)->cause, sizeof(a.cause), cause);
+}
+
+static struct injected_fault inject(struct qp *qp, uint32_t kinds, enum fault_direction direction,
+				    enum traffic_class class, const union ibv_gid *peer)
+{
+	struct injected_fault fault = end_of(qp)->fault;
+
+	if (!(kinds & FAULT_BIT(fault.kind)))
+		return (struct injected_fault){ FAULT_NONE, 0 };
+	end_of(qp)->fault.kind = FAULT_NONE;
+	return fault;
+}
+
+static const struct transport_ops ops = { room,	 network_transmit, find_ah, notify,
+					  event, failed,	   inject };
+
+static void release(struct end *end)
+{
+	if (end->memory) {
+		memory_unmap(end->memory, MEMORY_SIZE);
+		memory_unmap(end->transport.keys, sizeof(struct key_table));
+	}
+	free(end->qp.send_queue.shared);
+	free(end->receives.ring.shared);
+	free(end->send_cq.ring.shared);
+	free(end->receive_cq.ring.shared);
+	memset(end, 0, sizeof(*end));
+}
+
+void pair_reset(void)
+{
+	network_clear();
+	release(&a);
+	release(&b);
+	/* Any exchange of more than two packets crosses the point where PSNs wrap. */
+	setup = (struct setup){ .type = IBV_QPT_RC,
+				.frame_packets = 1,
+				.cq_size = 255,
+				.attr = { .port_num = PORT_NUMBER,
+					  .qp_access_flags = REMOTE_RIGHTS,
+					  .qkey = QKEY,
+					  .path_mtu = IBV_MTU_1024,
+					  .sq_psn = PSN_MASK - 1,
+					  .timeout = 14,
+					  .retry_cnt = 7,
+					  .rnr_retry = 7,
+					  .min_rnr_timer = 12,
+					  .max_rd_atomic = 4,
+					  .max_dest_rd_atomic = 4 } };
+}
+
+struct key_entry *add_key(struct end *end, enum key_kind kind)
+{
+	struct key_table *keys = end->transport.keys;
+	uint32_t index = ++end->keys_made, key = end->qp.qpn << 16 | index << 8;
+
+	keys->entries[index] = (struct key_entry){ .key = key, .kind = kind, .pd = PD };
+	keys->slots[key_slot(key)] = index;
+	return &keys->entries[index];
+}
+
+struct key_entry *add_region(struct end *end, uint32_t offset, uint64_t length, uint32_t access)
+{
+	struct key_entry *region = add_key(end, KEY_MR);
+
+	region->valid = true;
+	region->access = access;
+	region->iova = region->address = address_of(end, offset);
+	region->length = length;
+	return region;
+}
+
+static void make_ring(struct ring *ring, uint32_t entries, size_t entry_size)
+{
+	ring_place(ring, calloc(1, ring_shape(ring, entries, entry_size)));
+}
+
+static void make_queues(struct end *end)
+{
+	end->receives =
+		(struct receive_queue){ .shared = setup.srq, .pd = PD, .max_sge = LIST_LENGTH };
+	make_ring(&end->qp.send_queue, QUEUE_DEPTH, sizeof(struct rxe_send_wqe) + INLINE_SIZE);
+	make_ring(&end->receives.ring, QUEUE_DEPTH,
+		  sizeof(struct rxe_recv_wqe) + LIST_LENGTH * sizeof(struct rxe_sge));
+	make_ring(&end->send_cq.ring, setup.cq_size, sizeof(struct ib_uverbs_wc));
+	make_ring(&end->receive_cq.ring, setup.cq_size, sizeof(struct ib_uverbs_wc));
+}
+
+static void create(struct end *end, struct end *peer, uint32_t qpn)
+{
+	end->peer = peer;
+	end->memory = memory_reserve(MEMORY_SIZE);
+	end->transport = (struct transport){ .ops = &ops,
+					     .now = now,
+					     .keys = memory_reserve(sizeof(struct key_table)),
+					     .binding_lock = &end->binding_lock,
+					     .intercepting = &end->intercepting,
+					     .window.limit = setup.window };
+	end->qp = (struct qp){ .transport = &end->transport,
+			       .counters = end->counters,
+			       .port_counters = &end->port,
+			       .qpn = qpn,
+			       .pd = PD,
+			       .type = setup.type,
+			       .mtu = mtu_to_bytes(setup.attr.path_mtu),
+			       .max_send_sge = LIST_LENGTH,
+			       .max_inline = INLINE_SIZE,
+			       .receive_queue = &end->receives,
+			       .send_cq = &end->send_cq,
+			       .receive_cq = &end->receive_cq,
+			       .path.owner = setup.window ? -1 : 0,
+			       .responder.responses = end->responses };
+	congestion_init(&end->qp.congestion);
+	make_queues(end);
+	end->region = add_region(end, 0, MEMORY_SIZE, ALL_RIGHTS);
+}
+
+void pair_create(void)
+{
+	create(&a, &b, 0xa);
+	create(&b, &a, 0xb);
+	a.qp.path.flow = b.qp.path.flow = sample_flow(setup.ipv6);
+	b.qp.path.flow.sgid = a.qp.path.flow.dgid;
+	b.qp.path.flow.dgid = a.qp.path.flow.sgid;
+}
+
+int try_modify(struct end *end, enum ibv_qp_state state, int mask)
+{
+	struct ibv_qp_attr attr = setup.attr;
+	int error;
+
+	attr.qp_state = state;
+	attr.dest_qp_num = end->peer->qp.qpn;
+	attr.rq_psn = attr.sq_psn;
+	error = qp_check_modify(&end->qp, &attr, mask | IBV_QP_STATE, IBV_MTU_2048);
+	if (!error)
+		qp_modify(&end->qp, &attr, mask | IBV_QP_STATE);
+	return error;
+}
+
+int try_advance(struct end *end, int mask_changes)
+{
+	static const struct {
+		int all, connected, reliable, datagram;
+	} masks[] = {
+		{ IBV_QP_PKEY_INDEX | IBV_QP_PORT, IBV_QP_ACCESS_FLAGS, 0, IBV_QP_QKEY },
+		{ 0, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+		  IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER, 0 },
+		{ IBV_QP_SQ_PSN, 0,
+		  IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+		  0 },
+	};
+	enum ibv_qp_state from = end->qp.state;
+	int mask = masks[from].all | (setup.type == IBV_QPT_RC ? masks[from].reliable : 0) |
+		   (setup.type == IBV_QPT_UD ? masks[from].datagram : masks[from].connected);
+
+	return try_modify(end, from + 1, mask ^ mask_changes);
+}
+
+void bring_to(struct end *end, enum ibv_qp_state state)
+{
+	while (end->qp.state < state)
+		if (try_advance(end, 0))
+			abort();
+}
+
+void pair_connect(void)
+{
+	pair_create();
+	bring_to(&a, IBV_QPS_RTS);
+	bring_to(&b, IBV_QPS_RTS);
+}

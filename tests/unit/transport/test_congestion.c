@@ -1,0 +1,138 @@
+/* What holds a QP back: the send window, a full path, loss and congestion marks. */
+#include "support/expect.h"
+
+TEST(the_send_window_bounds_what_is_in_flight)
+{
+	setup.window = 16 * KIB;
+	pair_connect();
+	fill(&a, 0, 200 * KIB);
+	post(&a, IBV_WR_RDMA_WRITE, 0, 200 * KIB);
+	run_for(0);
+	assert_int_equal(a.packets_sent, 16);
+	while (step(NEVER / 2))
+		assert_in_range(a.transport.window.used, 0, setup.window * 3 / 2);
+	expect_copied(0, 200 * KIB);
+	expect_counters(&a, [COUNTER_TX_WRITE_REQ] = 1);
+	expect_idle(&a);
+}
+
+/* Other QPs may fill the window before its next turn, and only an ACK gives its share back. */
+TEST(a_turn_ends_by_asking_for_an_ack)
+{
+	for (uint32_t small = 0; small < 8; small++) {
+		start_over();
+		setup.window = MIB;
+		pair_connect();
+		for (uint32_t i = 0; i < small; i++)
+			post(&a, IBV_WR_RDMA_WRITE, 0, 5 * KIB);
+		post(&a, IBV_WR_RDMA_WRITE, 0, 512 * KIB);
+		assert_int_equal(qp_run_requester(&a.qp), RUN_MORE);
+		assert_true(a.trace[a.packets_sent - 1].packet.ack_request);
+	}
+}
+
+TEST(a_qp_with_a_silent_peer_gives_up_its_share)
+{
+	setup.window = 16 * KIB;
+	setup.attr.timeout = 20;
+	pair_connect();
+	weather.lost = 1000;
+	post(&a, IBV_WR_RDMA_WRITE, 0, 16 * KIB);
+	run_for(MILLISECOND);
+	assert_int_equal(a.transport.window.used, 16 * KIB);
+	run_for(100 * MILLISECOND);
+	assert_int_equal(a.transport.window.used, 0);
+	assert_int_equal(a.packets_sent, 16);
+}
+
+TEST(a_full_path_delays_both_halves_and_loses_nothing)
+{
+	pair_connect();
+	a.path_full = b.path_full = true;
+	post(&a, IBV_WR_RDMA_READ, 0, 2 * KIB);
+	run_for(SECOND);
+	assert_true(a.requester_blocked);
+	a.path_full = false;
+	run_for(MILLISECOND);
+	assert_true(b.responder_blocked);
+	b.path_full = false;
+	settle();
+	expect_counters(&a, [COUNTER_TX_READ_REQ] = 1, [COUNTER_RX_READ_RESP] = 1);
+}
+
+TEST(loss_halves_the_window_and_acks_restore_it)
+{
+	struct congestion congestion;
+
+	congestion_init(&congestion);
+	congestion_on_loss(&congestion, 500);
+	assert_int_equal(congestion.window, 500);
+	congestion_on_loss(&congestion, 500);
+	assert_int_equal(congestion.window, 250);
+	for (int i = 0; i < 20; i++)
+		congestion_on_loss(&congestion, 1);
+	assert_int_equal(congestion.window, 8);
+	for (int round_trips = 0; round_trips < 100; round_trips++)
+		congestion_on_ack(&congestion, congestion.window);
+	assert_in_range(congestion.window, 1000, 2000);
+}
+
+TEST(marks_are_all_counted_and_a_burst_gets_one_cnp)
+{
+	pair_connect();
+	a.marks_congestion = b.marks_congestion = true;
+	post(&a, IBV_WR_RDMA_WRITE, 0, 20 * KIB);
+	settle();
+	expect_counters(&b, [COUNTER_RX_WRITE_REQUESTS] = 1, [COUNTER_NP_CNP_PKTS] = 1,
+			[COUNTER_NP_ECN_MARKED_ROCE_PACKETS] = 20);
+	/* Marked ACKs and CNPs call for no CNP. */
+	expect_counters(&a, [COUNTER_TX_WRITE_REQ] = 1, [COUNTER_RP_CNP_HANDLED] = 1,
+			[COUNTER_NP_ECN_MARKED_ROCE_PACKETS] = 2);
+}
+
+static uint64_t transfer_time(enum ibv_wr_opcode opcode)
+{
+	uint64_t start = now, id = a.sends_posted;
+
+	post(&a, opcode, 0, MEMORY_SIZE);
+	while (!ring_count(&a.send_cq.ring) && step(NEVER / 2))
+		;
+	expect_sent(id, IBV_WC_SUCCESS);
+	return now - start;
+}
+
+TEST(cnps_slow_whoever_sends_the_data_until_they_stop)
+{
+	for (int reads = 0; reads < 2; reads++) {
+		enum ibv_wr_opcode opcode = reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
+		struct end *sender = reads ? &b : &a;
+		uint64_t free_time;
+
+		start_over();
+		setup.window = 32 * KIB;
+		pair_connect();
+		free_time = transfer_time(opcode);
+		sender->marks_congestion = true;
+		assert_true(transfer_time(opcode) + transfer_time(opcode) > 4 * free_time);
+		sender->marks_congestion = false;
+		run_for(SECOND);
+		assert_int_equal(transfer_time(opcode), free_time);
+		assert_int_equal(a.counters[COUNTER_RECOVERABLE_ERRORS], 0);
+	}
+}
+
+TEST(ud_ignores_cnps)
+{
+	setup.type = IBV_QPT_UD;
+	pair_connect();
+	forge(&a, (struct packet){ .opcode = OP_CNP });
+	expect_counters(&a, [COUNTER_RP_CNP_IGNORED] = 1);
+}
+
+RUN_PAIR_TESTS(CASE(the_send_window_bounds_what_is_in_flight),
+	       CASE(a_turn_ends_by_asking_for_an_ack),
+	       CASE(a_qp_with_a_silent_peer_gives_up_its_share),
+	       CASE(a_full_path_delays_both_halves_and_loses_nothing),
+	       CASE(loss_halves_the_window_and_acks_restore_it),
+	       CASE(marks_are_all_counted_and_a_burst_gets_one_cnp),
+	       CASE(cnps_slow_whoever_sends_the_data_until_they_stop), CASE(ud_ignores_cnps))
