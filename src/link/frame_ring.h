@@ -73,9 +73,9 @@ static inline uint64_t frame_stamp(uint64_t secret, uint64_t position)
 static inline bool frame_waiting(const struct frame_reader *reader)
 {
 	uint64_t tail = load_relaxed(&reader->tail);
+	const uint64_t *stamp = (const void *)&reader->ring->bytes[tail % FRAME_RING_SIZE];
 
-	return load_acquire((const uint64_t *)&reader->ring->bytes[tail % FRAME_RING_SIZE]) ==
-	       frame_stamp(reader->secret, tail);
+	return load_acquire(stamp) == frame_stamp(reader->secret, tail);
 }
 
 /* Returns -EAGAIN if no frame waits, and -EBADMSG for a malformed one, which must be released. */
