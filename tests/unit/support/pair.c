@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "support/flows.h"
+#include "support/transitions.h"
 
 struct setup setup;
 struct end a, b;
@@ -189,21 +190,9 @@ int try_modify(struct end *end, enum ibv_qp_state state, int mask)
 
 int try_advance(struct end *end, int mask_changes)
 {
-	static const struct {
-		int all, connected, reliable, datagram;
-	} masks[] = {
-		{ IBV_QP_PKEY_INDEX | IBV_QP_PORT, IBV_QP_ACCESS_FLAGS, 0, IBV_QP_QKEY },
-		{ 0, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
-		  IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER, 0 },
-		{ IBV_QP_SQ_PSN, 0,
-		  IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
-		  0 },
-	};
 	enum ibv_qp_state from = end->qp.state;
-	int mask = masks[from].all | (setup.type == IBV_QPT_RC ? masks[from].reliable : 0) |
-		   (setup.type == IBV_QPT_UD ? masks[from].datagram : masks[from].connected);
 
-	return try_modify(end, from + 1, mask ^ mask_changes);
+	return try_modify(end, from + 1, required_attributes(setup.type, from) ^ mask_changes);
 }
 
 void bring_to(struct end *end, enum ibv_qp_state state)

@@ -1,0 +1,62 @@
+/* What people type: fault rules and the other device options, one to a line. */
+#include <stdlib.h>
+
+#include "device/settings.h"
+#include "fuzz.h"
+
+static int (*const setters[])(struct settings *, const char *, struct reason *) = {
+	settings_add_fault, settings_add_limit,	  settings_add_netdev,
+	settings_set_bond,  settings_set_address,
+};
+
+/* A line's first character is the index of its option. */
+void fuzz_start(void)
+{
+	static const char *const seeds[] = {
+		"0drop=2%,seed=7,opcode=write+read-response,after=100,count=1",
+		"0delay=1.5ms,jitter=200us,direction=both,peer=2001:db8::1",
+		"0rate=100mbit,device=uroce1\n0nak=access,qp=0x4011\n0create=qp,probability=0.5",
+		"0qp-fatal\n0cq_error=1%\n1memory=64M\n1qp=8\n34",
+		"2eth0\n3eth1, eth2\n4192.0.2.1",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(seeds); i++) {
+		seed_bytes(seeds[i], strlen(seeds[i]));
+		seed_end();
+	}
+}
+
+/* The text that `fault list` shows must mean the same if it is typed in again. */
+static void check_rule(const struct fault_rule *rule)
+{
+	struct fault_rule again;
+	struct reason reason;
+	int error = fault_rule_parse(rule->text, &again, &reason);
+
+	assert(!error && !memcmp(rule, &again, sizeof(again)));
+	assert(rule->kind > FAULT_NONE && rule->kind < FAULT_KINDS);
+	assert(rule->probability <= PROBABILITY_ONE && rule->count && rule->directions);
+}
+
+void fuzz_one(struct input *input)
+{
+	char *text = strndup((const char *)input->bytes, input->left), *rest = text;
+	struct settings settings, defaults;
+	struct reason reason = { "" };
+	int error = 0;
+
+	settings_init(&settings);
+	settings_init(&defaults);
+	for (char *line; !error && (line = strsep(&rest, "\n")) && *line;)
+		error = setters[(uint8_t)(*line - '0') % ARRAY_SIZE(setters)](&settings, line + 1,
+									      &reason);
+	free(text);
+	if (error || settings_check(&settings, &reason)) {
+		assert(reason.text[0]);
+		return;
+	}
+	for (uint32_t i = 0; i < settings.fault_count; i++)
+		check_rule(&settings.faults[i]);
+	assert(!settings_compare(&settings, &settings, &reason));
+	assert(!settings_compare(&defaults, &settings, &reason) || reason.text[0]);
+}
