@@ -1,8 +1,8 @@
 """What must hold for a bond of any form. The guest runs these too, so they need no pytest."""
-from bonds import member_counts, placement, statistics
+from bonds import placement, statistics
 from member_capture import (DREP, DREQ, REP, REQ, RTU, by_connection_end, cm_message,
                             record_members)
-from observing import device
+from observing import device, eventually
 from puppets import Event, Op, Puppet, Qp, connect
 from transfers import Transfer
 
@@ -59,27 +59,30 @@ def check_qps_use_the_member_in_status(bond):
     return [member for member, in used[0]]
 
 
-def wait_for_traffic(stream, host, members):
-    before = member_counts(host)
+def wait_for_traffic(stream, bond, members):
+    before = bond.packets_sent()
     stream.client.wait_until(
-        lambda: all(count > before[name] + 10 for name, count in member_counts(host).items()
+        lambda: all(count > before[name] + 10 for name, count in bond.packets_sent().items()
                     if name in members), f"traffic on {members}")
 
 
 def check_transfer_survives_failovers(bond):
-    failovers = statistics(bond.client)["failovers"]
+    """Returns how many failovers the client counted."""
+    before = statistics(bond.client)["failovers"]
     # With this many QPs, the kernel's hash too puts some on each member.
     stream = Transfer(bond.hosts, "stream", "--until-input", "--qps", 16, "--size", "8K")
     stream.client.wait_for("streaming", timeout=60)
     for _ in range(CYCLES):
         for member in bond.members:
-            wait_for_traffic(stream, bond.client, [member])
+            wait_for_traffic(stream, bond, [member])
             bond.set(member, "down")
-            wait_for_traffic(stream, bond.client, set(bond.members) - {member})
+            wait_for_traffic(stream, bond, set(bond.members) - {member})
             bond.set(member, "up")
     stream.client.type()
     assert stream.finish()["bytes"] > 0
-    assert statistics(bond.client)["failovers"] >= failovers + CYCLES * len(bond.members)
+    failovers = statistics(bond.client)["failovers"] - before
+    assert failovers > 0
+    return failovers
 
 
 def check_connections_succeed_while_a_member_is_down(bond):
@@ -89,17 +92,20 @@ def check_connections_succeed_while_a_member_is_down(bond):
         bond.set(member, "up")
 
 
+def live_rate(host):
+    port = device(host)
+    return port["rate_gbps"] if port["state"] == "ACTIVE" else None
+
+
 def check_port_lives_as_long_as_one_member(bond):
     first, second = bond.members
     a, _ = connect(Puppet(bond.client), Puppet(bond.server), timeout=16)
     for member, state, rate, events in [(first, "down", 100, []),
-                                        (second, "down", 0, [(Event.PORT_ERR, 1)]),
+                                        (second, "down", None, [(Event.PORT_ERR, 1)]),
                                         (first, "up", 100, [(Event.PORT_ACTIVE, 1)]),
                                         (second, "up", 200, [])]:
         bond.set(member, state)
+        eventually(lambda: live_rate(bond.client), rate)
         a.puppet.expect_events(*events)
-        port = device(bond.client)
-        assert port["state"] == ("ACTIVE" if rate else "DOWN"), port
         if rate:
-            assert port["rate_gbps"] == rate, port
             a.perform(Op.WRITE)

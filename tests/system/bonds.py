@@ -1,5 +1,6 @@
 """A server's and a client's host with a bond of two members, in each of the three forms."""
 import json
+from pathlib import Path
 
 from observing import device, eventually
 
@@ -17,10 +18,16 @@ class Bond:
         """The client's member loses its carrier, and the server's is shut down."""
         self.server.admin("ip", "link", "set", member, state)
 
+    def state(self, host, member):
+        return member_states(host)[member]
+
+    def packets_sent(self):
+        return member_counts(self.client)
+
     def set(self, member, state):
         self.switch(member, state)
         for host in set(self.hosts):
-            eventually(lambda: member_states(host)[member], state, timeout=20)
+            eventually(lambda: self.state(host, member), state, timeout=20)
 
 
 class SimulatedBond(Bond):
@@ -61,6 +68,8 @@ class InterfaceBond(Bond):
 
 
 class KernelBond(Bond):
+    """A guest needs half a second to start a program, so failing a member starts none."""
+
     def __init__(self, bed):
         super().__init__((bed.host(), bed.host()))
         for number, member in enumerate(INTERFACES):
@@ -75,6 +84,21 @@ class KernelBond(Bond):
         for host in self.hosts:
             bed.wait_for_carrier(host, "bond0")
             host.up("--netdev", "bond0")
+        self._ip = self.server.spawn("ip", "-batch", "-", root=True)
+
+    @staticmethod
+    def _read(host, member, file):
+        return Path(f"/proc/{host.pid}/root/sys/class/net/{member}/{file}").read_text().strip()
+
+    def switch(self, member, state):
+        self._ip.type(f"link set {member} {state}")
+
+    def state(self, host, member):
+        return self._read(host, member, "bonding_slave/mii_status")
+
+    def packets_sent(self):
+        return {member: int(self._read(self.client, member, "statistics/tx_packets"))
+                for member in self.members}
 
 
 def member_states(host):

@@ -9,7 +9,7 @@ from bond_checks import MANY, many_qps, run_connections
 from bonds import (InterfaceBond, SimulatedBond, bond_options, member_counts, member_states,
                    placement, routed_hosts, statistics)
 from observing import device, eventually
-from puppets import UD, Op, Puppet, connect
+from puppets import UD, Op, Puppet, Status, connect
 from readers import PORT
 from transfers import Transfer
 
@@ -67,15 +67,12 @@ def test_flow_label_replaces_the_rotation(bond):
     assert chosen == set(bond.members)
 
 
-def test_address_handle_records_its_member(bond):
-    puppets = Puppet(bond.client), Puppet(bond.server)
-    chosen = set()
-    for label in range(1, 0x2000, 0x333):
-        (member, _), = placement([connect(*puppets, flow_label=label)[0]])
-        datagrams, _ = connect(*puppets, type=UD, flow_label=label)
-        assert members_used(bond.client, datagrams.perform, Op.SEND) == {member}
-        chosen.add(member)
-    assert chosen == set(bond.members)
+def test_datagram_qp_keeps_its_turn_whatever_the_address(bond):
+    qps, _ = many_qps(bond, 4, type=UD, flow_label=0x12345)
+    members = [member for member, _ in placement(qps)]
+    assert set(members) == set(bond.members)
+    for qp, member in zip(qps, members):
+        assert members_used(bond.client, qp.perform, Op.SEND) == {member}
 
 
 def test_only_a_dead_members_qps_move_evenly_and_reproducibly(bed):
@@ -95,7 +92,7 @@ def test_only_a_dead_members_qps_move_evenly_and_reproducibly(bed):
 
 
 def test_transfer_survives_failovers(bond):
-    bond_checks.check_transfer_survives_failovers(bond)
+    assert bond_checks.check_transfer_survives_failovers(bond) == 2 * bond_checks.CYCLES
 
 
 def test_connections_succeed_while_a_member_is_down(bond):
@@ -113,7 +110,7 @@ def test_link_command_takes_an_interface_out_without_root(bed):
     # The peer sees no change of carrier, so this tests that its packets still get through.
     bond.client.uroce("link", "eth0", "down")
     assert member_states(bond.client) == {"eth0": "down", "eth1": "up"}
-    bond_checks.wait_for_traffic(stream, bond.client, ["eth1"])
+    bond_checks.wait_for_traffic(stream, bond, ["eth1"])
     assert members_used(bond.client, run_connections, bond, 4) == {"eth1"}
     stream.client.type()
     assert stream.finish()["bytes"] > 0
@@ -126,7 +123,7 @@ def test_dying_member_loses_its_packets_in_flight(bed):
     bond.client.uroce("fault", "add", "delay=500ms,count=1")
     a.post(Op.WRITE)
     bond.set(member, "down")
-    assert a.sent() == [0]
+    assert a.sent() == [Status.SUCCESS]
     counters = bond.client.counters()
     assert (counters["local_ack_timeout_err"], counters["duplicate_request"]) == (1, 0)
 
