@@ -1,5 +1,6 @@
 """Steering tests/programs/puppet, a verbs program that does one thing at a time."""
 import time
+from collections import Counter
 from enum import IntEnum
 from ipaddress import IPv4Address
 from types import SimpleNamespace
@@ -71,8 +72,8 @@ class Puppet:
         return kind, None if kind == Event.DEVICE_FATAL else event.element
 
     def expect_events(self, *events):
-        assert {self.event() for _ in events} == set(events)
-        assert self.event(MOMENT_MS) is None
+        seen = [*(self.event() for _ in events), self.event(MOMENT_MS)]
+        assert Counter(seen) == Counter([*events, None]), seen
 
     def exit(self):
         self.program.process.stdin.close()
@@ -131,7 +132,8 @@ class Qp:
 
     def perform(self, opcode, length=SMALL, expect=Status.SUCCESS, count=1, **details):
         self.post(opcode, length, count=count, **details)
-        assert self.sent(count) == [expect] * count
+        statuses = self.sent(count)
+        assert statuses == [expect] * count, f"{statuses}\n{self.puppet.program.stderr}"
 
     @property
     def state(self):
