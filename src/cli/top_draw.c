@@ -5,6 +5,7 @@
 #include "report/format.h"
 
 #define SECTION_OVERHEAD 2 /* an empty line and the bar */
+#define FAILURE_LINES 2
 #define COMMAND_COLUMN 54
 #define ALARM_NAME_COLUMN 10
 #define ALARM_VALUE_COLUMN 42
@@ -76,9 +77,9 @@ static void draw_qp(const struct top_qp *qp)
 {
 	const struct qp_row *row = qp->row;
 
-	screen_print(STYLE_PLAIN, "0x%-6x %-3s ", row->qpn, row->type);
+	screen_print(STYLE_PLAIN, "0x%-6x %-4s ", row->qpn, row->type);
 	screen_print(strcmp(row->state, "ERR") ? STYLE_PLAIN : STYLE_BAD, "%-5s", row->state);
-	screen_print(STYLE_PLAIN, " %12s %12s %8d %s", bit_rate(qp->sent).text,
+	screen_print(STYLE_PLAIN, " %12s %12s %7d %s", bit_rate(qp->sent).text,
 		     bit_rate(qp->received).text, row->pid, row->command);
 	screen_pad(STYLE_PLAIN, COMMAND_COLUMN + COMMAND_SIZE);
 	if (row->peer.text[0])
@@ -89,7 +90,7 @@ static void draw_qp(const struct top_qp *qp)
 static void draw_qps(const struct top *top, size_t lines)
 {
 	screen_next_line();
-	screen_print(STYLE_BAR, "%-7s %-4s %-5s %12s %12s %8s %-15s %s", "QP", "TYPE", "STATE",
+	screen_print(STYLE_BAR, "%-8s %-4s %-5s %12s %12s %7s %-15s %s", "QP", "TYPE", "STATE",
 		     "TX", "RX", "PID", "COMMAND", "PEER");
 	end_bar();
 	for (size_t i = 0; i < top->busiest_count && i < lines; i++)
@@ -121,9 +122,10 @@ static void draw_errors(const struct top *top)
 		     ALARM_VALUE_COLUMN - ALARM_NAME_COLUMN, "ERRORS", "TOTAL");
 	end_bar();
 	if (failure->time) {
-		screen_print(STYLE_BAD, "QP 0x%x of %s failed %s: ", failure->qpn, failure->command,
+		screen_print(STYLE_BAD, "QP 0x%x of %s failed %s:", failure->qpn, failure->command,
 			     format_age(failure->time).text);
-		screen_print(STYLE_PLAIN, "%s", failure->cause);
+		screen_next_line();
+		screen_print(STYLE_PLAIN, "  %s", failure->cause);
 		screen_next_line();
 	} else if (!top->alarm_count) {
 		screen_print(STYLE_GOOD, "no errors");
@@ -136,7 +138,7 @@ static void draw_errors(const struct top *top)
 static size_t lines_for_qps(const struct top *top)
 {
 	int room = screen_lines_left() - 2 * SECTION_OVERHEAD;
-	size_t errors = max_u64(top->alarm_count + !!top->failure.time, 1);
+	size_t errors = max_u64(top->alarm_count + (top->failure.time ? FAILURE_LINES : 0), 1);
 
 	return room < 2 ? 0 : room - min_u64(errors, room / 2);
 }

@@ -92,6 +92,9 @@ static void put(enum style style, wchar_t character)
 								     : A_NORMAL,
 			 coloured && style < STYLE_NAME ? style : 0, NULL);
 		mvaddnwstr(line, column, &character, 1);
+	} else if (line < LINES && character != L' ') {
+		/* Unmarked, an address that is cut short would pass for another. */
+		mvaddwstr(line, COLS - 1, unicode ? L"…" : L">");
 	}
 	column += width;
 }

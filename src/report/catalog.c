@@ -7,8 +7,7 @@
 		name, meaning, advice, GROUP_##group, KIND_##kind, 0 \
 	}
 #define BAD_CABLE "The signal is poor. Reseat or replace the cable and its transceivers."
-#define BAD_PARTITION \
-	"A P_Key is not in the port's table. Check the partitions at both ends."
+#define BAD_PARTITION "A P_Key is not in the port's table. Check the partitions at both ends."
 #define LOSSY_FABRIC "The fabric loses packets. Check flow control and ECN on the switches."
 
 /* clang-format off */

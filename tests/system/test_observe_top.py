@@ -72,7 +72,7 @@ def test_it_follows_the_terminals_size(host):
     terminal.wait_for(r"^.{124}q quits$")
     terminal.wait_for(r"^  tx .{126}▁$")
     terminal.resize(10, 3)
-    terminal.wait_for(r"\A uroce top\n\nuroce0  AC\n\Z")
+    terminal.wait_for(r"\A uroce to…\n\nuroce0  A…\n\Z")
     terminal.resize(80, 24)
     terminal.wait_for(r"^.{72}q quits\n(.*\n)*no errors")
 
