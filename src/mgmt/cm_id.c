@@ -1,0 +1,209 @@
+/* Identifiers, channels and their events. */
+#include <stdlib.h>
+
+#include "base/random.h"
+#include "mgmt/cm_internal.h"
+#include "wire/packet.h"
+
+/* Identifiers that only finish the protocol; beyond this many they are dropped at once. */
+#define MAX_ABANDONED (MAX_CM_IDS / 4)
+
+struct cm_event {
+	struct list node;
+	struct cm_id *id;
+	struct rdma_ucm_event_resp response;
+};
+
+void cm_init(struct cm *cm, const struct cm_ops *ops, const struct state *state, uint64_t seed)
+{
+	cm->ops = ops;
+	cm->state = state;
+	cm->seed = seed;
+	cm->timers.heap = cm->heap;
+	for (unsigned int i = 0; i < CM_BUCKETS; i++) {
+		list_init(&cm->by_port[i]);
+		list_init(&cm->by_remote_id[i]);
+		list_init(&cm->by_remote_qp[i]);
+	}
+}
+
+uint64_t cm_random(struct cm *cm)
+{
+	return mix_bits(cm->seed++);
+}
+
+void cm_open_channel(struct cm_channel *channel, uint32_t number, uint32_t process)
+{
+	channel->number = number;
+	channel->process = process;
+	list_init(&channel->ids);
+	list_init(&channel->events);
+}
+
+void cm_close_channel(struct cm *cm, struct cm_channel *channel)
+{
+	while (!list_empty(&channel->ids))
+		cm_id_destroy(cm, list_first(&channel->ids, struct cm_id, node));
+}
+
+/* Handles stay dense, so that the table's pages do too. */
+static uint32_t free_handle(struct cm *cm)
+{
+	if (cm->id_count * 2 >= cm->handles_used && cm->handles_used < MAX_CM_IDS)
+		return cm->handles_used++;
+	do
+		cm->next_handle = (cm->next_handle + 1) % cm->handles_used;
+	while (cm->ids[cm->next_handle]);
+	return cm->next_handle;
+}
+
+int cm_id_create(struct cm *cm, struct cm_channel *channel, uint16_t port_space,
+		 enum ibv_qp_type qp_type, struct cm_id **result)
+{
+	struct cm_id *id = cm->id_count < MAX_CM_IDS ? calloc(1, sizeof(*id)) : NULL;
+
+	if (!id)
+		return -ENOMEM;
+	id->handle = free_handle(cm);
+	id->channel = channel;
+	id->port_space = port_space;
+	id->qp_type = qp_type;
+	id->device = -1;
+	id->qkey = RDMA_UDP_QKEY;
+	id->flow.hop_limit = DEFAULT_HOP_LIMIT;
+	id->local_id = ((uint32_t)cm_random(cm) | 1) << CM_ID_BITS | id->handle;
+	id->connection.rq_psn = cm_random(cm) & PSN_MASK;
+	id->connection.ack_timeout = PACKET_LIFE_TIME + 1;
+	cm->ids[id->handle] = *result = id;
+	cm->id_count++;
+	list_append(&channel->ids, &id->node);
+	return 0;
+}
+
+struct cm_id *cm_id_find(const struct cm *cm, uint32_t handle)
+{
+	return handle < MAX_CM_IDS ? cm->ids[handle] : NULL;
+}
+
+void cm_id_close(struct cm *cm, struct cm_id *id)
+{
+	id->state = CM_CLOSED;
+	timer_cancel(&cm->timers, &id->timer);
+	list_remove(&id->by_remote_id);
+	list_remove(&id->by_remote_qp);
+	if (id->channel)
+		return;
+	cm->ids[id->handle] = NULL;
+	cm->id_count--;
+	cm->abandoned--;
+	free(id);
+}
+
+static void add_event(struct cm *cm, struct cm_channel *channel, struct cm_event *event)
+{
+	if (list_empty(&channel->events))
+		cm->ops->set_readable(channel, true);
+	list_append(&channel->events, &event->node);
+}
+
+static void remove_event(struct cm *cm, struct cm_channel *channel, struct cm_event *event)
+{
+	list_remove(&event->node);
+	if (list_empty(&channel->events))
+		cm->ops->set_readable(channel, false);
+}
+
+static struct cm_id *first_dependant(const struct cm_id *id)
+{
+	if (id->state != CM_LISTENING && !cm_is_datagram(id))
+		return NULL;
+	list_for_each(other, &id->channel->ids, struct cm_id, node)
+		if (other->parent == id)
+			return other;
+	return NULL;
+}
+
+static void destroy_alone(struct cm *cm, struct cm_id *id)
+{
+	list_for_each(event, &id->channel->events, struct cm_event, node) {
+		if (event->id == id) {
+			remove_event(cm, id->channel, event);
+			free(event);
+		}
+	}
+	list_remove(&id->by_port);
+	list_remove(&id->node);
+	cm_abandon(cm, id);
+	id->channel = NULL;
+	id->parent = NULL;
+	if (cm->abandoned++ >= MAX_ABANDONED || !id->timer.position)
+		cm_id_close(cm, id);
+}
+
+void cm_id_destroy(struct cm *cm, struct cm_id *id)
+{
+	struct cm_id *dependant;
+
+	while ((dependant = first_dependant(id)))
+		destroy_alone(cm, dependant);
+	destroy_alone(cm, id);
+}
+
+void cm_id_migrate(struct cm *cm, struct cm_id *id, struct cm_channel *channel)
+{
+	struct cm_channel *old = id->channel;
+
+	if (old == channel)
+		return;
+	list_for_each(event, &old->events, struct cm_event, node) {
+		if (event->id == id || event->id->parent == id) {
+			remove_event(cm, old, event);
+			add_event(cm, channel, event);
+		}
+	}
+	list_for_each(other, &old->ids, struct cm_id, node) {
+		if (other == id || other->parent == id) {
+			other->channel = channel;
+			list_move_to_end(&channel->ids, &other->node);
+		}
+	}
+}
+
+struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type, int status)
+{
+	static struct rdma_ucm_event_resp waste;
+	/* librdmacm learns of a request through its listener, and names the new identifier later. */
+	uint64_t uid = type == EVENT_CONNECT_REQUEST ? id->parent->uid : id->uid;
+	struct cm_event *event = id->channel && (uid || type == EVENT_CONNECT_REQUEST) ? calloc(1, sizeof(*event)) : NULL;
+
+	if (!event)
+		return &waste;
+	event->id = id;
+	event->response = (struct rdma_ucm_event_resp){ .uid = uid, .id = id->handle, .event = type, .status = status };
+	add_event(cm, id->channel, event);
+	return &event->response;
+}
+
+int cm_take_event(struct cm *cm, struct cm_channel *channel, struct rdma_ucm_event_resp *response)
+{
+	struct cm_event *event = list_first(&channel->events, struct cm_event, node);
+	struct cm_id *id;
+
+	if (!event)
+		return -EAGAIN;
+	id = event->id;
+	*response = event->response;
+	remove_event(cm, channel, event);
+	free(event);
+	if (response->event != EVENT_CONNECT_REQUEST) {
+		id->events_reported++;
+		/* A membership's events count for its identifier too. */
+		if (id->state == CM_MEMBERSHIP)
+			id->parent->events_reported++;
+		return 0;
+	}
+	id->parent->events_reported++;
+	id->parent->backlog++;
+	id->parent = NULL;
+	return 0;
+}

@@ -1,0 +1,341 @@
+/* The messages that arrive. */
+#include "base/random.h"
+#include "mgmt/cm_internal.h"
+#include "wire/packet.h"
+
+#define SERVICE_TIMEOUT 24 /* that our MRAs ask for: about a minute */
+#define MAX_SERVICE_TIMEOUT 26
+
+struct arrival {
+	unsigned int device;
+	struct flow reply; /* the way back */
+	struct cm_message message;
+};
+
+static struct list *bucket(struct list *buckets, const union ibv_gid *peer, uint32_t number)
+{
+	return &buckets[mix_bits(peer->global.interface_id ^ number) % CM_BUCKETS];
+}
+
+static struct cm_id *find_by_remote_id(struct cm *cm, const struct arrival *arrival)
+{
+	const union ibv_gid *peer = &arrival->reply.dgid;
+
+	list_for_each(id, bucket(cm->by_remote_id, peer, arrival->message.local_id), struct cm_id, by_remote_id)
+		if (id->remote_id == arrival->message.local_id && gid_equal(&id->flow.dgid, peer))
+			return id;
+	return NULL;
+}
+
+static struct cm_id *find_by_remote_qp(struct cm *cm, const struct arrival *arrival)
+{
+	const struct cm_message *message = &arrival->message;
+
+	list_for_each(id, bucket(cm->by_remote_qp, &arrival->reply.dgid, message->qpn), struct cm_id, by_remote_qp)
+		if (id->connection.remote_qpn == message->qpn && id->remote_guid == message->guid &&
+		    gid_equal(&id->flow.dgid, &arrival->reply.dgid))
+			return id;
+	return NULL;
+}
+
+/* The identifier that a message is for, if it comes from that identifier's peer. */
+static struct cm_id *find_addressee(struct cm *cm, const struct arrival *arrival)
+{
+	const struct cm_message *message = &arrival->message;
+	struct cm_id *id = cm->ids[message->remote_id % MAX_CM_IDS];
+
+	if (!id || id->local_id != message->remote_id || id->state < CM_REQUEST_SENT ||
+	    id->state > CM_CLOSED || !gid_equal(&id->flow.dgid, &arrival->reply.dgid) ||
+	    cm_is_datagram(id) != (message->attribute == CM_SIDR_REP))
+		return NULL;
+	return id->state == CM_REQUEST_SENT || id->remote_id == message->local_id ? id : NULL;
+}
+
+/* For a message that has no identifier here to answer it. */
+static void answer(struct cm *cm, const struct arrival *arrival, struct cm_message reply)
+{
+	reply.transaction = arrival->message.transaction;
+	reply.local_id = arrival->message.remote_id;
+	reply.remote_id = arrival->message.local_id;
+	cm_send(cm, arrival->device, &arrival->reply, &reply);
+}
+
+static void turn_away(struct cm *cm, const struct arrival *arrival, enum reject_reason reason)
+{
+	const struct cm_message *message = &arrival->message;
+
+	if (message->attribute == CM_SIDR_REQ)
+		answer(cm, arrival, (struct cm_message){ .attribute = CM_SIDR_REP, .status = SIDR_UNSUPPORTED, .service_id = message->service_id });
+	else
+		answer(cm, arrival, (struct cm_message){ .attribute = CM_REJ, .reason = reason, .answered = message->attribute == CM_REP });
+}
+
+/* Linux's kernel takes a repeated message as the sign that the program needs more time. */
+static void ask_for_time(struct cm *cm, const struct cm_id *id, unsigned int answered)
+{
+	struct cm_message message = cm_message_for(id, CM_MRA);
+
+	message.answered = answered;
+	message.service_timeout = SERVICE_TIMEOUT;
+	cm_send(cm, id->device, &id->flow, &message);
+}
+
+static void give_private_data(struct rdma_ucm_event_resp *event, const struct cm_id *id,
+			      const struct cm_message *message, unsigned int offset)
+{
+	unsigned int length = cm_private_size(message->attribute) - offset;
+
+	if (cm_is_datagram(id)) {
+		memcpy(event->param.ud.private_data, message->private_data + offset, length);
+		event->param.ud.private_data_len = length;
+	} else {
+		memcpy(event->param.conn.private_data, message->private_data + offset, length);
+		event->param.conn.private_data_len = length;
+	}
+}
+
+/* Takes from a request or a reply what both have. The peer's depths are ours the other way round. */
+static void learn_peer(struct cm *cm, struct cm_id *id, const struct cm_message *message,
+		       enum cm_event_type type)
+{
+	struct rdma_ucm_event_resp *event = cm_raise(cm, id, type, 0);
+	struct rdma_ucm_conn_param *parameters = &event->param.conn;
+	struct cm_connection *connection = &id->connection;
+
+	id->remote_id = message->local_id;
+	list_append(bucket(cm->by_remote_id, &id->flow.dgid, id->remote_id), &id->by_remote_id);
+	give_private_data(event, id, message, type == EVENT_CONNECT_REQUEST ? CM_IP_HEADER_SIZE : 0);
+	if (cm_is_datagram(id))
+		return;
+	id->remote_guid = message->guid;
+	connection->sq_psn = message->psn;
+	parameters->qp_num = connection->remote_qpn = message->qpn;
+	parameters->responder_resources = connection->responder_resources = message->initiator_depth;
+	parameters->initiator_depth = connection->initiator_depth = message->responder_resources;
+	parameters->rnr_retry_count = connection->rnr_retry_count = message->rnr_retry_count;
+	parameters->retry_count = message->retry_count;
+	parameters->flow_control = message->flow_control;
+	parameters->srq = message->srq;
+	list_append(bucket(cm->by_remote_qp, &id->flow.dgid, message->qpn), &id->by_remote_qp);
+}
+
+static void on_repeated_request(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+{
+	if (id->state == CM_REQUEST_RECEIVED && !cm_is_datagram(id))
+		ask_for_time(cm, id, ANSWERS_REQUEST);
+	else if (id->state == CM_REPLY_SENT || id->state == CM_CLOSED)
+		cm->ops->send(cm, id->device, &id->flow, id->sent);
+	else if (id->state == CM_TIME_WAIT)
+		turn_away(cm, arrival, REJECT_STALE_CONNECTION);
+}
+
+/* A QP that asks again has lost its old connection, which we may still believe in. */
+static bool is_stale(struct cm *cm, const struct arrival *arrival)
+{
+	struct cm_id *old = find_by_remote_qp(cm, arrival);
+
+	if (old && old->state == CM_ESTABLISHED)
+		cm_disconnect(cm, old);
+	return old;
+}
+
+/* Returns 0 if the request can be served. */
+static enum reject_reason objection(struct cm *cm, const struct arrival *arrival, const struct cm_id *listener)
+{
+	const struct device *device = &cm->state->devices[arrival->device];
+	const struct cm_message *request = &arrival->message;
+
+	if (!listener || cm_is_datagram(listener) != (request->attribute == CM_SIDR_REQ))
+		return REJECT_INVALID_SERVICE_ID;
+	if (cm_is_datagram(listener))
+		return 0;
+	if (request->transport != (listener->qp_type == IBV_QPT_UC))
+		return REJECT_INVALID_TRANSPORT;
+	if (!gid_equal(&request->local_gid, &arrival->reply.dgid) || !gid_equal(&request->remote_gid, &arrival->reply.sgid))
+		return REJECT_INVALID_GID;
+	if (request->mtu < IBV_MTU_256 || request->mtu > device->mtu) {
+		log_warn("%s: refusing %s, whose path MTU exceeds our %u; give both interfaces the same MTU",
+			 device->name, gid_format(&arrival->reply.dgid).text, mtu_to_bytes(device->mtu));
+		return REJECT_INVALID_MTU;
+	}
+	return is_stale(cm, arrival) ? REJECT_STALE_CONNECTION : 0;
+}
+
+static struct cm_id *find_listener(struct cm *cm, const struct arrival *arrival, union ip_address *client,
+				   union ip_address *server)
+{
+	const struct cm_message *request = &arrival->message;
+	bool from_here = state_find_owner(cm->state, arrival->device, &arrival->reply.dgid) >= 0;
+	union ibv_gid named;
+
+	if (request->service_id >> 32 || cm_decode_addresses(request->private_data, client, server))
+		return NULL;
+	named = gid_from_sockaddr(server);
+	/* Another host must not reach a listener on, say, the loopback address by naming it. */
+	if (!from_here && !gid_equal(&named, &arrival->reply.sgid))
+		return NULL;
+	server->v4.sin_port = htobe16(request->service_id);
+	if (gid_is_link_local(&named))
+		client->v6.sin6_scope_id = server->v6.sin6_scope_id = cm->state->devices[arrival->device].ifindex;
+	return cm_find_listener(cm, request->service_id >> 16, server);
+}
+
+static void take_path(struct cm *cm, struct cm_id *id, const struct arrival *arrival)
+{
+	const struct cm_message *request = &arrival->message;
+	const struct cm_id *listener = id->parent;
+
+	id->device = (int)arrival->device;
+	id->flow = arrival->reply;
+	id->flow.traffic_class = cm_is_datagram(id) ? listener->flow.traffic_class : request->traffic_class;
+	cm_set_flow_label(id, request->flow_label);
+	id->transaction = request->transaction;
+	id->connection.mtu = cm_is_datagram(id) ? cm->state->devices[id->device].mtu : request->mtu;
+	id->connection.retry_count = request->retry_count;
+	id->connection.ack_timeout = listener->ack_timeout_set ? listener->connection.ack_timeout : request->ack_timeout;
+}
+
+static bool on_request(struct cm *cm, struct arrival *arrival)
+{
+	struct cm_id *id = find_by_remote_id(cm, arrival), *listener;
+	union ip_address client, server;
+	enum reject_reason reason;
+
+	if (arrival->message.flow_label) {
+		arrival->reply.label = arrival->message.flow_label;
+		arrival->reply.source_port = flow_label_to_port(arrival->reply.label);
+	}
+	if (id) {
+		on_repeated_request(cm, arrival, id);
+		return true;
+	}
+	listener = find_listener(cm, arrival, &client, &server);
+	reason = objection(cm, arrival, listener);
+	if (reason) {
+		turn_away(cm, arrival, reason);
+		return true;
+	}
+	/* With the backlog full the request is dropped, and one of its retries gets in. */
+	if (!listener->backlog || cm_id_create(cm, listener->channel, listener->port_space, listener->qp_type, &id))
+		return false;
+	listener->backlog--;
+	id->parent = listener;
+	id->source = server;
+	id->destination = client;
+	id->state = CM_REQUEST_RECEIVED;
+	take_path(cm, id, arrival);
+	learn_peer(cm, id, &arrival->message, EVENT_CONNECT_REQUEST);
+	return true;
+}
+
+static void on_reply(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+{
+	if (!id || id->state == CM_CLOSED) {
+		turn_away(cm, arrival, REJECT_INVALID_COMM_ID);
+	} else if (id->state == CM_REQUEST_SENT && is_stale(cm, arrival)) {
+		turn_away(cm, arrival, REJECT_STALE_CONNECTION);
+		cm_raise(cm, id, EVENT_REJECTED, REJECT_STALE_CONNECTION);
+		cm_id_close(cm, id);
+	} else if (id->state == CM_REQUEST_SENT) {
+		timer_cancel(&cm->timers, &id->timer);
+		id->state = CM_REPLY_RECEIVED;
+		learn_peer(cm, id, &arrival->message, EVENT_CONNECT_RESPONSE);
+	} else if (id->state == CM_REPLY_RECEIVED) {
+		ask_for_time(cm, id, ANSWERS_REPLY);
+	} else if (id->state == CM_ESTABLISHED) {
+		cm_send_bare(cm, id, CM_RTU);
+	}
+}
+
+static void on_datagram_reply(struct cm *cm, const struct cm_message *reply, struct cm_id *id)
+{
+	struct rdma_ucm_event_resp *event =
+		cm_raise(cm, id, reply->status ? EVENT_UNREACHABLE : EVENT_ESTABLISHED, (int)reply->status);
+
+	give_private_data(event, id, reply, 0);
+	if (!reply->status) {
+		event->param.ud.qp_num = reply->qpn;
+		event->param.ud.qkey = reply->qkey;
+		event->param.ud.ah_attr = cm_address_vector(cm, id, &id->flow.dgid);
+	}
+	cm_id_close(cm, id);
+}
+
+static void on_reject(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+{
+	const struct cm_message *message = &arrival->message;
+
+	if (!id && !message->remote_id)
+		id = find_by_remote_id(cm, arrival);
+	if (!id || id->state > CM_DISCONNECT_SENT || cm_is_datagram(id))
+		return;
+	give_private_data(cm_raise(cm, id, id->state == CM_DISCONNECT_SENT ? EVENT_DISCONNECTED : EVENT_REJECTED,
+				   (int)message->reason),
+			  id, message, 0);
+	cm_id_close(cm, id);
+}
+
+static void on_disconnect_request(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+{
+	if (!id) {
+		answer(cm, arrival, (struct cm_message){ .attribute = CM_DREP });
+		return;
+	}
+	if (arrival->message.qpn != id->connection.local_qpn || id->state < CM_REPLY_SENT ||
+	    id->state == CM_REPLY_RECEIVED || id->state == CM_DISCONNECT_RECEIVED)
+		return;
+	/* The peer got our reply, and the RTU was lost. */
+	if (id->state == CM_REPLY_SENT)
+		cm_establish(cm, id);
+	id->transaction = arrival->message.transaction;
+	if (id->state < CM_TIME_WAIT)
+		cm_raise(cm, id, EVENT_DISCONNECTED, 0);
+	if (id->state == CM_ESTABLISHED) { /* the program answers, once it has stopped its QP */
+		id->state = CM_DISCONNECT_RECEIVED;
+		return;
+	}
+	cm_send_bare(cm, id, CM_DREP);
+	if (id->state == CM_DISCONNECT_SENT)
+		cm_enter_time_wait(cm, id);
+}
+
+static void dispatch(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+{
+	const struct cm_message *message = &arrival->message;
+	enum cm_state state = id ? id->state : CM_IDLE;
+
+	if (message->attribute == CM_REP) {
+		on_reply(cm, arrival, id);
+	} else if (message->attribute == CM_REJ) {
+		on_reject(cm, arrival, id);
+	} else if (message->attribute == CM_DREQ) {
+		on_disconnect_request(cm, arrival, id);
+	} else if (message->attribute == CM_RTU && state == CM_REPLY_SENT) {
+		cm_establish(cm, id);
+	} else if (message->attribute == CM_SIDR_REP && state == CM_REQUEST_SENT) {
+		on_datagram_reply(cm, message, id);
+	} else if (message->attribute == CM_DREP && state == CM_DISCONNECT_SENT) {
+		cm_raise(cm, id, EVENT_DISCONNECTED, 0);
+		cm_enter_time_wait(cm, id);
+	} else if (message->attribute == CM_MRA && (state == CM_REQUEST_SENT || state == CM_REPLY_SENT) &&
+		   !id->patient_until) {
+		id->patient_until = cm->now + (4096ULL << min_u64(message->service_timeout, MAX_SERVICE_TIMEOUT));
+	}
+}
+
+bool cm_receive(struct cm *cm, unsigned int device, const struct flow *flow, const uint8_t mad[MAD_SIZE])
+{
+	struct arrival arrival = { .device = device,
+				   .reply = { .sgid = flow->dgid,
+					      .dgid = flow->sgid,
+					      .label = flow->label,
+					      .source_port = flow_label_to_port(flow->source_port & 0x3fff),
+					      .hop_limit = DEFAULT_HOP_LIMIT } };
+
+	if (cm_decode(mad, &arrival.message))
+		return false;
+	if (arrival.message.attribute == CM_REQ || arrival.message.attribute == CM_SIDR_REQ)
+		return on_request(cm, &arrival);
+	dispatch(cm, &arrival, find_addressee(cm, &arrival));
+	return true;
+}
