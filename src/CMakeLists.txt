@@ -15,6 +15,7 @@ endfunction()
 require_library(DEFLATE deflate libdeflate.h libdeflate-dev)
 require_library(JANSSON jansson jansson.h libjansson-dev)
 require_library(MNL mnl libmnl/libmnl.h libmnl-dev)
+require_library(PCAP pcap pcap/pcap.h libpcap-dev)
 require_library(NCURSES ncursesw curses.h libncurses-dev)
 
 # A packet crosses several folders; inlining across them saves calls on the hot path.
@@ -60,7 +61,7 @@ set_target_properties(uroce_preload PROPERTIES OUTPUT_NAME uroce-preload
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(uroce ${cli_sources})
-target_link_libraries(uroce uroce_daemon uroce_report ${NCURSES})
+target_link_libraries(uroce uroce_daemon uroce_report ${NCURSES} ${PCAP})
 set_target_properties(uroce PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 if(optimise_whole)

@@ -21,6 +21,14 @@ int session_join(struct session *session, struct reason *reason);
 int session_start(struct session *session, const struct settings *settings, bool exact,
 		  struct reason *reason);
 void session_close(struct session *session);
+/* `uroce down`. Returns how many programs were still using them. */
+int session_remove_devices(struct reason *reason);
+/* On failure the reply has a reason. */
+int session_call(struct session *session, struct control_request *request,
+		 struct control_reply *reply);
+
+/* A whole subcommand: joins, makes one request, and returns the exit status. */
+int ask_daemon(struct control_request *request);
 
 /* Maps a live lane's header, where its QP summaries are, or returns NULL. */
 struct lane_header *session_map_lane(struct session *session, uint32_t lane);

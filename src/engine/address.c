@@ -45,14 +45,16 @@ int path_open(struct context *context, const struct ibv_ah_attr *attr, uint32_t 
 	path->flow.hop_limit = route->hop_limit ? route->hop_limit : DEFAULT_HOP_LIMIT;
 	path->device = context->device_index;
 	path->socket = -1;
+	if (label) /* without one, the member from the rotation stands */
+		path->affinity = bond_hash(device, &path->flow);
 	path_find_owner(path, context->process->state);
 	if (device_on_wire(device) && !path_is_local(path)) {
 		path->socket = source_port_get(&path->flow);
 		if (path->socket < 0)
 			return path->socket;
 	}
-	/* Without a label the member from the rotation stands, unless the kernel does the picking. */
-	if (label || device->form == FORM_KERNEL_BOND)
+	/* The kernel picks for its own bonds, from the port that we really got. */
+	if (device->form == FORM_KERNEL_BOND)
 		path->affinity = bond_hash(device, &path->flow);
 	return 0;
 }

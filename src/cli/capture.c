@@ -1,0 +1,192 @@
+/* `uroce capture`: takes a lane, to which every other lane copies its packets. */
+#include <getopt.h>
+#include <net/ethernet.h>
+#include <pcap/pcap.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/session.h"
+#include "link/link.h"
+#include "wire/bytes.h"
+
+#define SNAPSHOT_LENGTH (ETHER_HDR_LEN + MAX_FLOW_HEADER_SIZE + 64 * KIB)
+#define LAST_PACKETS_TIME (20 * MILLISECOND)
+
+struct recorder {
+	struct session session;
+	pcap_t *pcap;
+	pcap_dumper_t *file;
+	int wake_fd;
+	uint64_t now, packets;
+	struct link link;
+};
+
+static volatile sig_atomic_t stopped;
+
+/* There is no Ethernet below us, so each address gets a made-up MAC with its last four bytes. */
+static void record(void *context, uint64_t time, const uint8_t *packet, uint32_t size)
+{
+	static uint8_t frame[SNAPSHOT_LENGTH] = { 2, 0, 0, 0, 0, 0, 2 };
+	struct recorder *recorder = context;
+	bool ipv4 = packet[0] >> 4 == 4;
+	struct pcap_pkthdr header = { .ts = { (time_t)(time / SECOND), (suseconds_t)(time % SECOND) } };
+
+	size = min_u64(size, sizeof(frame) - ETHER_HDR_LEN);
+	memcpy(frame + ETHER_HDR_LEN, packet, size);
+	memcpy(frame + 2, frame + ETHER_HDR_LEN + (ipv4 ? 16 : 36), 4);
+	memcpy(frame + 8, frame + ETHER_HDR_LEN + (ipv4 ? 12 : 20), 4);
+	put_be16(frame + 12, ipv4 ? ETHERTYPE_IP : ETHERTYPE_IPV6);
+	header.len = header.caplen = ETHER_HDR_LEN + size;
+	pcap_dump((u_char *)recorder->file, &header, frame);
+	recorder->packets++;
+}
+
+static int open_peer(struct link *link, uint32_t lane, struct peer_files *files)
+{
+	struct control_reply reply;
+	struct control_fds fds;
+	int error = control_call(container_of(link, struct recorder, link)->session.control,
+				 &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = lane }, NULL, &reply, &fds);
+
+	if (!error)
+		*files = (struct peer_files){ fds.fds[0], fds.fds[1], fds.fds[2], reply.number };
+	return error;
+}
+
+static int take_lane(struct recorder *recorder, struct control_reply *reply)
+{
+	static const struct link_ops ops = { .open_peer = open_peer };
+	struct session *session = &recorder->session;
+	struct lane_header *header;
+	struct control_fds sockets = { 0 };
+	int objects = memory_file("uroce-objects", sizeof(struct process_file)), inbox = link_create_inbox(&header);
+	int error;
+
+	recorder->wake_fd = fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (objects < 0 || inbox < 0 || recorder->wake_fd < 0)
+		return because(&reply->reason, EMFILE, "cannot make a ring; raise `ulimit -n` or `ulimit -v`");
+	error = control_call(session->control, &(struct control_request){ .op = CONTROL_ATTACH, .number = NEW_SLOT },
+			     &(struct control_fds){ 2, { objects, recorder->wake_fd } }, reply, NULL);
+	if (!error)
+		error = control_call(session->control, &(struct control_request){ .op = CONTROL_ADD_LANE, .number = NEW_SLOT },
+				     &(struct control_fds){ 1, { inbox } }, reply, &sockets);
+	control_fds_release(&sockets);
+	if (!error)
+		link_init(&recorder->link, &ops, session->state, reply->number, header, -1, &recorder->now);
+	return error;
+}
+
+static int select_devices(struct recorder *recorder, uint32_t devices, struct control_reply *reply)
+{
+	return session_call(&recorder->session,
+			    &(struct control_request){ .op = CONTROL_CAPTURE, .number = recorder->link.lane, .device = devices }, reply);
+}
+
+static unsigned int drain(struct recorder *recorder)
+{
+	unsigned int frames;
+
+	recorder->now = clock_now();
+	frames = link_poll_captured(&recorder->link, record, recorder);
+	link_flush(&recorder->link);
+	return frames;
+}
+
+/* Runs until a signal, the end of the devices, or a failure to write, which it returns. */
+static int record_all(struct recorder *recorder, const sigset_t *unblocked)
+{
+	struct pollfd fds[] = { { recorder->wake_fd, POLLIN, 0 }, { recorder->session.control, POLLRDHUP, 0 } };
+	uint64_t count;
+
+	while (!stopped && !fds[1].revents) {
+		bool busy = drain(recorder);
+
+		if (!busy && (pcap_dump_flush(recorder->file) || ferror(pcap_dump_file(recorder->file))))
+			return -errno;
+		if (!busy) {
+			exchange(&recorder->link.header->attention, ATTENTION_ASLEEP);
+			busy = link_inbox_waiting(&recorder->link);
+		}
+		if (ppoll(fds, ARRAY_SIZE(fds), busy ? &(struct timespec){ 0 } : NULL, unblocked) > 0)
+			raw_read(recorder->wake_fd, &count, sizeof(count));
+	}
+	return 0;
+}
+
+static void on_stop(int number)
+{
+	stopped = true;
+}
+
+static void catch_signals(sigset_t *unblocked)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+	sigset_t blocked;
+
+	sigemptyset(unblocked);
+	sigemptyset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		sigaddset(&blocked, numbers[i]);
+		signal(numbers[i], on_stop);
+	}
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+	signal(SIGPIPE, SIG_IGN);
+}
+
+static int capture(struct recorder *recorder, uint32_t devices, const char *path)
+{
+	struct control_reply reply;
+	sigset_t unblocked;
+	int error;
+
+	catch_signals(&unblocked);
+	if (take_lane(recorder, &reply) || select_devices(recorder, devices, &reply))
+		return fail("%s", reply.reason.text);
+	recorder->pcap = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAPSHOT_LENGTH, PCAP_TSTAMP_PRECISION_NANO);
+	recorder->file = recorder->pcap ? pcap_dump_open(recorder->pcap, path) : NULL;
+	if (!recorder->file)
+		return fail("cannot write %s: %s; choose another file", path, strerror(errno));
+	fputs("uroce: capturing; press Ctrl-C to stop\n", stderr);
+	error = record_all(recorder, &unblocked);
+	select_devices(recorder, 0, &reply);
+	clock_sleep(LAST_PACKETS_TIME);
+	while (drain(recorder))
+		;
+	if (!error && pcap_dump_flush(recorder->file))
+		error = -errno;
+	fprintf(stderr, "uroce: %llu packets captured, %llu left out\n", (unsigned long long)recorder->packets,
+		(unsigned long long)load_relaxed(&recorder->session.state->capture.left_out));
+	pcap_dump_close(recorder->file);
+	pcap_close(recorder->pcap);
+	/* Closing Wireshark is an ordinary way to stop. */
+	return error && error != -EPIPE ? fail("cannot write %s: %s; the file is cut short", path, strerror(-error)) : EXIT_OK;
+}
+
+int command_capture(int argc, char **argv)
+{
+	static const struct option options[] = { { "device", required_argument, NULL, 'd' }, { 0 } };
+	static struct recorder recorder;
+	struct reason reason;
+	char name[32] = "";
+	int option, device = 0;
+
+	opterr = 0;
+	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
+		if (option != 'd')
+			return option_error(option, argv);
+		text_fold(name, sizeof(name), optarg);
+	}
+	if (optind + 1 != argc)
+		return usage_error("capture", "give one file to write, or - for standard output");
+	if (!strcmp(argv[optind], "-") && isatty(STDOUT_FILENO))
+		return usage_error("capture", "standard output is a terminal; pipe it to `wireshark -k -i -` or `tshark -r -`");
+	if (session_join(&recorder.session, &reason))
+		return fail("%s", reason.text);
+	if (name[0] && (device = state_find_device(recorder.session.state, name)) < 0)
+		return fail("there is no device %s; `uroce status` lists them", name);
+	return capture(&recorder, name[0] ? 1U << device : (1U << MAX_DEVICES) - 1, argv[optind]);
+}

@@ -1,0 +1,13 @@
+/* The options that `run` and `up` share. */
+#pragma once
+
+#include "device/settings.h"
+
+struct device_options {
+	struct settings settings;
+	bool given; /* any of them */
+	bool stats; /* `run` alone has this one */
+};
+
+/* Returns the index of the first argument that is no option, or -EINVAL, having said why. */
+int device_options_parse(int argc, char **argv, struct device_options *options);

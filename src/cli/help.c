@@ -1,0 +1,85 @@
+#include "cli/help.h"
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+#define DEVICE_OPTIONS                                                                       \
+	"Device options (with none, one local device that opens no network socket):\n"       \
+	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"     \
+	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"     \
+	"  --bond N             the local device with N simulated members\n"                 \
+	"  --limit NAME=N       mr, mw, qp, cq, srq, pd, ah or memory (as 64M); repeatable\n" \
+	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"
+
+#define SOURCE_OPTIONS                                  \
+	"  --device NAME        only this device\n"     \
+	"  --sysfs DIR          read real adapters, from /sys or a copy of it\n"
+
+static const struct command commands[] = {
+	{ "run", command_run, "[DEVICE OPTIONS] [--stats] [--] COMMAND [ARG...]",
+	  "run a program with the devices",
+	  "Joins the devices that are up, or starts them for as long as a program uses them.\n"
+	  "Exits as COMMAND does; 125 is uroce's own failure, 126 and 127 are as in a shell.\n\n"
+	  "  --stats              print the counters that COMMAND raised, when it ends\n\n" DEVICE_OPTIONS },
+	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`", DEVICE_OPTIONS },
+	{ "down", command_down, "", "remove the devices",
+	  "Programs that still use them get IBV_EVENT_DEVICE_FATAL.\n" },
+	{ "status", command_status, "[--json]", "show devices, processes, QPs, limits and faults",
+	  "Exits 1 if no devices are up.\n" },
+	{ "stat", command_stat, "[--all] [--json | --prometheus] [OPTIONS]", "show the counters",
+	  "  --all                also those that are zero\n"
+	  "  --pid N, --qp N      those of one process, or of one QP\n" SOURCE_OPTIONS },
+	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors", SOURCE_OPTIONS },
+	{ "explain", command_explain, "[COUNTER] [OPTIONS]", "explain a counter, or diagnose the devices",
+	  SOURCE_OPTIONS "  --markdown           print the whole counter reference\n" },
+	{ "fault", command_fault, "add RULE | list [--json] | clear", "break things on cue",
+	  "A rule is KIND[=VALUE][,SELECTOR=VALUE...], as in drop,opcode=write,after=100,count=1.\n\n"
+	  "On packets:   drop, corrupt, duplicate, reorder, ecn, delay=5ms, rate=100mbit\n"
+	  "On messages:  rnr, nak=sequence|invalid|access|operation, bad-response, memory\n"
+	  "Fatal:        qp-fatal, cq-error, cq-load, srq-error, srq-load, device-fatal\n"
+	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah\n"
+	  "A kind that needs no value takes a probability, as 2% or 0.02.\n\n"
+	  "Selectors:    probability=P, after=N, count=N, seed=N, qp=N, peer=ADDRESS, device=NAME,\n"
+	  "              direction=tx|rx|both, jitter=1ms (for delay),\n"
+	  "              opcode=send|write|read|atomic|cm|read-response|ack|cnp (join with +)\n" },
+	{ "link", command_link, "NAME down | up", "take a device or a bond member down or up", "" },
+	{ "capture", command_capture, "[--device NAME] FILE", "record the traffic as a pcap file",
+	  "With - for FILE it writes to standard output: uroce capture - | wireshark -k -i -\n" },
+	{ "doctor", command_doctor, "", "check this machine, with a cure for each finding", "" },
+};
+
+const struct command *command_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(commands[i].name, name))
+			return &commands[i];
+	return NULL;
+}
+
+const char *command_choices(void)
+{
+	const char *names[ARRAY_SIZE(commands)];
+	static char text[160];
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		names[i] = commands[i].name;
+	return text_choices(text, sizeof(text), names, ARRAY_SIZE(commands));
+}
+
+void help_print(FILE *out, const struct command *command)
+{
+	if (command) {
+		fprintf(out, "uroce %s: %s\n\nUsage: uroce %s%s%s\n%s%s", command->name, command->summary, command->name,
+			*command->arguments ? " " : "", command->arguments, *command->details ? "\n" : "", command->details);
+		return;
+	}
+	fputs("uroce: an RDMA (RoCEv2) adapter in software\n\n"
+	      "Usage: uroce COMMAND [ARG...]      for example: uroce run -- ibv_devinfo\n\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+	fputs("\n" DEVICE_OPTIONS "\n"
+	      "`uroce COMMAND --help` has more, and `uroce --version` the version.\n"
+	      "UROCE_DIR names the state directory, and UROCE_LOG the log level.\n",
+	      out);
+}

@@ -1,0 +1,190 @@
+/* `uroce run`. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/random.h"
+#include "cli/cli.h"
+#include "cli/device_options.h"
+#include "cli/program.h"
+#include "cli/session.h"
+#include "report/report.h"
+
+/* Adds to a list in the environment, unless it has the item already. */
+static int extend_variable(const char *name, const char *item, bool in_front)
+{
+	const char *old = getenv(name);
+	char *joined;
+	int error;
+
+	if (!old || !*old)
+		return setenv(name, item, true);
+	if (strstr(old, item))
+		return 0;
+	if (asprintf(&joined, "%s:%s", in_front ? item : old, in_front ? old : item) < 0)
+		return -1;
+	error = setenv(name, joined, true);
+	free(joined);
+	return error;
+}
+
+/* LD_PRELOAD cannot hold a space or a colon, so such a path goes by way of a link. */
+static int make_loadable(const struct session *session, char library[PATH_MAX], struct reason *reason)
+{
+	char link[PATH_MAX];
+
+	if (!strpbrk(library, " :"))
+		return 0;
+	snprintf(link, sizeof(link), "%s/preload.so", session->directory.path);
+	if (strpbrk(link, " :"))
+		return because(reason, EINVAL, "the loader cannot take a path with a space or a colon; move uroce, or set UROCE_DIR to a path without one");
+	if (access(link, R_OK))
+		unlink(link);
+	if (symlink(library, link) && errno != EEXIST)
+		return because(reason, errno, "cannot link to the library from the state directory: %m; set another UROCE_DIR");
+	memcpy(library, link, PATH_MAX);
+	return 0;
+}
+
+static int prepare_environment(const struct session *session, char library[PATH_MAX], struct reason *reason)
+{
+	struct stat lease = { 0 };
+	char text[48];
+	int error = make_loadable(session, library, reason);
+
+	if (error)
+		return error;
+	/* The command and its children inherit the lease, and the devices last while any has it. */
+	fstat(session->lease, &lease);
+	fcntl(session->lease, F_SETFD, 0);
+	snprintf(text, sizeof(text), "%d:%llu", session->lease, (unsigned long long)lease.st_ino);
+	/* GCC's AddressSanitizer would refuse to start behind any preloaded library. */
+	if (setenv("UROCE_LEASE", text, true) || setenv("UROCE_DIR", session->directory.path, true) ||
+	    extend_variable("LD_PRELOAD", library, false) ||
+	    extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0", true))
+		return because(reason, ENOMEM, "out of memory");
+	return 0;
+}
+
+static int become(char **command)
+{
+	int error;
+
+	execvp(command[0], command);
+	error = errno;
+	if (error == ENOENT)
+		fail("%s: command not found; check its name and PATH", command[0]);
+	else
+		fail("cannot run %s: %s", command[0], strerror(error));
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+/* A terminal signals the whole group itself, so only what was sent to us alone is passed on. */
+static int wait_passing_signals(pid_t child, const sigset_t *signals)
+{
+	siginfo_t info;
+	int status = 0;
+
+	while (!waitpid(child, &status, WNOHANG))
+		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0 && info.si_pid != child)
+			kill(child, info.si_signo);
+	return status;
+}
+
+static void print_stats(struct session *session)
+{
+	struct control_reply reply;
+	struct counters counters;
+
+	for_each_device(device, session->state) {
+		if (session_call(session, &(struct control_request){ .op = CONTROL_READ_JOB, .device = device_index(session->state, device) },
+				 &reply)) {
+			fail("no statistics: %s", reply.reason.text);
+			return;
+		}
+		memcpy(&counters, reply.data, sizeof(counters));
+		report_print_caused(stderr, device->name, &counters);
+	}
+}
+
+static int end_like(int status)
+{
+	sigset_t signals;
+
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	signal(WTERMSIG(status), SIG_DFL);
+	sigemptyset(&signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	raise(WTERMSIG(status));
+	return 128 + WTERMSIG(status);
+}
+
+static int run_failed(const struct reason *reason)
+{
+	fail("%s", reason->text);
+	return EXIT_RUN_FAILED;
+}
+
+static int run_with_stats(struct session *session, char **command)
+{
+	struct control_request watch = { .op = CONTROL_WATCH_JOB, .job = random_u64() | 1 };
+	struct control_reply reply;
+	sigset_t signals, before;
+	sighandler_t on_child;
+	char job[24];
+	pid_t child;
+	int status;
+
+	if (session_call(session, &watch, &reply))
+		return run_failed(&reply.reason);
+	snprintf(job, sizeof(job), "%llu", (unsigned long long)watch.job);
+	setenv("UROCE_JOB", job, true);
+	sigfillset(&signals);
+	sigdelset(&signals, SIGTSTP); /* we stop with the command, so that the shell notices */
+	sigdelset(&signals, SIGTTIN);
+	sigdelset(&signals, SIGTTOU);
+	sigprocmask(SIG_SETMASK, &signals, &before);
+	on_child = signal(SIGCHLD, SIG_DFL);
+	child = fork();
+	if (child < 0) {
+		because(&reply.reason, errno, "cannot start the command: %m; raise `ulimit -u`");
+		return run_failed(&reply.reason);
+	}
+	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL); /* the one signal that we cannot pass on */
+		signal(SIGCHLD, on_child);
+		sigprocmask(SIG_SETMASK, &before, NULL);
+		_exit(become(command));
+	}
+	status = wait_passing_signals(child, &signals);
+	print_stats(session);
+	return end_like(status);
+}
+
+int command_run(int argc, char **argv)
+{
+	struct device_options options;
+	char library[PATH_MAX];
+	struct session session;
+	struct reason reason;
+	int first = device_options_parse(argc, argv, &options);
+
+	if (first == argc)
+		usage_error("run", "no command to run");
+	if (first < 0 || first == argc)
+		return EXIT_RUN_FAILED;
+	if (find_library(library, sizeof(library), &reason) ||
+	    session_start(&session, &options.settings, options.given, &reason) ||
+	    prepare_environment(&session, library, &reason))
+		return run_failed(&reason);
+	program_warn_if_blind(argv[first]);
+	return options.stats ? run_with_stats(&session, argv + first) : become(argv + first);
+}

@@ -1,0 +1,226 @@
+#include "cli/session.h"
+
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "cli/cli.h"
+#include "cli/spawn.h"
+
+#define DAEMON_PATIENCE_SECONDS 10
+
+static int not_running(struct reason *reason)
+{
+	return because(reason, ESRCH, "no devices are up; start them with `uroce up`, or use `uroce run`");
+}
+
+static int greet(struct session *session, enum control_op op, struct control_reply *reply)
+{
+	struct timeval patience = { DAEMON_PATIENCE_SECONDS, 0 };
+	int error;
+
+	session->control = directory_connect(&session->directory);
+	if (session->control < 0)
+		return -ESRCH;
+	setsockopt(session->control, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	error = control_call(session->control, &(struct control_request){ .op = op }, NULL, reply, NULL);
+	if (error)
+		fd_release(&session->control);
+	return error;
+}
+
+/* Waits until the last daemon, which is on its way out, has gone. */
+static int await_exit(const struct session *session, struct reason *reason)
+{
+	uint64_t give_up = clock_now() + DAEMON_PATIENCE_SECONDS * SECOND / 2;
+	int lock;
+
+	while ((lock = directory_lock(&session->directory, DAEMON_LOCK_FILE, LOCK_EX | LOCK_NB)) == -EWOULDBLOCK &&
+	       clock_now() < give_up)
+		clock_sleep(MILLISECOND / 2);
+	if (lock == -EWOULDBLOCK)
+		return because(reason, ETIMEDOUT, "the daemon does not answer; continue or kill the process `uroce daemon %.150s`",
+			       session->directory.path);
+	fd_release(&lock);
+	return 0;
+}
+
+static bool lease_is_held(const struct session *session)
+{
+	int lock = directory_lock(&session->directory, LEASE_FILE, LOCK_EX | LOCK_NB);
+	bool held = lock == -EWOULDBLOCK;
+
+	fd_release(&lock);
+	return held;
+}
+
+/* Returns 1 if a daemon has died and left devices that are still wanted. */
+static int find_survivors(const struct session *session, const struct settings *wanted, struct reason *reason)
+{
+	bool in_use = lease_is_held(session), adopt;
+	struct state *state;
+	int error = directory_map_state(&session->directory, &state, reason);
+
+	if (error)
+		return in_use && error == -EPROTO ? error : 0;
+	adopt = !state->removed &&
+		(in_use || (state->persistent && (!wanted || !settings_compare(&state->settings, wanted, reason))));
+	state_unmap(state);
+	return adopt;
+}
+
+static int take_lease(struct session *session, struct reason *reason)
+{
+	if (session->lease < 0)
+		session->lease = directory_lock(&session->directory, LEASE_FILE, LOCK_SH);
+	if (session->lease >= 0)
+		return 0;
+	return because(reason, -session->lease, "cannot write in %.150s: %s; free some space there, or set another UROCE_DIR",
+		       session->directory.path, strerror(-session->lease));
+}
+
+static int replace_daemon(struct session *session, const struct settings *settings, bool exact, struct reason *reason)
+{
+	struct daemon_orders orders = { 0 };
+	struct control_reply reply;
+	int error = await_exit(session, reason);
+
+	if (error || (error = find_survivors(session, exact ? settings : NULL, reason)) < 0)
+		return error;
+	orders.adopt = error;
+	if (!orders.adopt) {
+		daemon_clean_directory(&session->directory);
+		if (!settings)
+			return not_running(reason);
+		orders.settings = *settings;
+	}
+	error = take_lease(session, reason);
+	if (!error)
+		error = spawn_daemon(&session->directory, &orders, reason);
+	if (error && !orders.adopt)
+		daemon_clean_directory(&session->directory);
+	if (!error && greet(session, CONTROL_HELLO, &reply))
+		return because(reason, EIO, "the daemon stopped at once; see %.150s/" LOG_FILE, session->directory.path);
+	return error;
+}
+
+/* Opens the directory and takes the start lock, which it returns. */
+static int enter(struct session *session, bool create, struct reason *reason)
+{
+	int error, lock;
+
+	*session = (struct session){ .directory.fd = -1, .control = -1, .lease = -1 };
+	error = directory_open(&session->directory, create, reason);
+	if (error)
+		return error == -ENOENT && !create ? not_running(reason) : error;
+	lock = directory_lock(&session->directory, START_LOCK_FILE, LOCK_EX);
+	if (lock < 0)
+		because(reason, -lock, "cannot write in %.150s: %s; free some space there, or set another UROCE_DIR",
+			session->directory.path, strerror(-lock));
+	return lock;
+}
+
+int session_start(struct session *session, const struct settings *settings, bool exact, struct reason *reason)
+{
+	struct control_reply reply;
+	int lock = enter(session, settings, reason), error = lock < 0 ? lock : 0;
+
+	if (!error && greet(session, CONTROL_HELLO, &reply))
+		error = replace_daemon(session, settings, exact, reason);
+	if (!error && !(error = take_lease(session, reason)))
+		error = directory_map_state(&session->directory, &session->state, reason);
+	if (!error && exact)
+		error = settings_compare(&session->state->settings, settings, reason);
+	fd_release(&lock);
+	if (error)
+		session_close(session);
+	return error;
+}
+
+int session_join(struct session *session, struct reason *reason)
+{
+	return session_start(session, NULL, false, reason);
+}
+
+void session_close(struct session *session)
+{
+	state_unmap(session->state);
+	session->state = NULL;
+	fd_release(&session->control);
+	fd_release(&session->lease);
+	directory_close(&session->directory);
+}
+
+/* With no daemon to do it, tells the programs that their devices are gone. */
+static void mark_removed(const struct session *session)
+{
+	struct reason ignored;
+	struct state *state;
+
+	if (directory_map_state(&session->directory, &state, &ignored))
+		return;
+	store_release(&state->removed, true);
+	for_each_device(device, state)
+		fetch_add(&device->fatal_count, 1);
+	state_unmap(state);
+}
+
+int session_remove_devices(struct reason *reason)
+{
+	struct control_reply reply = { 0 };
+	struct session session;
+	int lock = enter(&session, false, reason), error = lock < 0 ? lock : 0;
+
+	if (!error) {
+		greet(&session, CONTROL_DOWN, &reply);
+		error = await_exit(&session, reason);
+	}
+	if (!error) {
+		mark_removed(&session);
+		daemon_clean_directory(&session.directory);
+	}
+	fd_release(&lock);
+	session_close(&session);
+	return error ? error : (int)reply.number;
+}
+
+int session_call(struct session *session, struct control_request *request, struct control_reply *reply)
+{
+	int error = control_call(session->control, request, NULL, reply, NULL);
+
+	if (error && !reply->reason.text[0])
+		because(&reply->reason, -error, "the daemon refused: %s", strerror(-error));
+	return error;
+}
+
+struct lane_header *session_map_lane(struct session *session, uint32_t lane)
+{
+	struct control_reply reply;
+	struct control_fds files;
+	struct lane_header *header;
+
+	if (control_call(session->control, &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = lane }, NULL,
+			 &reply, &files))
+		return NULL;
+	header = memory_map(files.fds[0], 0, LANE_RINGS_OFFSET);
+	control_fds_release(&files);
+	return header;
+}
+
+void session_unmap_lane(struct lane_header *header)
+{
+	memory_unmap(header, LANE_RINGS_OFFSET);
+}
+
+int ask_daemon(struct control_request *request)
+{
+	struct control_reply reply;
+	struct session session;
+	int error = session_join(&session, &reply.reason);
+
+	if (!error) {
+		error = session_call(&session, request, &reply);
+		session_close(&session);
+	}
+	return error ? fail("%s", reply.reason.text) : EXIT_OK;
+}

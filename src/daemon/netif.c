@@ -1,0 +1,210 @@
+#include "daemon/netif.h"
+
+#include <libmnl/libmnl.h>
+#include <linux/if_link.h>
+#include <linux/rtnetlink.h>
+#include <stdlib.h>
+
+#define LOWER_UP 0x10000 /* IFF_LOWER_UP, which <net/if.h> lacks */
+#define XMIT_POLICY_LAYER34 1
+#define MAX_ATTRIBUTE 64
+#define BUFFER_SIZE (32 * KIB)
+
+typedef const struct nlattr *attributes[MAX_ATTRIBUTE];
+
+static int keep_attribute(const struct nlattr *attribute, void *table)
+{
+	if (mnl_attr_get_type(attribute) < MAX_ATTRIBUTE)
+		((const struct nlattr **)table)[mnl_attr_get_type(attribute)] = attribute;
+	return MNL_CB_OK;
+}
+
+static uint32_t u32_or_zero(const struct nlattr *attribute)
+{
+	return attribute ? mnl_attr_get_u32(attribute) : 0;
+}
+
+/* Returns the array with room for one more, or NULL. */
+static void *grow(void *array, size_t count, size_t size)
+{
+	return count & (count - 1) ? array : reallocarray(array, max_u64(2 * count, 1), size);
+}
+
+static void read_kind(const struct nlattr *link_info, struct netif *link)
+{
+	attributes info = { 0 }, data = { 0 };
+
+	mnl_attr_parse_nested(link_info, keep_attribute, info);
+	link->is_bond = info[IFLA_INFO_KIND] && !strcmp(mnl_attr_get_str(info[IFLA_INFO_KIND]), "bond");
+	if (!link->is_bond || !info[IFLA_INFO_DATA])
+		return;
+	mnl_attr_parse_nested(info[IFLA_INFO_DATA], keep_attribute, data);
+	link->hashes_ports = data[IFLA_BOND_XMIT_HASH_POLICY] &&
+			     mnl_attr_get_u8(data[IFLA_BOND_XMIT_HASH_POLICY]) == XMIT_POLICY_LAYER34;
+}
+
+static int add_link(const struct nlmsghdr *message, void *context)
+{
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
+	struct netifs *netifs = context;
+	struct netif *links = grow(netifs->links, netifs->link_count, sizeof(*links)), *link;
+	attributes found = { 0 };
+
+	if (!links)
+		return MNL_CB_ERROR;
+	netifs->links = links;
+	mnl_attr_parse(message, sizeof(*header), keep_attribute, found);
+	link = &links[netifs->link_count++];
+	*link = (struct netif){ .index = header->ifi_index,
+				.mtu = u32_or_zero(found[IFLA_MTU]),
+				.master = u32_or_zero(found[IFLA_MASTER]),
+				.up = header->ifi_flags & IFF_UP,
+				.carrier = header->ifi_flags & IFF_UP && header->ifi_flags & LOWER_UP,
+				.loopback = header->ifi_flags & IFF_LOOPBACK };
+	if (found[IFLA_IFNAME])
+		copy_string(link->name, sizeof(link->name), mnl_attr_get_str(found[IFLA_IFNAME]));
+	if (found[IFLA_ADDRESS] && mnl_attr_get_payload_len(found[IFLA_ADDRESS]) == sizeof(link->mac))
+		memcpy(link->mac, mnl_attr_get_payload(found[IFLA_ADDRESS]), sizeof(link->mac));
+	if (found[IFLA_LINKINFO])
+		read_kind(found[IFLA_LINKINFO], link);
+	return MNL_CB_OK;
+}
+
+static int add_address(const struct nlmsghdr *message, void *context)
+{
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+	struct netifs *netifs = context;
+	struct netif_address *addresses;
+	const struct nlattr *address;
+	attributes found = { 0 };
+
+	mnl_attr_parse(message, sizeof(*header), keep_attribute, found);
+	address = found[IFA_LOCAL] ? found[IFA_LOCAL] : found[IFA_ADDRESS];
+	/* An address that is still being checked for duplicates cannot send. */
+	if (!address || (header->ifa_family != AF_INET && header->ifa_family != AF_INET6) ||
+	    header->ifa_flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED))
+		return MNL_CB_OK;
+	addresses = grow(netifs->addresses, netifs->address_count, sizeof(*addresses));
+	if (!addresses)
+		return MNL_CB_ERROR;
+	netifs->addresses = addresses;
+	addresses[netifs->address_count++] =
+		(struct netif_address){ gid_from_ip(header->ifa_family, mnl_attr_get_payload(address)), header->ifa_index };
+	return MNL_CB_OK;
+}
+
+static int query(struct netifs *netifs, struct nlmsghdr *request, mnl_cb_t each, void *context)
+{
+	char buffer[BUFFER_SIZE] __attribute__((aligned(8)));
+	int result = MNL_CB_OK;
+
+	request->nlmsg_flags |= NLM_F_REQUEST;
+	request->nlmsg_seq = ++netifs->sequence;
+	if (mnl_socket_sendto(netifs->queries, request, request->nlmsg_len) < 0)
+		return -errno;
+	while (result > MNL_CB_STOP) {
+		ssize_t length = mnl_socket_recvfrom(netifs->queries, buffer, sizeof(buffer));
+		struct nlmsghdr *message = (struct nlmsghdr *)buffer;
+
+		if (length < 0)
+			return -errno;
+		/* A change in mid-dump comes with a notification, and so with another dump. */
+		for (int left = (int)length; mnl_nlmsg_ok(message, left); message = mnl_nlmsg_next(message, &left))
+			message->nlmsg_flags &= ~NLM_F_DUMP_INTR;
+		result = mnl_cb_run(buffer, length, 0, 0, each, context);
+	}
+	return result < 0 ? -errno : 0;
+}
+
+static int dump(struct netifs *netifs, uint16_t type, size_t header_size, mnl_cb_t each)
+{
+	char buffer[64] __attribute__((aligned(8)));
+	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
+
+	request->nlmsg_type = type;
+	request->nlmsg_flags = NLM_F_DUMP;
+	mnl_nlmsg_put_extra_header(request, header_size);
+	return query(netifs, request, each, netifs);
+}
+
+int netifs_refresh(struct netifs *netifs)
+{
+	char discarded[256];
+	int error;
+
+	while (recv(mnl_socket_get_fd(netifs->changes), discarded, sizeof(discarded), 0) >= 0 || errno == ENOBUFS)
+		;
+	netifs->link_count = netifs->address_count = 0;
+	error = dump(netifs, RTM_GETLINK, sizeof(struct ifinfomsg), add_link);
+	return error ? error : dump(netifs, RTM_GETADDR, sizeof(struct ifaddrmsg), add_address);
+}
+
+int netifs_open(struct netifs *netifs)
+{
+	int error;
+
+	netifs->queries = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+	netifs->changes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (!netifs->queries || !netifs->changes || mnl_socket_bind(netifs->queries, 0, MNL_SOCKET_AUTOPID) ||
+	    mnl_socket_bind(netifs->changes, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR, MNL_SOCKET_AUTOPID))
+		return -errno;
+	error = netifs_refresh(netifs);
+	return error ? error : mnl_socket_get_fd(netifs->changes);
+}
+
+void netifs_close(struct netifs *netifs)
+{
+	if (netifs->queries)
+		mnl_socket_close(netifs->queries);
+	if (netifs->changes)
+		mnl_socket_close(netifs->changes);
+	free(netifs->links);
+	free(netifs->addresses);
+}
+
+const struct netif *netif_by_name(const struct netifs *netifs, const char *name)
+{
+	for (size_t i = 0; i < netifs->link_count; i++)
+		if (!strcmp(netifs->links[i].name, name))
+			return &netifs->links[i];
+	return NULL;
+}
+
+const struct netif *netif_by_index(const struct netifs *netifs, uint32_t index)
+{
+	for (size_t i = 0; i < netifs->link_count; i++)
+		if (netifs->links[i].index == index)
+			return &netifs->links[i];
+	return NULL;
+}
+
+static int read_route(const struct nlmsghdr *message, void *context)
+{
+	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+	struct netif_address *result = context;
+	attributes found = { 0 };
+
+	mnl_attr_parse(message, sizeof(*header), keep_attribute, found);
+	result->index = u32_or_zero(found[RTA_OIF]);
+	if (found[RTA_PREFSRC])
+		result->gid = gid_from_ip(header->rtm_family, mnl_attr_get_payload(found[RTA_PREFSRC]));
+	return MNL_CB_STOP;
+}
+
+int netifs_route(struct netifs *netifs, const union ibv_gid *destination, union ibv_gid *source)
+{
+	char buffer[128] __attribute__((aligned(8)));
+	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
+	struct rtmsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
+	size_t size = gid_is_ipv4(destination) ? 4 : 16;
+	struct netif_address result = { 0 };
+	int error;
+
+	request->nlmsg_type = RTM_GETROUTE;
+	header->rtm_family = size == 4 ? AF_INET : AF_INET6;
+	header->rtm_dst_len = 8 * size;
+	mnl_attr_put(request, RTA_DST, size, destination->raw + 16 - size);
+	error = query(netifs, request, read_route, &result);
+	*source = result.gid;
+	return error ? error : (int)result.index;
+}

@@ -1,0 +1,37 @@
+/* The host's interfaces, addresses and routes, from rtnetlink. */
+#pragma once
+
+#include <net/if.h>
+
+#include "wire/gid.h"
+
+struct netif {
+	uint32_t index, mtu, master;
+	char name[IF_NAMESIZE];
+	uint8_t mac[6];
+	bool up, carrier, loopback;
+	bool is_bond, hashes_ports;
+};
+
+struct netif_address {
+	union ibv_gid gid;
+	uint32_t index;
+};
+
+struct netifs {
+	struct mnl_socket *queries, *changes;
+	uint32_t sequence;
+	struct netif *links;
+	struct netif_address *addresses;
+	size_t link_count, address_count;
+};
+
+/* Returns a descriptor that is readable when netifs_refresh() has something new. */
+int netifs_open(struct netifs *netifs);
+void netifs_close(struct netifs *netifs);
+int netifs_refresh(struct netifs *netifs);
+
+const struct netif *netif_by_name(const struct netifs *netifs, const char *name);
+const struct netif *netif_by_index(const struct netifs *netifs, uint32_t index);
+/* Returns the interface that leads there, and the source address that the kernel would use. */
+int netifs_route(struct netifs *netifs, const union ibv_gid *destination, union ibv_gid *source);

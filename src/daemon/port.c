@@ -1,0 +1,197 @@
+/*
+ * UDP port 4791. Each lane has a socket of one reuseport group, and a filter steers a packet to the
+ * socket whose index is its QP number's lane.
+ *
+ * Closing a socket would renumber the group. So every socket also lies, as a passed descriptor,
+ * in the unread queue of the keeper, which every process holds. The keeper's abstract name is the
+ * lock that keeps a second instance in this network namespace from sharing the port.
+ */
+#include <linux/filter.h>
+#include <sys/epoll.h>
+#include <sys/un.h>
+
+#include "daemon/internal.h"
+#include "link/sockets.h"
+
+#define KEEPER_NAME "\0uroce-port-4791"
+#define DEST_QP_OFFSET 4 /* in the BTH, with the byte before it */
+/* Devices whose last program has just ended need a moment to go. */
+#define TAKEOVER_TIME (600 * MILLISECOND)
+#define READS_PER_EVENT 16
+
+static int bind_port(int fd, int family)
+{
+	union ip_address any = { .v4 = { family, htobe16(ROCE_UDP_PORT) } };
+
+	return (int)raw_syscall(SYS_bind, fd, &any, family == AF_INET ? sizeof(any.v4) : sizeof(any.v6));
+}
+
+/* A socket that does not share the port finds out whether anyone else has it. */
+static int open_socket(bool shared)
+{
+	int family = AF_INET6, fd = socket_for_receiving(family), error;
+
+	if (fd == -EAFNOSUPPORT)
+		fd = socket_for_receiving(family = AF_INET);
+	if (fd < 0)
+		return fd;
+	socket_set(fd, SOL_SOCKET, SO_REUSEPORT, shared);
+	error = bind_port(fd, family);
+	if (error)
+		fd_release(&fd);
+	return error ? error : fd;
+}
+
+static int steer(int fd)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, DEST_QP_OFFSET),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, QPN_MASK),
+		BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, QPN_INDEX_BITS),
+		BPF_STMT(BPF_RET | BPF_A, 0),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(code), code };
+
+	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program)) ? -errno : 0;
+}
+
+/* Serves QP1, and counts what arrives for lanes that have no owner. */
+static void on_packets(struct daemon *daemon, struct watch *watch, uint32_t events)
+{
+	uint32_t lane = watch - daemon->port.sockets;
+	uint32_t *drops = lane < daemon->state->lanes_used ? &daemon->state->records[lane].socket_drops : NULL;
+
+	for (int i = 0; i < READS_PER_EVENT && link_poll_socket(&daemon->link, watch->fd, drops); i++)
+		;
+}
+
+static void keep_sockets(struct daemon *daemon, const struct control_fds *batch)
+{
+	struct port *port = &daemon->port;
+
+	for (unsigned int i = 0; i < batch->count && port->count < ARRAY_SIZE(port->sockets); i++) {
+		uint32_t lane = port->count++;
+
+		port->sockets[lane] = (struct watch){ batch->fds[i], on_packets };
+		if (lane == DAEMON_LANE || lane >= MAX_LANES || !daemon->state->lanes[lane].generation)
+			watch_add(daemon, &port->sockets[lane], EPOLLIN);
+	}
+}
+
+static int add_sockets(struct daemon *daemon)
+{
+	struct control_fds batch = { 0 };
+	int error = 0;
+
+	while (!error && batch.count < CONTROL_MAX_FDS) {
+		int fd = open_socket(true);
+
+		if (fd < 0)
+			error = fd;
+		else
+			batch.fds[batch.count++] = fd;
+	}
+	if (error || (error = steer(batch.fds[0])) || (error = control_send(daemon->port.keeper, "", 1, &batch))) {
+		control_fds_release(&batch);
+		return error;
+	}
+	keep_sockets(daemon, &batch);
+	return 0;
+}
+
+/* It is connected to itself, so nobody else can write to it. */
+static int open_keeper(void)
+{
+	struct sockaddr_un name = { AF_UNIX, KEEPER_NAME };
+	socklen_t length = offsetof(struct sockaddr_un, sun_path) + sizeof(KEEPER_NAME) - 1;
+	int fd = fd_own(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	int error = fd < 0 ? fd : (int)raw_syscall(SYS_bind, fd, &name, length);
+	char stray;
+
+	if (error || (error = (int)raw_syscall(SYS_connect, fd, &name, length))) {
+		fd_release(&fd);
+		return error;
+	}
+	while (recv(fd, &stray, 1, 0) >= 0)
+		;
+	socket_set(fd, SOL_SOCKET, SO_SNDBUF, MIB);
+	return fd;
+}
+
+static int claim_port(struct port *port, struct reason *reason)
+{
+	int probe;
+
+	if (port->keeper < 0)
+		port->keeper = open_keeper();
+	if (port->keeper == -EADDRINUSE)
+		return because(reason, EADDRINUSE, "UDP port 4791 is taken by another uroce in this network namespace; use its UROCE_DIR, stop it with `uroce down`, or use another namespace");
+	probe = port->keeper < 0 ? port->keeper : open_socket(false);
+	if (probe == -EADDRINUSE)
+		return because(reason, EADDRINUSE, "UDP port 4791 is taken, perhaps by the kernel's rxe; stop what `ss -ulpn 'sport = 4791'` shows, or use another network namespace");
+	if (probe < 0)
+		return because(reason, -probe, "cannot open UDP port 4791: %s; check the sandbox's limits", strerror(-probe));
+	fd_release(&probe);
+	return 0;
+}
+
+int port_open(struct daemon *daemon, struct reason *reason)
+{
+	uint64_t give_up = clock_now() + TAKEOVER_TIME;
+	int error;
+
+	while ((error = claim_port(&daemon->port, reason)) == -EADDRINUSE && clock_now() < give_up)
+		clock_sleep(10 * MILLISECOND);
+	if (!error && (error = add_sockets(daemon)))
+		because(reason, -error, "cannot open UDP port 4791: %s; uroce needs Linux 5.0 or later", strerror(-error));
+	if (error) {
+		fd_release(&daemon->port.keeper);
+		return error;
+	}
+	reason->text[0] = '\0';
+	for (uint32_t lane = 0; lane < daemon->state->lanes_used; lane++)
+		daemon->state->records[lane].socket_drops = 0;
+	return 0;
+}
+
+void port_recover(struct daemon *daemon, int *keeper)
+{
+	struct control_fds batch;
+	char byte;
+
+	if (*keeper < 0 || daemon->port.keeper >= 0)
+		return;
+	daemon->port.keeper = *keeper;
+	*keeper = -1;
+	socket_set(daemon->port.keeper, SOL_SOCKET, SO_PEEK_OFF, 0);
+	while (!control_receive(daemon->port.keeper, &byte, 1, &batch, MSG_PEEK | MSG_DONTWAIT))
+		keep_sockets(daemon, &batch);
+}
+
+int port_lend(struct daemon *daemon, uint32_t lane, struct reason *reason)
+{
+	struct port *port = &daemon->port;
+	int error = port->keeper < 0 ? port_open(daemon, reason) : 0;
+
+	if (error)
+		return error;
+	while (!error && port->count <= lane)
+		error = add_sockets(daemon);
+	if (error)
+		return because(reason, -error, "cannot open another socket on port 4791: %s; raise `ulimit -Hn`", strerror(-error));
+	watch_remove(daemon, &port->sockets[lane]);
+	return port->sockets[lane].fd;
+}
+
+void port_take_back(struct daemon *daemon, uint32_t lane)
+{
+	if (lane < daemon->port.count)
+		watch_add(daemon, &daemon->port.sockets[lane], EPOLLIN);
+}
+
+void port_close(struct daemon *daemon)
+{
+	while (daemon->port.count)
+		fd_release(&daemon->port.sockets[--daemon->port.count].fd);
+	fd_release(&daemon->port.keeper);
+}
