@@ -47,7 +47,7 @@ folder(control uroce_device)
 folder(sysfs uroce_device)
 folder(engine uroce_transport uroce_link uroce_control)
 folder(nldev uroce_mgmt ${MNL})
-folder(report uroce_control uroce_sysfs ${JANSSON} m)
+folder(report uroce_device ${JANSSON} m)
 folder(uapi uroce_engine)
 folder(daemon uroce_nldev uroce_link uroce_control uroce_sysfs)
 

@@ -124,5 +124,7 @@ static void run_copy(void *argument)
 
 int guard_copy(void *to, const void *from, size_t length)
 {
-	return length ? guard_call(run_copy, &(struct copy){ to, from, length }) : 0;
+	if (!length)
+		return 0;
+	return to && from ? guard_call(run_copy, &(struct copy){ to, from, length }) : -EFAULT;
 }

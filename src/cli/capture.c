@@ -174,7 +174,6 @@ int command_capture(int argc, char **argv)
 	char name[32] = "";
 	int option, device = 0;
 
-	opterr = 0;
 	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
 		if (option != 'd')
 			return option_error(option, argv);

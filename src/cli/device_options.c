@@ -27,7 +27,6 @@ int device_options_parse(int argc, char **argv, struct device_options *options)
 
 	memset(options, 0, sizeof(*options));
 	settings_init(&options->settings);
-	opterr = 0;
 	while ((option = getopt_long(argc, argv, "+:", long_options, NULL)) != -1) {
 		if (option < OPTION_NETDEV) {
 			option_error(option, argv);

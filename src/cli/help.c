@@ -29,7 +29,7 @@ static const struct command commands[] = {
 	{ "stat", command_stat, "[--all] [--json | --prometheus] [OPTIONS]", "show the counters",
 	  "  --all                also those that are zero\n"
 	  "  --pid N, --qp N      those of one process, or of one QP\n" SOURCE_OPTIONS },
-	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors", SOURCE_OPTIONS },
+	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors", "  --interval SECONDS   between updates; q quits\n" SOURCE_OPTIONS },
 	{ "explain", command_explain, "[COUNTER] [OPTIONS]", "explain a counter, or diagnose the devices",
 	  SOURCE_OPTIONS "  --markdown           print the whole counter reference\n" },
 	{ "fault", command_fault, "add RULE | list [--json] | clear", "break things on cue",

@@ -28,7 +28,7 @@ int check_provider(struct reason *reason)
 	int result = glob("/usr/{,local/}lib{,64,/*}/{,libibverbs/}librxe-rdmav*.so", GLOB_BRACE, NULL, &matches);
 
 	globfree(&matches);
-	if (!result)
+	if (!result && !(access("/etc/libibverbs.d/rxe.driver", R_OK) && access("/usr/local/etc/libibverbs.d/rxe.driver", R_OK)))
 		return 0;
 	return because(reason, ENOENT, "libibverbs has no rxe provider; install the ibverbs-providers package");
 }

@@ -96,6 +96,7 @@ int main(int argc, char **argv)
 		help_print(stderr, NULL);
 		return EXIT_USAGE;
 	}
+	opterr = 0;
 	status = dispatch(argc - 1, argv + 1);
 	if (status == EXIT_OK && strcmp(argv[1], "capture") != 0 && (fflush(stdout) || ferror(stdout)))
 		return fail("cannot write the output: %s", strerror(errno));

@@ -21,7 +21,7 @@
 
 static int bind_port(int fd, int family)
 {
-	union ip_address any = { .v4 = { family, htobe16(ROCE_UDP_PORT) } };
+	union ip_address any = { .v4 = { .sin_family = family, .sin_port = htobe16(ROCE_UDP_PORT) } };
 
 	return (int)raw_syscall(SYS_bind, fd, &any, family == AF_INET ? sizeof(any.v4) : sizeof(any.v6));
 }

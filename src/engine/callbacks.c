@@ -87,8 +87,9 @@ static void on_failed(struct qp *qp, enum counter counter, const char *cause)
 						      : "`uroce explain` shows the latest failures.";
 
 	record_failure(qp, counter, cause);
-	if (qp->type == IBV_QPT_UD)
-		log_warn_at_most(10, "%s: QP 0x%x failed on %s. %s", device, qp->qpn, cause, advice);
+	/* An unreliable QP may lose no more than the one message. */
+	if (qp->type != IBV_QPT_RC)
+		log_warn_at_most(10, "%s: QP 0x%x could not carry out %s. %s", device, qp->qpn, cause, advice);
 	else
 		log_warn_at_most(10, "%s: QP 0x%x (peer 0x%x at %s) failed on %s. %s", device, qp->qpn,
 				 qp->attr.dest_qp_num, gid_format(&qp->path.flow.dgid).text, cause, advice);

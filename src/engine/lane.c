@@ -177,8 +177,7 @@ void lane_publish_qp(struct qp_object *object)
 	struct qp_summary *summary = object->summary;
 	const struct qp *qp = &object->qp;
 
-	/* A peer that copies directly sees RESET for the moment, and takes the ordinary way. */
-	store_relaxed(&summary->state, IBV_QPS_RESET);
+	/* Changes that a direct copy must obey are followed by a wait for the copies under way. */
 	fetch_add(&summary->epoch, 1);
 	summary->member = qp->path.affinity.member;
 	summary->turn = qp->path.affinity.turn;

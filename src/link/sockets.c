@@ -113,7 +113,7 @@ static void configure_for_sending(int fd, bool ipv4)
 
 static int bind_port(int fd, bool ipv4, uint16_t port)
 {
-	union ip_address address = { .v4 = { ipv4 ? AF_INET : AF_INET6, htobe16(port) } };
+	union ip_address address = { .v4 = { .sin_family = ipv4 ? AF_INET : AF_INET6, .sin_port = htobe16(port) } };
 
 	return (int)raw_syscall(SYS_bind, fd, &address, ipv4 ? sizeof(address.v4) : sizeof(address.v6));
 }

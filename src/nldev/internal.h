@@ -7,7 +7,7 @@
 #include "nldev/nldev.h"
 
 /* `rdma` reads into one page, so no message may be larger. */
-#define MAX_MESSAGE_SIZE 4096
+#define MAX_NETLINK_MESSAGE 4096
 
 struct exchange {
 	struct nldev *nldev;
@@ -19,7 +19,7 @@ struct exchange {
 	nldev_sink *sink;
 	void *context;
 	struct nlmsghdr *message; /* being built */
-	char buffer[2 * MAX_MESSAGE_SIZE] __attribute__((aligned(8)));
+	char buffer[2 * MAX_NETLINK_MESSAGE] __attribute__((aligned(8)));
 };
 
 /* Starts a message with the device's index and name. */

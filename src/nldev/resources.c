@@ -45,7 +45,7 @@ static void entry_end(struct listing *listing)
 		return;
 	}
 	nest_end(listing->exchange, listing->open_entry);
-	if (listing->exchange->message->nlmsg_len + MAX_ENTRY_SIZE > MAX_MESSAGE_SIZE)
+	if (listing->exchange->message->nlmsg_len + MAX_ENTRY_SIZE > MAX_NETLINK_MESSAGE)
 		close_table(listing);
 }
 

@@ -167,11 +167,9 @@ static int parse(struct message *message, const void *buffer, size_t length, boo
 
 static int write_response(const struct message *message, const struct uverbs_call *call)
 {
-	char *response = u64_to_pointer(message->response);
-
-	if (guard_copy(response, call->response, call->response_size))
+	if (guard_copy(u64_to_pointer(message->response), call->response, call->response_size))
 		return -EFAULT;
-	return guard_copy(response + message->response_size, call->driver_response,
+	return guard_copy(u64_to_pointer(message->response + message->response_size), call->driver_response,
 			  message->command->driver_response_size);
 }
 
