@@ -41,8 +41,8 @@ def traffic(values, *names, word=1):
 
 
 def plain_statistic(host):
-    words = host.run("rdma", "statistic", "show", *LINK).stdout.split()[len(LINK):]
-    return dict(zip(words[::2], map(int, words[1::2])))
+    report = host.run("rdma", "statistic", "show", *LINK).stdout
+    return {name: int(value) for name, value in re.findall(r"(\w+) (\d+)\b", report)}
 
 
 def prometheus_traffic(host):
@@ -217,7 +217,7 @@ def writes_by_set(host):
 
 def test_automatic_sets_by_type(host, puppets):
     qp_statistic(host, "set", "auto", "type", "on")
-    assert rdma_statistic(host, "qp", "mode")[0]["mode"].startswith("auto")
+    assert rdma_statistic(host, "qp", "mode")[0]["mode"] == "qp auto type on"
     first, second, unreliable = connect(*puppets), connect(*puppets), connect(*puppets, type=UC)
     for count, (a, _) in enumerate([first, second, unreliable], 1):
         a.perform(Op.WRITE, MTU, count=2 * count + 1)

@@ -64,7 +64,8 @@ def test_read_and_reset(host, query, writer, options):
 def test_reset_takes_only_the_selected_fields(host, writer):
     writer.perform(Op.WRITE)
     port_xmit_pkts = 1 << 14
-    host.run("perfquery", "-R", 0, 1, hex(port_xmit_pkts))
+    # The mask can only follow a LID, and a RoCE port answers to any.
+    host.run("perfquery", "-R", 1, 1, hex(port_xmit_pkts))
     assert traffic(perfquery(host)) == [0, *after_writes(1)[1:]]
 
 
