@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/log.h"
+
 const struct unit byte_units[] = {
 	{ "", 1 },	  { "b", 1 },	     { "k", 0x1p10 }, { "kb", 0x1p10 }, { "kib", 0x1p10 },
 	{ "m", 0x1p20 },  { "mb", 0x1p20 },  { "mib", 0x1p20 }, { "g", 0x1p30 }, { "gb", 0x1p30 },
@@ -148,6 +150,20 @@ int text_to_quantity(const char *text, const struct unit *units, double *value)
 		return 0;
 	}
 	return -EINVAL;
+}
+
+bool text_switch(const char *variable, bool otherwise)
+{
+	static const char *const words[] = { "0", "1", "off", "on", "no", "yes", "false", "true" };
+	const char *setting = getenv(variable);
+	char word[16];
+	int index;
+
+	text_fold(word, sizeof(word), setting ? setting : "");
+	index = text_find(word, words, ARRAY_SIZE(words));
+	if (index < 0 && word[0])
+		log_warn("%s=%s is neither on nor off; give 1 or 0", variable, word);
+	return index < 0 ? otherwise : index % 2;
 }
 
 const char *text_bytes(char *text, size_t size, double bytes)

@@ -81,6 +81,9 @@ bool direct_write(struct qp_object *qp, const struct packet *frame, const struct
 void direct_acknowledge(struct qp_object *qp);
 void direct_count_ack_sent(struct qp_object *qp);
 
+/* stopped.c: whether UROCE_WAIT_FOR_STOPPED is set and the peer is stopped, as at a breakpoint. */
+bool peer_is_worth_waiting_for(const struct qp_object *qp);
+
 /* attention.c */
 void lane_attend(struct lane *lane);
 /* The program has stopped polling, so packets must wake the thread again. */

@@ -216,6 +216,7 @@ static int create_process(void)
 	pthread_mutex_init(&process->lock, NULL);
 	pthread_mutex_init(&process->control_lock, NULL);
 	list_init(&process->contexts);
+	process->waits_for_stopped = text_switch("UROCE_WAIT_FOR_STOPPED", false);
 	error = attach(process, &reply);
 	if (error) {
 		discard(process);

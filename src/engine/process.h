@@ -21,6 +21,7 @@ struct process {
 	struct process_file *file;
 	struct object **objects; /* by handle */
 	uint32_t slot;
+	bool waits_for_stopped;
 	uint32_t lane_count;
 	struct lane *lanes[MAX_PROCESS_LANES];
 	int wake_fd; /* wakes the thread */

@@ -169,6 +169,8 @@ static bool expire_timers(struct lane *lane)
 	while ((timer = timers_take_due(&lane->timers, now))) {
 		struct qp_object *object = container_of(timer, struct qp_object, timer);
 
+		if (qp_is_timing_out(&object->qp) && peer_is_worth_waiting_for(object))
+			qp_extend_timeout(&object->qp);
 		qp_expire(&object->qp);
 		lane_settle(object);
 	}

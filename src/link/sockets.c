@@ -31,11 +31,7 @@ static uint32_t pool_used;
 
 bool socket_offloads_allowed(void)
 {
-	const char *setting = getenv("UROCE_UDP_OFFLOAD");
-	char word[8];
-
-	text_fold(word, sizeof(word), setting ? setting : "");
-	return strcmp(word, "0") != 0 && strcmp(word, "off") != 0 && strcmp(word, "no") != 0;
+	return text_switch("UROCE_UDP_OFFLOAD", true);
 }
 
 static int buffer_request(void)

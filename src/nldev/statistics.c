@@ -102,14 +102,24 @@ static void send_set(struct exchange *exchange, const struct counter_set *set)
 
 static int answer_sets(struct exchange *exchange)
 {
-	uint32_t wanted = 0;
-
-	if (request_u32(exchange, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, &wanted) &&
-	    !counter_set_find(exchange->nldev, exchange->device_index, wanted))
-		return -ENOENT;
 	list_for_each(set, &exchange->nldev->counter_sets, struct counter_set, node)
-		if (set->device == exchange->device_index && (!wanted || set->id == wanted))
+		if (set->device == exchange->device_index)
 			send_set(exchange, set);
+	return 0;
+}
+
+/* `rdma` asks for one set only to unbind its QPs, so they get the room that values would take. */
+static int answer_one_set(struct exchange *exchange, uint32_t id)
+{
+	const struct counter_set *set = counter_set_find(exchange->nldev, exchange->device_index, id);
+
+	if (!set)
+		return -ENOENT;
+	message_begin(exchange);
+	describe_set(exchange, set);
+	if (put_members(exchange, set, list_first(&set->members, struct set_member, node)))
+		return -EMSGSIZE;
+	message_send(exchange);
 	return 0;
 }
 
@@ -126,7 +136,7 @@ static int answer_mode(struct exchange *exchange)
 int answer_stat_get(struct exchange *exchange)
 {
 	struct snapshot snapshot;
-	uint32_t resource;
+	uint32_t resource, id;
 
 	if (!request_u32(exchange, RDMA_NLDEV_ATTR_STAT_RES, &resource)) {
 		state_snapshot(exchange->nldev->state, exchange->device_index, &snapshot);
@@ -136,8 +146,10 @@ int answer_stat_get(struct exchange *exchange)
 		return answer_objects(exchange);
 	if (resource != RDMA_NLDEV_ATTR_RES_QP)
 		return -EINVAL;
-	return exchange->dump || exchange->attributes[RDMA_NLDEV_ATTR_STAT_COUNTER_ID] ? answer_sets(exchange)
-										       : answer_mode(exchange);
+	if (exchange->dump)
+		return answer_sets(exchange);
+	return request_u32(exchange, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, &id) ? answer_one_set(exchange, id)
+									   : answer_mode(exchange);
 }
 
 static int confirm_binding(struct exchange *exchange, uint32_t id, uint32_t qpn)

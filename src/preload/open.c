@@ -38,6 +38,14 @@ static int follow_counter(const char *path, int fd)
 	return (int)to_libc(error ? error : counter_file_track(fd));
 }
 
+/* The daemon takes in the last value written to `lifespan` before anyone reads or replaces it. */
+static const char *redirect_for_opening(const char *path, char buffer[PATH_MAX])
+{
+	if (path_is_lifespan(path))
+		counter_files_refresh();
+	return path_redirect(path, buffer);
+}
+
 /* `call` opens `real`. */
 #define OPEN(call)                                           \
 	do {                                                 \
@@ -46,7 +54,7 @@ static int follow_counter(const char *path, int fd)
 		const char *real;                            \
 		if (unlikely(number))                        \
 			return open_device(number, flags);   \
-		real = path_redirect(path, buffer);          \
+		real = redirect_for_opening(path, buffer);   \
 		return follow_counter(path, call);           \
 	} while (0)
 
@@ -81,7 +89,7 @@ static int follow_counter(const char *path, int fd)
 	WRAP(FILE *, fopen##bits, (const char *path, const char *mode))            \
 	{                                                                          \
 		char buffer[PATH_MAX];                                             \
-		return follow_stream(path, NEXT(fopen##bits)(path_redirect(path, buffer), mode)); \
+		return follow_stream(path, NEXT(fopen##bits)(redirect_for_opening(path, buffer), mode)); \
 	}
 
 static FILE *follow_stream(const char *path, FILE *stream)

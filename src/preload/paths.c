@@ -112,6 +112,11 @@ dev_t path_device_number(const char *path)
 	return strcmp(path, "rdma_cm") ? 0 : makedev(MISC_MAJOR, RDMA_CM_MINOR);
 }
 
+bool path_is_lifespan(const char *path)
+{
+	return unlikely(is_ours(path)) && !strcmp(strrchr(path, '/'), "/lifespan");
+}
+
 bool path_is_counter(const char *path, int fd)
 {
 	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;

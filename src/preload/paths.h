@@ -12,5 +12,7 @@ const char *path_redirect(const char *path, char buffer[PATH_MAX]);
 void path_restore(char *path);
 /* The number of the character device that the path names, or 0. */
 dev_t path_device_number(const char *path);
+/* Whether the path names a port's lifespan file, by our directories' own names. */
+bool path_is_lifespan(const char *path);
 /* Whether an open file is one of our counters. Cheap for any path that does not look like one. */
 bool path_is_counter(const char *path, int fd);

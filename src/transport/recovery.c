@@ -204,6 +204,17 @@ static bool is_due(const struct qp *qp, uint64_t deadline)
 	return deadline && deadline <= qp->transport->now;
 }
 
+bool qp_is_timing_out(const struct qp *qp)
+{
+	return is_due(qp, qp->requester.ack_deadline);
+}
+
+void qp_extend_timeout(struct qp *qp)
+{
+	qp->requester.ack_deadline = qp->transport->now + ack_timeout(qp);
+	qp->requester.retries_left = qp->attr.retry_cnt;
+}
+
 void recovery_expire(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;

@@ -159,6 +159,9 @@ enum run_result qp_run_requester(struct qp *qp);
 enum run_result qp_run_responder(struct qp *qp);
 uint64_t qp_deadline(const struct qp *qp);
 void qp_expire(struct qp *qp);
+/* Whether qp_expire() would now spend a retry, and a way to spare it by waiting once more. */
+bool qp_is_timing_out(const struct qp *qp);
+void qp_extend_timeout(struct qp *qp);
 /* Applies one of FATAL_FAULTS. `receiving` says which of the QP's CQs a CQ fault strikes. */
 void qp_strike(struct qp *qp, enum fault_kind kind, bool receiving);
 

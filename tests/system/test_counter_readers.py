@@ -68,7 +68,8 @@ def test_all_readers_agree_with_a_capture(wire):
 
     assert sysfs(host, "hw_counters") == {**counters, "lifespan": 0}
     assert plain_statistic(host) == counters
-    assert rdma_statistic(host, "show", *LINK) == [{"ifname": "uroce0", "port": 1, **counters}]
+    events, gauges = rdma_statistic(host, "show", *LINK)  # too many for one netlink message
+    assert {**events, **gauges} == {"ifname": "uroce0", "port": 1, **counters}
     assert traffic(sysfs(host, "counters"), "port_xmit_packets", "port_xmit_data",
                    "port_rcv_packets", "port_rcv_data", word=4) == truth
     for options in ([], ["-x"]):

@@ -21,7 +21,8 @@ def device(session_testbed):
 
 @pytest.mark.parametrize("case", CASES)
 def test_case(device, case):
-    assert device.run("verbs_cases", case).stdout == "passed\n"
+    # A case that executes another reports twice.
+    assert set(device.run("verbs_cases", case).stdout.splitlines()) == {"passed"}
 
 
 @pytest.mark.parametrize("case", ["grh_holds_the_ip_header", "ud_completion_tells_the_ip_version",
