@@ -12,7 +12,10 @@ function(fuzz_target name)
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fuzz)
 endfunction()
 
+fuzz_target(mads uroce_mgmt)
+fuzz_target(netlink uroce_nldev)
 fuzz_target(packets uroce_link)
 fuzz_target(rules uroce_device)
+fuzz_target(ucma uroce_mgmt)
 fuzz_target(uverbs uroce_uapi)
 add_dependencies(fuzz_uverbs uroce) # `run` brings a device up for it
