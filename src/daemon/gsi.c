@@ -89,7 +89,7 @@ static bool take_mad(struct daemon *daemon, unsigned int device, const struct pa
 		return false;
 	memcpy(mad, packet->payload, sizeof(mad));
 	if (mad_decode_header(mad).class != MAD_CLASS_PERFORMANCE)
-		return cm_receive(&daemon->cm, device, flow, mad);
+		return early_hold(daemon, device, flow, mad) || cm_receive(&daemon->cm, device, flow, mad);
 	if (!gsi_answer_performance(daemon, device, mad, false))
 		return false;
 	send_mad(daemon, device, &back, packet->src_qp, mad);
@@ -157,6 +157,7 @@ void gsi_run(struct daemon *daemon)
 	struct link *link = &daemon->link;
 
 	cm_expire(&daemon->cm);
+	early_release(daemon);
 	if (link_deadline(link) <= daemon->now)
 		link_expire(link);
 	store_relaxed(&link->header->attention, ATTENTION_POLLING);
@@ -170,5 +171,5 @@ uint64_t gsi_deadline(const struct daemon *daemon)
 {
 	if (link_inbox_waiting(&daemon->link))
 		return daemon->now;
-	return min_u64(cm_deadline(&daemon->cm), link_deadline(&daemon->link));
+	return min_u64(min_u64(cm_deadline(&daemon->cm), early_deadline(daemon)), link_deadline(&daemon->link));
 }

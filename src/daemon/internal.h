@@ -48,6 +48,15 @@ struct probation {
 	unsigned int recent_failures;
 };
 
+#define MAX_EARLY_REQUESTS 64
+
+struct early_request {
+	uint64_t until;
+	unsigned int device;
+	struct flow flow;
+	uint8_t mad[MAD_SIZE];
+};
+
 struct daemon {
 	struct directory directory;
 	struct state *state;
@@ -68,6 +77,8 @@ struct daemon {
 	struct port_baseline baselines[MAX_DEVICES];
 	struct fault_cursor gsi_faults;
 	uint32_t gsi_psn;
+	unsigned int early_count;
+	struct early_request early[MAX_EARLY_REQUESTS];
 
 	struct sysfs sysfs;
 	struct nldev nldev;
@@ -161,6 +172,12 @@ void gsi_run(struct daemon *daemon);
 uint64_t gsi_deadline(const struct daemon *daemon);
 /* Turns a performance MAD into its reply. Returns false if it needs none. */
 bool gsi_answer_performance(struct daemon *daemon, unsigned int device, uint8_t mad[MAD_SIZE], bool local);
+
+/* early.c: returns whether it keeps the MAD for later. */
+bool early_hold(struct daemon *daemon, unsigned int device, const struct flow *flow,
+		const uint8_t mad[MAD_SIZE]);
+void early_release(struct daemon *daemon);
+uint64_t early_deadline(const struct daemon *daemon);
 
 /* channels.c */
 call_handler serve_open_cm, serve_close_cm, serve_cm_command;

@@ -323,6 +323,16 @@ static void dispatch(struct cm *cm, const struct arrival *arrival, struct cm_id 
 	}
 }
 
+bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *flow, const uint8_t mad[MAD_SIZE])
+{
+	struct arrival arrival = { .device = device, .reply = { .sgid = flow->dgid, .dgid = flow->sgid } };
+	union ip_address client, server;
+
+	return !cm_decode(mad, &arrival.message) &&
+	       (arrival.message.attribute == CM_REQ || arrival.message.attribute == CM_SIDR_REQ) &&
+	       !find_by_remote_id(cm, &arrival) && !find_listener(cm, &arrival, &client, &server);
+}
+
 bool cm_receive(struct cm *cm, unsigned int device, const struct flow *flow, const uint8_t mad[MAD_SIZE])
 {
 	struct arrival arrival = { .device = device,
