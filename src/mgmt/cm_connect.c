@@ -157,8 +157,10 @@ int cm_accept(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param 
 		id->qkey = parameters->qkey ? parameters->qkey : id->qkey;
 		return answer_datagram_request(cm, id, SIDR_SUCCESS, parameters->private_data, parameters->private_data_len);
 	}
-	if (add_private_data(&reply, 0, parameters->private_data, parameters->private_data_len))
+	if (add_private_data(&reply, 0, parameters->private_data, parameters->private_data_len)) {
+		cm_reject(cm, id, REJECT_CONSUMER, NULL, 0); /* as Linux does when an accept fails */
 		return -EINVAL;
+	}
 	reply.ack_delay = MIN_ACK_TIMEOUT;
 	send_until_answered(cm, id, &reply, CM_REPLY_SENT);
 	return 0;
