@@ -1,0 +1,85 @@
+# Bash completion for uroce.
+# shellcheck shell=bash
+
+_uroce_offer() {
+	mapfile -t COMPREPLY < <(compgen "$@" -- "$current")
+}
+
+# The devices and bond members that are up.
+_uroce_links() {
+	"${COMP_WORDS[0]}" status --json 2>/dev/null | sed -n 's/.*"name": "\([[:alnum:]_.-]*\)".*/\1/p'
+}
+
+_uroce_counters() {
+	"${COMP_WORDS[0]}" explain --markdown 2>/dev/null | grep '^| `' | cut -d '|' -f 2 |
+		grep -oE '[a-z][a-z0-9_]+'
+}
+
+# Prints the index of the program that `uroce run` is to start, if the cursor has reached it.
+_uroce_program_index() {
+	local i
+	for ((i = 2; i <= COMP_CWORD; i++)); do
+		case ${COMP_WORDS[i - 1]} in
+		--) echo $i && return ;;
+		--netdev | --bond | --address | --limit | --fault | [=:]*) continue ;;
+		esac
+		[[ ${COMP_WORDS[i]} == [-=:]* ]] || { echo $i && return; }
+	done
+}
+
+_uroce() {
+	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} program words
+	local commands='run up down status stat top explain fault link capture doctor'
+	local device_options='--netdev --bond --address --limit --fault'
+	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
+		qp-fatal cq-error cq-load srq-error srq-load device-fatal create='
+
+	COMPREPLY=()
+	if ((COMP_CWORD == 1)); then
+		_uroce_offer -W "$commands --help --version"
+		return
+	fi
+	if [[ ${COMP_WORDS[1]} == run ]] && program=$(_uroce_program_index) && [[ $program ]]; then
+		if declare -F _command_offset >/dev/null; then
+			_command_offset "$program"
+		elif ((program == COMP_CWORD)); then
+			_uroce_offer -c
+		else
+			compopt -o default 2>/dev/null
+		fi
+		return
+	fi
+
+	case $previous in
+	--netdev | --bond) words=$(command ls /sys/class/net) ;;
+	--limit) words='mr= mw= qp= cq= srq= pd= ah= memory=' ;;
+	--fault | add) words=$faults ;;
+	--device) words=$(_uroce_links | grep '^uroce') ;;
+	--sysfs) compopt -o dirnames 2>/dev/null; return ;;
+	--address | --pid | --qp | --interval | =) return ;;
+	*)
+		case ${COMP_WORDS[1]}:$COMP_CWORD in
+		run:*) words="$device_options --stats --help" ;;
+		up:*) words="$device_options --help" ;;
+		status:*) words='--json --help' ;;
+		stat:*) words='--all --json --prometheus --pid --qp --device --sysfs --help' ;;
+		top:*) words='--interval --device --sysfs --help' ;;
+		explain:*) words="$(_uroce_counters) --device --sysfs --markdown --help" ;;
+		fault:2) words='add list clear --help' ;;
+		fault:3) [[ $previous == list ]] && words=--json ;;
+		link:2) words=$(_uroce_links) ;;
+		link:3) words='down up' ;;
+		capture:*)
+			[[ $current != -* ]] || words='--device --help'
+			compopt -o default 2>/dev/null
+			;;
+		down:2 | doctor:2) words=--help ;;
+		esac
+		;;
+	esac
+	_uroce_offer -W "$words"
+	[[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace 2>/dev/null
+	return 0
+}
+
+complete -F _uroce uroce
