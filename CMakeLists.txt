@@ -39,3 +39,28 @@ endif()
 if(UROCE_FUZZ)
   add_subdirectory(tests/fuzz)
 endif()
+
+# src/ installs the program and its library.
+install(FILES packaging/uroce.1 DESTINATION share/man/man1)
+install(FILES packaging/uroce.bash DESTINATION share/bash-completion/completions RENAME uroce)
+install(FILES LICENSE DESTINATION share/doc/uroce RENAME copyright)
+install(FILES README.md DESTINATION share/doc/uroce)
+install(DIRECTORY docs DESTINATION share/doc/uroce)
+install(DIRECTORY examples DESTINATION share/uroce USE_SOURCE_PERMISSIONS)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The uroce developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "RDMA (RoCEv2) adapter in software")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "Runs unmodified verbs and rdma_cm programs with no hardware, kernel module or root.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Nothing of ours links to these; the programs under uroce load them.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libibverbs1, ibverbs-providers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-utils, rdmacm-utils, perftest, iproute2")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "infiniband-diags")
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+include(CPack)

@@ -1,0 +1,86 @@
+# The front of the CMake build. docs/testing.md describes the test targets.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+# Arguments for pytest, such as a file or "-k rping".
+TESTS ?=
+BENCH_FLAGS ?=
+FUZZ_SECONDS ?= 60
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all demo install deb test interop test-newest test-asan test-tsan bench lint format fuzz clean
+
+# $(call build,FOLDER,CMAKE OPTIONS)
+define build
+cmake -S . -B $1 $2 $(CMAKE_FLAGS)
+cmake --build $1 -j $(JOBS)
+endef
+# $(call isolated,FOLDER) MODULE ARG...
+isolated = UROCE_BUILD=$1 tools/isolated env PYTHONPATH=tools /usr/bin/python3 -m
+NO_DOWNLOADS = -m "not guest and not conda"
+
+all:
+	$(call build,$(BUILD))
+
+demo:
+	tools/install-packages build demo
+	$(call build,$(BUILD))
+	@PATH="$$(cd $(BUILD)/bin && pwd):$$PATH" examples/demo
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+deb:
+	tools/install-packages build deb
+	$(call build,$(BUILD))
+	cd $(BUILD) && cpack
+
+# ALL=1 adds the tests of `interop` and `test-newest`, which need an x86-64 Debian and micromamba.
+test:
+	tools/install-packages build test $(if $(ALL),guest)
+	$(if $(ALL),tools/rxe-vm -d && tools/newest-rdma-core)
+	$(call build,$(BUILD),-DUROCE_TESTS=ON)
+	cd $(BUILD) && ctest --output-on-failure -j $(JOBS)
+	$(call isolated,$(BUILD)) pytest $(if $(ALL),,$(NO_DOWNLOADS)) $(TESTS)
+
+interop:
+	tools/install-packages build test guest
+	tools/rxe-vm -d
+	$(call build,$(BUILD),-DUROCE_TESTS=ON)
+	$(call isolated,$(BUILD)) pytest -m guest $(TESTS)
+
+test-newest:
+	tools/newest-rdma-core
+	tools/install-packages build test
+	$(call build,$(BUILD),-DUROCE_TESTS=ON)
+	$(call isolated,$(BUILD)) pytest -m conda $(TESTS)
+
+test-asan: SANITIZE = address,undefined
+test-tsan: SANITIZE = thread
+test-asan test-tsan: test-%:
+	tools/install-packages build test
+	$(call build,$(BUILD)-$*,-DUROCE_TESTS=ON -DUROCE_SANITIZE=$(SANITIZE))
+	$(call isolated,$(BUILD)-$*) pytest $(NO_DOWNLOADS) $(TESTS)
+
+bench:
+	tools/install-packages build bench guest
+	tools/rxe-vm -d || echo "There is no guest kernel, so the row against rxe will fail." >&2
+	$(call build,$(BUILD),-DUROCE_TESTS=ON)
+	$(call isolated,$(BUILD)) bench $(BENCH_FLAGS)
+
+lint:
+	tools/install-packages build lint
+	UROCE_LINT_BUILD=$(BUILD)-lint tools/lint
+
+format:
+	tools/install-packages lint
+	find src tests examples -name '*.[ch]' -exec clang-format -i {} +
+
+fuzz:
+	tools/install-packages build fuzz
+	UROCE_FUZZ_BUILD=$(BUILD)-fuzz tests/fuzz/run $(FUZZ_SECONDS)
+
+clean:
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan fuzz lint clang arm64)
