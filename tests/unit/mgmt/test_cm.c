@@ -1,0 +1,269 @@
+/* The connection manager, one message at a time. */
+#include "mgmt/cm_pair.h"
+
+static uint32_t active, passive;
+static struct letter request;
+
+static void start_request(uint16_t space)
+{
+	fresh_hosts();
+	host_listen(server, space, "0.0.0.0", 4);
+	active = host_connect(client, space, SERVER, CLIENT_QPN);
+}
+
+static void take_request(uint16_t space)
+{
+	start_request(space);
+	request = pass(client, space == RDMA_PS_TCP ? CM_REQ : CM_SIDR_REQ);
+	passive = expect_event(server, EVENT_CONNECT_REQUEST, 0).id;
+}
+
+static void reach_rtu(void)
+{
+	take_request(RDMA_PS_TCP);
+	assert_int_equal(host_accept(server, passive, SERVER_QPN), 0);
+	pass(server, CM_REP);
+	expect_event(client, EVENT_CONNECT_RESPONSE, 0);
+	assert_int_equal(host_confirm(client, active), 0);
+}
+
+static void establish(void)
+{
+	reach_rtu();
+	pass(client, CM_RTU);
+	expect_event(server, EVENT_ESTABLISHED, 0);
+}
+
+static void disconnect(struct cm_host *host, uint32_t id)
+{
+	assert_int_equal(CALL(host, DISCONNECT, disconnect, .id = id), 0);
+}
+
+static struct ib_uverbs_qp_attr attributes(struct cm_host *host, uint32_t id, uint32_t state)
+{
+	assert_int_equal(CALL(host, INIT_QP_ATTR, init_qp_attr, .id = id, .qp_state = state), 0);
+	return host->out.qp_attr;
+}
+
+static void assert_sends_to(struct cm_host *from, uint32_t sender, struct cm_host *to,
+			    uint32_t receiver)
+{
+	struct ib_uverbs_qp_attr sending = attributes(from, sender, IBV_QPS_RTS);
+	struct ib_uverbs_qp_attr receiving = attributes(to, receiver, IBV_QPS_RTR);
+
+	assert_int_equal(receiving.dest_qp_num, from == server ? SERVER_QPN : CLIENT_QPN);
+	assert_int_equal(sending.sq_psn, receiving.rq_psn);
+	assert_int_equal(sending.max_rd_atomic, receiving.max_dest_rd_atomic);
+	assert_int_equal(sending.retry_cnt, offer(0).retry_count);
+	assert_int_equal(sending.rnr_retry, offer(0).rnr_retry_count);
+	assert_int_equal(receiving.path_mtu, IBV_MTU_1024);
+	assert_int_equal(receiving.ah_attr.grh.flow_label, request.flow.label);
+}
+
+TEST(both_qps_get_matching_attributes)
+{
+	establish();
+	assert_sends_to(client, active, server, passive);
+	assert_sends_to(server, passive, client, active);
+}
+
+TEST(a_silent_host_is_unreachable_after_fifteen_retries)
+{
+	start_request(RDMA_PS_TCP);
+	host_advance(client, GIVE_UP_TIME);
+	assert_int_equal(client->sent, 16);
+	assert_memory_equal(client->outbox[0].mad, client->outbox[15].mad, MAD_SIZE);
+	expect_event(client, EVENT_UNREACHABLE, -ETIMEDOUT);
+	assert_true(cm_deadline(&client->cm) == NEVER);
+}
+
+static void get_mra(void)
+{
+	take_request(RDMA_PS_TCP);
+	deliver(client, &request);
+	assert_null(host_event(server));
+	pass(server, CM_MRA);
+	host_advance(client, 60 * SECOND);
+	assert_null(host_event(client));
+}
+
+TEST(an_mra_gives_a_slow_server_a_minute)
+{
+	get_mra();
+	assert_int_equal(host_accept(server, passive, SERVER_QPN), 0);
+	pass(server, CM_REP);
+	expect_event(client, EVENT_CONNECT_RESPONSE, 0);
+}
+
+TEST(further_mras_give_no_more_time)
+{
+	get_mra();
+	deliver(client, &request);
+	pass(server, CM_MRA);
+	host_advance(client, 10 * SECOND + GIVE_UP_TIME);
+	expect_event(client, EVENT_UNREACHABLE, -ETIMEDOUT);
+}
+
+TEST(a_lost_rtu_is_repeated)
+{
+	reach_rtu();
+	intercept(client, CM_RTU);
+	host_advance(server, 200 * MILLISECOND);
+	pass(server, CM_REP);
+	pass(client, CM_RTU);
+	expect_event(server, EVENT_ESTABLISHED, 0);
+	assert_null(host_event(client));
+}
+
+TEST(a_disconnect_stands_for_a_lost_rtu)
+{
+	reach_rtu();
+	intercept(client, CM_RTU);
+	disconnect(client, active);
+	pass(client, CM_DREQ);
+	expect_event(server, EVENT_ESTABLISHED, 0);
+	expect_event(server, EVENT_DISCONNECTED, 0);
+}
+
+TEST(a_lost_refusal_is_repeated_even_after_its_identifier_is_destroyed)
+{
+	take_request(RDMA_PS_TCP);
+	CALL(server, REJECT, reject, .id = passive, .private_data_len = 1, .private_data = { 42 });
+	CALL(server, DESTROY_ID, destroy_id, .id = passive);
+	intercept(server, CM_REJ);
+	deliver(client, &request);
+	pass(server, CM_REJ);
+	assert_int_equal(
+		expect_event(client, EVENT_REJECTED, REJECT_CONSUMER).param.conn.private_data[0],
+		42);
+	assert_null(host_event(server));
+}
+
+TEST(a_lost_datagram_reply_is_repeated)
+{
+	take_request(RDMA_PS_UDP);
+	assert_int_equal(host_accept(server, passive, SERVER_QPN), 0);
+	intercept(server, CM_SIDR_REP);
+	deliver(client, &request);
+	pass(server, CM_SIDR_REP);
+	assert_int_equal(expect_event(client, EVENT_ESTABLISHED, 0).param.ud.qp_num, SERVER_QPN);
+	assert_null(host_event(server));
+}
+
+TEST(a_request_that_is_given_up_cannot_be_accepted)
+{
+	take_request(RDMA_PS_TCP);
+	CALL(client, DESTROY_ID, destroy_id, .id = active);
+	pass(client, CM_REJ);
+	assert_int_equal(host_accept(server, passive, SERVER_QPN), -EINVAL);
+}
+
+TEST(a_larger_path_mtu_is_refused)
+{
+	start_request(RDMA_PS_TCP);
+	server->state.devices[0].mtu = IBV_MTU_512;
+	pass(client, CM_REQ);
+	server->state.devices[0].mtu = IBV_MTU_1024;
+	pass(server, CM_REJ);
+	expect_event(client, EVENT_REJECTED, REJECT_INVALID_MTU);
+}
+
+TEST(a_qp_that_asks_again_ends_its_stale_connection)
+{
+	establish();
+	host_connect(client, RDMA_PS_TCP, SERVER, CLIENT_QPN);
+	pass(client, CM_REQ);
+	assert_null(host_event(server));
+	intercept(server, CM_DREQ);
+	pass(server, CM_REJ);
+	expect_event(client, EVENT_REJECTED, REJECT_STALE_CONNECTION);
+}
+
+TEST(time_wait_keeps_old_requests_out_and_then_frees_the_qp)
+{
+	establish();
+	disconnect(client, active);
+	pass(client, CM_DREQ);
+	expect_event(server, EVENT_DISCONNECTED, 0);
+	disconnect(server, passive);
+	pass(server, CM_DREP);
+	expect_event(client, EVENT_DISCONNECTED, 0);
+	deliver(client, &request);
+	pass(server, CM_REJ);
+	assert_null(host_event(server));
+	host_advance(server, SECOND);
+	expect_event(server, EVENT_TIMEWAIT_EXIT, 0);
+	host_connect(client, RDMA_PS_TCP, SERVER, CLIENT_QPN);
+	pass(client, CM_REQ);
+	expect_event(server, EVENT_CONNECT_REQUEST, 0);
+}
+
+TEST(an_unanswered_disconnect_still_ends)
+{
+	establish();
+	disconnect(client, active);
+	host_advance(client, GIVE_UP_TIME + SECOND);
+	expect_event(client, EVENT_DISCONNECTED, -ETIMEDOUT);
+	expect_event(client, EVENT_TIMEWAIT_EXIT, 0);
+}
+
+TEST(a_third_host_cannot_disconnect)
+{
+	struct letter letter;
+
+	establish();
+	disconnect(client, active);
+	letter = intercept(client, CM_DREQ);
+	letter.flow.sgid = gid_of("10.0.0.3");
+	deliver(client, &letter);
+	assert_null(host_event(server));
+}
+
+/* Delivers the request again, as from another identifier and QP. */
+static bool deliver_variant(uint32_t number)
+{
+	struct letter letter = request;
+
+	mad_put_bits(letter.mad + MAD_HEADER_SIZE, 0, 32, number);
+	mad_put_bits(letter.mad + MAD_HEADER_SIZE, 32 * 8, 24, 0x10000 + number);
+	return deliver(client, &letter);
+}
+
+TEST(a_flood_fills_only_the_backlog)
+{
+	uint32_t taken = 0;
+
+	take_request(RDMA_PS_TCP);
+	for (uint32_t i = 1; i <= 10000; i++)
+		taken += deliver_variant(i);
+	assert_int_equal(taken, 4);
+	assert_int_equal(server->cm.id_count, 2 + 4);
+	expect_event(server, EVENT_CONNECT_REQUEST, 0);
+	assert_true(deliver_variant(10000));
+}
+
+TEST(a_flood_that_the_program_refuses_takes_bounded_memory)
+{
+	take_request(RDMA_PS_TCP);
+	for (uint32_t i = 1; i <= MAX_CM_IDS / 3; i++) {
+		assert_true(deliver_variant(i));
+		CALL(server, DESTROY_ID, destroy_id,
+		     .id = expect_event(server, EVENT_CONNECT_REQUEST, 0).id);
+	}
+	assert_in_range(server->cm.id_count, 2, 2 + MAX_CM_IDS / 4);
+	host_advance(server, GIVE_UP_TIME);
+	assert_int_equal(server->cm.id_count, 2);
+}
+
+RUN_TESTS(CASE(both_qps_get_matching_attributes),
+	  CASE(a_silent_host_is_unreachable_after_fifteen_retries),
+	  CASE(an_mra_gives_a_slow_server_a_minute), CASE(further_mras_give_no_more_time),
+	  CASE(a_lost_rtu_is_repeated), CASE(a_disconnect_stands_for_a_lost_rtu),
+	  CASE(a_lost_refusal_is_repeated_even_after_its_identifier_is_destroyed),
+	  CASE(a_lost_datagram_reply_is_repeated),
+	  CASE(a_request_that_is_given_up_cannot_be_accepted), CASE(a_larger_path_mtu_is_refused),
+	  CASE(a_qp_that_asks_again_ends_its_stale_connection),
+	  CASE(time_wait_keeps_old_requests_out_and_then_frees_the_qp),
+	  CASE(an_unanswered_disconnect_still_ends), CASE(a_third_host_cannot_disconnect),
+	  CASE(a_flood_fills_only_the_backlog),
+	  CASE(a_flood_that_the_program_refuses_takes_bounded_memory))
