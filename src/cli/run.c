@@ -85,14 +85,22 @@ static int become(char **command)
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-/* A terminal signals the whole group itself, so only what was sent to us alone is passed on. */
+/* A terminal signals the whole group itself, except that only a session's leader is hung up on. */
+static bool was_for_us_alone(const siginfo_t *info, pid_t child)
+{
+	if (info->si_code <= 0)
+		return info->si_pid != child;
+	return (info->si_signo == SIGHUP || info->si_signo == SIGCONT) && getsid(0) == getpid();
+}
+
 static int wait_passing_signals(pid_t child, const sigset_t *signals)
 {
 	siginfo_t info;
 	int status = 0;
 
 	while (!waitpid(child, &status, WNOHANG))
-		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0 && info.si_pid != child)
+		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
+		    was_for_us_alone(&info, child))
 			kill(child, info.si_signo);
 	return status;
 }
@@ -164,6 +172,9 @@ static int run_with_stats(struct session *session, char **command)
 		sigprocmask(SIG_SETMASK, &before, NULL);
 		_exit(become(command));
 	}
+	/* A pipe's other end must learn when the command closes it. */
+	close(STDIN_FILENO);
+	close(STDOUT_FILENO);
 	status = wait_passing_signals(child, &signals);
 	print_stats(session);
 	return end_like(status);
