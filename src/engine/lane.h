@@ -81,7 +81,7 @@ bool direct_write(struct qp_object *qp, const struct packet *frame, const struct
 void direct_acknowledge(struct qp_object *qp);
 void direct_count_ack_sent(struct qp_object *qp);
 
-/* stopped.c: whether UROCE_WAIT_FOR_STOPPED is set and the peer is stopped, as at a breakpoint. */
+/* stopped.c: whether a silent peer has yet to run, and so should cost no retry. */
 bool peer_is_worth_waiting_for(const struct qp_object *qp);
 
 /* attention.c */

@@ -72,6 +72,7 @@ struct qp_object {
 	struct qp_summary *summary;
 	struct list requesting, responding;
 	struct timer timer;
+	uint64_t ring_position; /* after its last request, in the ring to a peer on this host */
 	bool ack_implied; /* by a direct copy */
 	uint32_t direct_epoch, direct_psn; /* the peer's, after the last direct copy */
 	struct qp qp;

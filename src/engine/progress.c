@@ -65,8 +65,11 @@ void lane_settle(struct qp_object *object)
 
 static enum run_result run_requester(struct qp_object *object)
 {
+	uint32_t psn = object->qp.requester.next_psn, peer = qpn_lane(object->qp.attr.dest_qp_num);
 	enum run_result result = qp_run_requester(&object->qp);
 
+	if (psn != object->qp.requester.next_psn && peer < MAX_LANES)
+		object->ring_position = object->lane->link.outlets[peer].writer.head;
 	if (result == RUN_IDLE)
 		list_remove(&object->requesting);
 	if (object->ack_implied)
