@@ -13,7 +13,9 @@ from transfers import Transfer
 
 PROGRAMS = REPOSITORY / "tests" / "programs"
 TOOLS = {
-    "valgrind": "valgrind -q --error-exitcode=9 --leak-check=full",
+    # libibverbs' own device list counts as possibly lost.
+    "valgrind": "valgrind -q --error-exitcode=9 --leak-check=full --show-leak-kinds=definite "
+                "--errors-for-leak-kinds=definite",
     "gdb": "gdb -q -nx -batch -return-child-result -ex run --args",
     "strace": "strace -f -o /dev/null",
 }
