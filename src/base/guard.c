@@ -2,6 +2,8 @@
 
 #include <setjmp.h>
 
+#include "base/races.h"
+
 static __thread sigjmp_buf *recovery __attribute__((tls_model("initial-exec")));
 static __thread bool unblocked __attribute__((tls_model("initial-exec")));
 static sigaction_fn *set_action;
@@ -97,8 +99,10 @@ int guard_call(void (*function)(void *), void *argument)
 
 	if (unlikely(!unblocked))
 		unblock_faults();
+	races_ignore();
 	if (sigsetjmp(here, 0)) {
 		recovery = NULL;
+		races_heed();
 		return -EFAULT;
 	}
 	recovery = &here;
@@ -106,6 +110,7 @@ int guard_call(void (*function)(void *), void *argument)
 	function(argument);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	recovery = NULL;
+	races_heed();
 	return 0;
 }
 

@@ -145,6 +145,9 @@ int serve_add_lane(struct call *call)
 		memory_unmap(header, LANE_RINGS_OFFSET);
 		return error;
 	}
+	/* Counter sets do not outlive the daemon that made them. */
+	for (uint32_t i = 0; i < min_u64(header->summaries_used, LANE_QPS); i++)
+		header->summaries[i].counter_set = 0;
 	daemon->lane_files[lane] = call_take_fd(call, 0);
 	daemon->nldev.lanes[lane] = header;
 	call->reply->number = lane;

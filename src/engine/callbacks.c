@@ -12,7 +12,7 @@ static int on_transmit(struct qp *qp, struct path *path, const struct packet *fr
 		       struct gather *payload)
 {
 	struct qp_object *object = qp_object_of(qp);
-	struct sender sender = { qp->qpn, qp->counters, &object->faults, 0 };
+	struct sender sender = { qp->qpn, qp->counters, object->faults, 0 };
 	struct path pinned;
 	int error;
 
@@ -104,7 +104,7 @@ static struct injected_fault on_inject(struct qp *qp, uint32_t kinds, enum fault
 	unsigned int index = 0;
 	uint64_t bits;
 	const struct fault_rule *rule =
-		fault_next(process->state->faults, &index, kinds, &object->faults, &event, &bits);
+		fault_next(process->state->faults, &index, kinds, object->faults, &event, &bits);
 
 	if (!rule)
 		return (struct injected_fault){ FAULT_NONE, 0 };
@@ -157,6 +157,8 @@ void lane_deliver(struct qp_object *object, const struct packet *packet, const s
 	cell_add(&counters[COUNTER_RX_BYTES], bytes);
 	cell_add(&counters[COUNTER_RX_ROCE_ONLY_PKTS], packet->span);
 	cell_add(&counters[COUNTER_RX_ROCE_ONLY_BYTES], bytes);
+	if (packet->opcode == OP_ACKNOWLEDGE && unlikely(packet->syndrome & AETH_KIND_MASK))
+		object->lane->transport.now = clock_now(); /* an RNR delay must not end early */
 	qp_receive(&object->qp, packet, flow);
 	if (unlikely(packet->placed))
 		direct_count_ack_sent(object);
@@ -184,7 +186,7 @@ static struct fault_cursor *on_find_cursor(struct link *link, uint32_t qpn)
 
 	if (qpn == MULTICAST_QPN)
 		return &lane_of(link)->multicast_faults;
-	return object ? &object->faults : NULL;
+	return object ? object->faults : NULL;
 }
 
 const struct link_ops lane_link_ops = {

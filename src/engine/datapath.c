@@ -4,11 +4,11 @@
 #include "engine/lane.h"
 
 /* In polls that found nothing; one that reads a socket counts as WIRE_POLL_WEIGHT of them. */
-#define HELP_INTERVAL 64
+#define HELP_INTERVAL 128
 #define POLLS_DESPITE_ARMING 256
-#define YIELD_AFTER 1024
+#define YIELD_AFTER 4096
 #define WIRE_POLL_WEIGHT 16
-#define CLOCK_INTERVAL 16
+#define CLOCK_INTERVAL 64
 /* A CQ that is never empty must not keep packets waiting. */
 #define BUSY_POLL_INTERVAL 32
 
@@ -23,7 +23,8 @@ int datapath_doorbell(struct qp_object *object)
 	struct lane *lane = object->lane;
 	int error;
 
-	lane_lock(lane);
+	lane_acquire(lane);
+	lane_glance_at_clock(lane);
 	error = qp_doorbell(&object->qp);
 	lane_settle(object);
 	lane_unlock(lane);
@@ -52,7 +53,10 @@ static bool progress_once(struct lane *lane, const struct cq *polled, bool atten
 		return false;
 	if (unlikely(attend && !lane->attended))
 		lane_attend(lane);
-	lane->transport.now = clock_now();
+	if (load_relaxed(&lane->polls) % CLOCK_INTERVAL)
+		lane_glance_at_clock(lane);
+	else
+		lane->transport.now = clock_now();
 	worked = lane_progress(lane, polled);
 	wake = lane->dormant && (worked || attend);
 	lane->dormant &= !wake;
@@ -154,10 +158,8 @@ void datapath_polled(struct cq_object *cq)
 		return;
 	if (!load_relaxed(&lane->armed_cqs) && !load_relaxed(&lane->transport.memory_written))
 		return;
-	lane_lock(lane);
-	lane->transport.memory_written = false;
-	lane_release(lane);
-	lane_unlock(lane);
+	store_relaxed(&lane->transport.memory_written, false);
+	release_lanes(lane->process, load_acquire(&cq->lanes));
 }
 
 void datapath_arm(struct cq_object *cq, bool solicited_only)

@@ -4,9 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/races.h"
 #include "link/sockets.h"
 
-#define MAX_PARALLEL_LANES 8
+#define MAX_PARALLEL_LANES 16
 #define MAX_SEND_WINDOW MIB
 #define DEFAULT_SOCKET_CAPACITY (2 * 212992)
 
@@ -65,7 +66,7 @@ static int register_lane(struct process *process, struct lane *lane, struct lane
 	return 0;
 }
 
-static int create_lane(struct process *process, struct lane **result)
+static int build_lane(struct process *process, struct lane **result)
 {
 	struct lane *lane = process->lane_count < MAX_PROCESS_LANES ? memory_reserve(sizeof(*lane)) : NULL;
 	struct lane_header *header = NULL;
@@ -89,6 +90,26 @@ static int create_lane(struct process *process, struct lane **result)
 	return 0;
 }
 
+/* Other threads find a lane through `lane_count` alone. */
+static int create_lane(struct process *process, struct lane **lane)
+{
+	int error;
+
+	races_ignore();
+	error = build_lane(process, lane);
+	races_heed();
+	return error;
+}
+
+/* Lanes beyond a process's first are a luxury, so they leave half of all lanes to the others. */
+static bool may_add_parallel_lane(const struct process *process)
+{
+	uint32_t wanted = clamp_u64(2 * sysconf(_SC_NPROCESSORS_ONLN), 2, MAX_PARALLEL_LANES);
+
+	return process->lane_count && process->lane_count < wanted &&
+	       !load_relaxed(&process->state->lanes[MAX_LANES / 2].generation);
+}
+
 static bool has_room(const struct lane *lane)
 {
 	return lane && lane->qp_count < LANE_QPS;
@@ -96,19 +117,16 @@ static bool has_room(const struct lane *lane)
 
 int lane_choose(struct process *process, struct lane *preferred, struct lane **lane)
 {
-	uint32_t parallel;
-
 	*lane = preferred;
 	if (has_room(preferred))
 		return 0;
-	parallel = clamp_u64(sysconf(_SC_NPROCESSORS_ONLN), 1, MAX_PARALLEL_LANES);
 	/* An empty lane will do; otherwise a new one, as long as there are processors to use it. */
 	for (uint32_t i = 0; i < process->lane_count; i++) {
 		*lane = process->lanes[i];
 		if (!(*lane)->qp_count || (preferred && has_room(*lane)))
 			return 0;
 	}
-	if (process->lane_count < parallel && !create_lane(process, lane))
+	if (may_add_parallel_lane(process) && !create_lane(process, lane))
 		return 0;
 	for (uint32_t i = 0; i < process->lane_count; i++) {
 		*lane = process->lanes[process->next_lane++ % process->lane_count];
@@ -143,6 +161,9 @@ void lane_add_qp(struct lane *lane, struct qp_object *object)
 	lane->qp_count++;
 	object->lane = lane;
 	object->summary = &header->summaries[slot];
+	object->faults = &lane->fault_cursors[slot];
+	if (load_relaxed(&lane->link.state->last_fault_id)) /* otherwise its page stays untouched */
+		memset(object->faults, 0, sizeof(*object->faults));
 	/* An epoch of zero means none, and a slot's next QP must not repeat its last one's. */
 	*object->summary = (struct qp_summary){ .device = qp->path.device,
 						.type = qp->type,

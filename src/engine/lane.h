@@ -45,6 +45,7 @@ struct lane {
 	struct qp_object *qps[LANE_QPS]; /* by a QP number's index */
 	struct timer *heap[LANE_QPS + 1];
 	uint16_t free_summaries[LANE_QPS];
+	struct fault_cursor fault_cursors[LANE_QPS]; /* by summary slot */
 };
 
 /* lane.c: these need process.lock. */
@@ -59,6 +60,9 @@ void lane_publish_qp(struct qp_object *qp);
 
 /* progress.c. Unlocking sends what has become ready. */
 void lane_lock(struct lane *lane);
+/* The same in two steps, for the hot path. */
+void lane_acquire(struct lane *lane);
+void lane_glance_at_clock(struct lane *lane);
 void lane_unlock(struct lane *lane);
 /* Must follow every call into the transport: acts on what the QP now wants. */
 void lane_settle(struct qp_object *qp);

@@ -51,7 +51,7 @@ struct cq_object {
 	struct cq cq;
 	struct extent extent;
 	struct lane *home;	/* of its first QP */
-	uint32_t lanes;		/* that its QPs are on, a bit for each of the process's */
+	uint32_t lanes;		/* that polling it drives, a bit for each of the process's */
 	bool armed;		/* and counted as such in its home */
 	uint32_t polls, poll_cursor; /* for the provider hooks */
 	struct event_queue *channel;
@@ -82,7 +82,7 @@ struct qp_object {
 	struct cq_object *send_cq, *receive_cq;
 	struct srq_object *srq;
 	uint32_t groups; /* multicast groups that it is attached to */
-	struct fault_cursor faults;
+	struct fault_cursor *faults;
 };
 
 /* Takes no lock. Returns NULL unless the handle is live and of that kind. */

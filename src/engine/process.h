@@ -57,5 +57,5 @@ int process_check_daemon(struct process *process);
 /* For callers that need no attachment: one request on a connection of its own. */
 int daemon_call_once(struct control_request *request, const struct control_fds *sent);
 
-/* Sends what the process still owes its peers, such as ACKs. For exit and exec. */
+/* Sends what the process still owes its peers, such as ACKs. For when it exits. */
 void process_flush(void);

@@ -7,14 +7,28 @@
 #define CATCH_UP_ROUNDS 16
 #define EXIT_PATIENCE (50 * MILLISECOND)
 
+void lane_acquire(struct lane *lane)
+{
+	if (likely(!pthread_mutex_trylock(&lane->lock)))
+		return;
+	fetch_add(&lane->waiters, 1);
+	pthread_mutex_lock(&lane->lock);
+	fetch_add(&lane->waiters, -1);
+}
+
 void lane_lock(struct lane *lane)
 {
-	if (unlikely(pthread_mutex_trylock(&lane->lock))) {
-		fetch_add(&lane->waiters, 1);
-		pthread_mutex_lock(&lane->lock);
-		fetch_add(&lane->waiters, -1);
-	}
+	lane_acquire(lane);
 	lane->transport.now = clock_now();
+}
+
+/* Shared memory without faults times nothing finer than an ACK timeout, and this clock is cheaper. */
+void lane_glance_at_clock(struct lane *lane)
+{
+	if (lane->link.udp.socket >= 0 || load_relaxed(lane->transport.intercepting))
+		lane->transport.now = clock_now();
+	else
+		lane->transport.now = max_u64(lane->transport.now, clock_read(CLOCK_MONOTONIC_COARSE));
 }
 
 void lane_unlock(struct lane *lane)
@@ -125,7 +139,7 @@ static bool run_responders(struct lane *lane, bool defer_acks)
 	list_for_each(object, &lane->responders, struct qp_object, responding) {
 		enum run_result result;
 
-		if (defer_acks && object->qp.windowed && owes_only_an_ack(&object->qp)) {
+		if (defer_acks && owes_only_an_ack(&object->qp)) {
 			lane->acks_deferred = true;
 			continue;
 		}
@@ -188,19 +202,17 @@ static bool has_completion(const struct cq *cq)
 bool lane_progress(struct lane *lane, const struct cq *polled)
 {
 	unsigned int received, batches = 0;
-	bool worked, drained = false;
+	bool worked;
 
 	if (lane->acks_deferred)
 		transmit(lane, false);
 	received = link_poll_inbox(&lane->link);
-	while (batches < WIRE_BATCHES && !has_completion(polled) && !(drained = !link_poll_wire(&lane->link)))
+	while (batches < WIRE_BATCHES && (!batches || !has_completion(polled)) && link_poll_wire(&lane->link))
 		batches++;
-	if (!batches && !drained) /* the inbox must not starve the wire */
-		batches = link_poll_wire(&lane->link);
 	/* Timers come after packets: an ACK that waited while we did not run is no timeout. */
 	worked = expire_timers(lane);
-	/* On the wire an ACK costs as much as the program's reply, and can share its send. */
-	worked |= transmit(lane, batches && lane->attended && has_completion(polled));
+	/* An ACK costs as much as the program's reply, so it follows that, and shares its send. */
+	worked |= transmit(lane, (received || batches) && lane->attended && has_completion(polled));
 	return worked || received || batches;
 }
 

@@ -155,6 +155,24 @@ static int prepare_change(struct qp_object *object, const struct ibv_qp_attr *at
 	return path_open(context, &attr->ah_attr, flow_label_from_qpns(qp->qpn, dest_qpn), &change->path);
 }
 
+/*
+ * Opens the ring to a peer on this host now, while the daemon that hands it out is known to live.
+ * If the peer is in this very process, polling for this QP has to drive the peer's lane too.
+ */
+static void meet_local_peer(struct qp_object *object)
+{
+	const struct process *process = object->lane->process;
+	uint32_t peer = qpn_lane(object->qp.attr.dest_qp_num);
+
+	link_outlet(&object->lane->link, peer);
+	for (uint32_t i = 0; i < process->lane_count; i++) {
+		if (process->lanes[i]->link.lane == peer) {
+			fetch_or(&object->send_cq->lanes, 1U << i);
+			fetch_or(&object->receive_cq->lanes, 1U << i);
+		}
+	}
+}
+
 /* Leaves in `change` what the QP no longer needs. */
 static void apply_change(struct qp_object *object, const struct ibv_qp_attr *attr, int mask,
 			 struct change *change)
@@ -180,6 +198,8 @@ static void apply_change(struct qp_object *object, const struct ibv_qp_attr *att
 		qp->mtu = mtu_to_bytes(load_relaxed(&device->mtu));
 	}
 	qp_modify(qp, attr, mask);
+	if (mask & IBV_QP_AV && path_is_local(&qp->path))
+		meet_local_peer(object);
 	list_remove(&object->requesting); /* its path, and so its line, may have changed */
 	qp->wants_requester = true;
 }

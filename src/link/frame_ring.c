@@ -197,6 +197,8 @@ int frame_read(struct frame_reader *reader, struct received_frame *frame)
 		const struct frame_header *header = header_at(reader->ring, reader->tail);
 		uint8_t flags = header->flags;
 
+		/* A short frame is often followed at once by another, such as a reply by its ACK. */
+		__builtin_prefetch(header_at(reader->ring, reader->tail + LINE));
 		frame->size = bytes_to_end(reader->tail);
 		if (likely(!(flags & FLAG_WRAP)))
 			return parse(header, flags, frame);

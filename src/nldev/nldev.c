@@ -164,7 +164,7 @@ static int dispatch(struct exchange *exchange)
 
 	if (RDMA_NL_GET_CLIENT(type) != RDMA_NL_NLDEV || !handler)
 		return -EOPNOTSUPP;
-	mnl_attr_parse(exchange->request, 0, keep_attribute, exchange);
+	mnl_attr_parse_payload(mnl_nlmsg_get_payload(exchange->request), mnl_nlmsg_get_payload_len(exchange->request) & ~3UL, keep_attribute, exchange);
 	if (request_u32(exchange, RDMA_NLDEV_ATTR_PORT_INDEX, &port) && port != PORT_NUMBER)
 		return -EINVAL;
 	if (request_u32(exchange, RDMA_NLDEV_ATTR_DEV_INDEX, &index))
@@ -202,7 +202,7 @@ void nldev_answer(struct nldev *nldev, const void *datagram, size_t length, nlde
 		struct exchange exchange = { .nldev = nldev, .request = request, .sink = sink, .context = context,
 					     .dump = (request->nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP };
 
-		if (request->nlmsg_len < sizeof(*request) || MNL_ALIGN((size_t)request->nlmsg_len) > length - offset)
+		if (request->nlmsg_len < sizeof(*request) || request->nlmsg_len > length - offset)
 			return;
 		conclude(&exchange, dispatch(&exchange));
 		offset += MNL_ALIGN(request->nlmsg_len);

@@ -188,8 +188,10 @@ static bool execute_write(struct qp *qp, const struct packet *packet, struct ref
 	uint64_t end = (uint64_t)responder->offset + packet->length;
 	void *start;
 
-	if (packet->placed)
+	if (packet->placed) {
+		store_relaxed(&qp->transport->memory_written, true);
 		return true;
+	}
 	if (traits & IS_FIRST) {
 		responder->va = packet->va;
 		responder->rkey = packet->rkey;
@@ -214,7 +216,7 @@ static bool execute_write(struct qp *qp, const struct packet *packet, struct ref
 				      &(struct ib_uverbs_wc){ .opcode = IBV_WC_RECV_RDMA_WITH_IMM,
 							      .byte_len = responder->length },
 				      refusal);
-	qp->transport->memory_written = true;
+	store_relaxed(&qp->transport->memory_written, true);
 	return true;
 }
 

@@ -31,6 +31,12 @@ static inline struct injected_fault qp_inject(struct qp *qp, uint32_t kinds,
 					  peer);
 }
 
+/* Pollers read this count without the lock. */
+static inline void transport_add_pending(struct transport *transport, int change)
+{
+	store_relaxed(&transport->sends_pending, transport->sends_pending + change);
+}
+
 static inline uint32_t packets_for(uint32_t length, uint32_t mtu)
 {
 	return length <= mtu ? 1 : ((length - 1) >> __builtin_ctz(mtu)) + 1;

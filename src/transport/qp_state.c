@@ -163,8 +163,7 @@ static void reset(struct qp *qp)
 	struct receive_queue *receives = qp->receive_queue;
 
 	recovery_stop(qp);
-	qp->transport->sends_pending -=
-		(qp->requester.prepared - qp->requester.head) & qp->send_queue.mask;
+	transport_add_pending(qp->transport, -(int)((qp->requester.prepared - qp->requester.head) & qp->send_queue.mask));
 	memset(&qp->requester, 0, sizeof(qp->requester));
 	memset(&qp->responder, 0, sizeof(qp->responder));
 	qp->responder.responses = responses;

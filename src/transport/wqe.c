@@ -130,7 +130,7 @@ void wqe_prepare(struct qp *qp, struct rxe_send_wqe *wqe)
 	const char *problem = format_problem(qp, wqe, kind);
 	uint64_t length;
 
-	qp->transport->sends_pending++;
+	transport_add_pending(qp->transport, 1);
 	wqe->status = IBV_WC_SUCCESS;
 	wqe->first_psn = wqe_end_psn(wqe) = qp->requester.assigned_psn;
 	wqe_flags(wqe) = kind->flags | (is_inline(wqe) ? WQE_INLINE : 0);
@@ -167,7 +167,7 @@ static bool complete_oldest(struct qp *qp, enum ibv_wc_status status)
 	if (requester->prepared == requester->head)
 		requester->prepared = next;
 	else
-		qp->transport->sends_pending--;
+		transport_add_pending(qp->transport, -1);
 	if (requester->sending == requester->head)
 		requester->sending = next;
 	requester->head = next;

@@ -1,0 +1,26 @@
+/*
+ * Keeps ThreadSanitizer, in a program built with it, from reporting our work. It sees our calls of
+ * libc but not our atomics, and an adapter's DMA is nothing that it would see at all.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define ANNOTATION(name) \
+	void name(const char *file, int line) __attribute__((weak, visibility("default")))
+
+ANNOTATION(AnnotateIgnoreWritesBegin); /* ThreadSanitizer ignores reads along with writes */
+ANNOTATION(AnnotateIgnoreWritesEnd);
+#undef ANNOTATION
+
+static inline void races_ignore(void)
+{
+	if (unlikely(AnnotateIgnoreWritesBegin))
+		AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+}
+
+static inline void races_heed(void)
+{
+	if (unlikely(AnnotateIgnoreWritesEnd))
+		AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+}
