@@ -72,6 +72,16 @@ static inline void cpu_relax(void)
 #endif
 }
 
+static inline void prefetch_for_writing(const void *address)
+{
+#if defined(__x86_64__)
+	/* The builtin gives a mere read unless the compiler is told that the processor has this. */
+	__asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 /* Copies as much as fits, and always terminates. */
 static inline void copy_string(char *to, size_t size, const char *from)
 {

@@ -27,6 +27,11 @@ int datapath_doorbell(struct qp_object *object)
 	lane_glance_at_clock(lane);
 	error = qp_doorbell(&object->qp);
 	lane_settle(object);
+	/* A program that trades direct copies never polls, and its peer's notices would pile up. */
+	if (unlikely(object->streak) && !lane->attended) {
+		lane_transmit(lane);
+		link_poll_inbox(&lane->link);
+	}
 	lane_unlock(lane);
 	if (unlikely(error))
 		log_warn("QP 0x%x cannot send before it is in RTS; connect it first", object->qp.qpn);

@@ -12,6 +12,9 @@
 #include "engine/lane.h"
 
 #define TAIL_SIZE 8
+/* A stream is faster through the ring, so only this many unanswered WRITEs in a row go directly. */
+#define MAX_STREAK 4
+#define STREAK_GAP (20 * MICROSECOND)
 
 static struct packet implied_ack(const struct qp *qp, uint32_t psn)
 {
@@ -85,6 +88,17 @@ static bool check_and_copy(struct qp_object *object, struct outlet *outlet, cons
 	return true;
 }
 
+static bool is_streaming(struct qp_object *object)
+{
+	uint64_t now = clock_now();
+
+	if (object->qp.responder.msn != object->streak_msn || now - object->streak_time > STREAK_GAP)
+		object->streak = 0;
+	object->streak_msn = object->qp.responder.msn;
+	object->streak_time = now;
+	return ++object->streak > MAX_STREAK;
+}
+
 static struct outlet *find_watching_peer(struct qp_object *object, const struct packet *frame)
 {
 	const struct qp *qp = &object->qp;
@@ -100,6 +114,7 @@ static struct outlet *find_watching_peer(struct qp_object *object, const struct 
 	if (!outlet || load_relaxed(&outlet->header->attention) != ATTENTION_WATCHING ||
 	    outlet->forbids_copies || !outlet->process ||
 	    outlet->header->pid_namespace != link->header->pid_namespace ||
+	    outlet->header->pid == link->header->pid || is_streaming(object) ||
 	    !frame_writer_has_room(&outlet->writer, frame->length))
 		return NULL;
 	return devices[qp->path.device].active && devices[qp->path.owner].active &&

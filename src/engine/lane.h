@@ -28,6 +28,7 @@ struct lane {
 	bool responders_first;
 	uint32_t polls, activity; /* by the program; the thread looks whether they move */
 	uint32_t armed_cqs;
+	uint32_t last_batch; /* frames that the last round took from the inbox */
 
 	struct list responders, datagram_senders, busy_lines;
 	struct timers timers;

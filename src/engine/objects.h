@@ -75,6 +75,8 @@ struct qp_object {
 	uint64_t ring_position; /* after its last request, in the ring to a peer on this host */
 	bool ack_implied; /* by a direct copy */
 	uint32_t direct_epoch, direct_psn; /* the peer's, after the last direct copy */
+	uint32_t streak, streak_msn;	   /* WRITEs in a row, since the peer's last message */
+	uint64_t streak_time;
 	struct qp qp;
 
 	struct receive_queue own_receives;

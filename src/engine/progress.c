@@ -206,7 +206,7 @@ bool lane_progress(struct lane *lane, const struct cq *polled)
 
 	if (lane->acks_deferred)
 		transmit(lane, false);
-	received = link_poll_inbox(&lane->link);
+	lane->last_batch = received = link_poll_inbox(&lane->link);
 	while (batches < WIRE_BATCHES && (!batches || !has_completion(polled)) && link_poll_wire(&lane->link))
 		batches++;
 	/* Timers come after packets: an ACK that waited while we did not run is no timeout. */

@@ -13,6 +13,7 @@
 #define NAP MILLISECOND
 /* For an idle program, staying awake this long after a packet saves the next one a wake-up. */
 #define LINGER (50 * MICROSECOND)
+#define STREAM_LAG (3 * MICROSECOND)
 #define SWEEP_INTERVAL (500 * MILLISECOND)
 #define RECONNECT_INTERVAL (100 * MILLISECOND)
 
@@ -62,9 +63,16 @@ static void look_at_program(struct thread *thread, uint64_t now)
 	}
 }
 
+/* Right behind a sender of small messages, we would take each cache line from under its hands. */
+static void fall_behind(void)
+{
+	for (uint64_t until = clock_now() + STREAM_LAG; clock_now() < until;)
+		cpu_relax();
+}
+
 static bool serve_lanes(struct thread *thread)
 {
-	bool worked = false;
+	bool worked = false, chasing = false;
 
 	for (uint32_t i = 0; i < thread->lanes; i++) {
 		struct lane *lane = thread->process->lanes[i];
@@ -75,8 +83,11 @@ static bool serve_lanes(struct thread *thread)
 			sched_yield();
 		lane_lock(lane);
 		worked |= lane_progress(lane, NULL);
+		chasing |= lane->last_batch > 1 && !lane->backlogged && !link_inbox_waiting(&lane->link);
 		pthread_mutex_unlock(&lane->lock);
 	}
+	if (chasing)
+		fall_behind();
 	return worked;
 }
 

@@ -1,6 +1,7 @@
 #include "link/frame_ring.h"
 
 #define LINE 64
+#define WRITE_AHEAD (4 * LINE)
 #define MAX_FRAME_OVERHEAD (3 * LINE)
 
 enum { FLAG_KIND_MASK = 3, FLAG_IPV6 = 4, FLAG_PLACED = 8, FLAG_WRAP = 16 };
@@ -132,6 +133,8 @@ int frame_write(struct frame_writer *writer, const struct envelope *envelope,
 	if (has_headers(flags))
 		packet_encode_headers(packet, bytes + bth_offset(flags));
 	publish(writer, header, size);
+	/* The reader has had every line; taking one back now saves waiting for it later. */
+	prefetch_for_writing(header_at(writer->ring, writer->head + WRITE_AHEAD));
 	return 0;
 }
 
