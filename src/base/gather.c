@@ -17,9 +17,7 @@ static void run_read(void *argument)
 		size_t length = min_u64(piece->iov_len, read->length);
 
 		memcpy(read->to, piece->iov_base, length);
-		piece->iov_base = (char *)piece->iov_base + length;
-		piece->iov_len -= length;
-		read->gather->next += !piece->iov_len;
+		gather_skip(read->gather, length);
 		read->to += length;
 		read->length -= length;
 	}

@@ -10,5 +10,15 @@ struct gather {
 	struct iovec *next;
 };
 
+/* Passes over bytes of the current piece. */
+static inline void gather_skip(struct gather *gather, size_t length)
+{
+	struct iovec *piece = gather->next;
+
+	piece->iov_base = (char *)piece->iov_base + length;
+	piece->iov_len -= length;
+	gather->next += !piece->iov_len;
+}
+
 /* Returns -EFAULT if the source is not readable. */
 int gather_read(struct gather *gather, void *to, size_t length);

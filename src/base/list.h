@@ -64,7 +64,7 @@ static inline void *list_item(const struct list *head, struct list *node, size_t
 	((item) ? (type *)list_item(head, (item)->member.next, offsetof(type, member)) : NULL)
 
 /* Declares `item`. The body may remove that item, but no other. */
-#define list_for_each(item, head, type, member)                             \
-	for (type *item = list_first(head, type, member),                   \
-		  *item##_next = list_next(head, item, type, member);       \
+#define list_for_each(item, head, type, member)                       \
+	for (type *item = list_first(head, type, member),             \
+		  *item##_next = list_next(head, item, type, member); \
 	     item; item = item##_next, item##_next = list_next(head, item, type, member))

@@ -35,7 +35,8 @@ static int read_level(void)
 	if (level >= 0)
 		return level;
 	snprintf(line, sizeof(line),
-		 "uroce: UROCE_LOG=%s is no log level; choose off, error, warn, info or debug", word);
+		 "uroce: UROCE_LOG=%s is no log level; choose off, error, warn, info or debug",
+		 word);
 	write_line(line, sizeof(line));
 	return LOG_WARN;
 }

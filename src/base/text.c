@@ -8,9 +8,10 @@
 #include "base/log.h"
 
 const struct unit byte_units[] = {
-	{ "", 1 },	  { "b", 1 },	     { "k", 0x1p10 }, { "kb", 0x1p10 }, { "kib", 0x1p10 },
-	{ "m", 0x1p20 },  { "mb", 0x1p20 },  { "mib", 0x1p20 }, { "g", 0x1p30 }, { "gb", 0x1p30 },
-	{ "gib", 0x1p30 }, { "t", 0x1p40 },  { "tb", 0x1p40 }, { "tib", 0x1p40 }, { NULL, 0 },
+	{ "", 1 },	   { "b", 1 },	      { "k", 0x1p10 },	 { "kb", 0x1p10 },
+	{ "kib", 0x1p10 }, { "m", 0x1p20 },   { "mb", 0x1p20 },	 { "mib", 0x1p20 },
+	{ "g", 0x1p30 },   { "gb", 0x1p30 },  { "gib", 0x1p30 }, { "t", 0x1p40 },
+	{ "tb", 0x1p40 },  { "tib", 0x1p40 }, { NULL, 0 },
 };
 
 const struct unit time_units[] = {
@@ -18,10 +19,9 @@ const struct unit time_units[] = {
 };
 
 const struct unit bit_rate_units[] = {
-	{ "k", 1e3 }, { "kbit", 1e3 }, { "kbit/s", 1e3 }, { "kbps", 1e3 },
-	{ "m", 1e6 }, { "mbit", 1e6 }, { "mbit/s", 1e6 }, { "mbps", 1e6 },
-	{ "g", 1e9 }, { "gbit", 1e9 }, { "gbit/s", 1e9 }, { "gbps", 1e9 },
-	{ NULL, 0 },
+	{ "k", 1e3 },	   { "kbit", 1e3 },   { "kbit/s", 1e3 }, { "kbps", 1e3 }, { "m", 1e6 },
+	{ "mbit", 1e6 },   { "mbit/s", 1e6 }, { "mbps", 1e6 },	 { "g", 1e9 },	  { "gbit", 1e9 },
+	{ "gbit/s", 1e9 }, { "gbps", 1e9 },   { NULL, 0 },
 };
 
 const struct unit probability_units[] = { { "", 1 }, { "%", 0.01 }, { NULL, 0 } };

@@ -33,7 +33,8 @@ static void record(void *context, uint64_t time, const uint8_t *packet, uint32_t
 	static uint8_t frame[SNAPSHOT_LENGTH] = { 2, 0, 0, 0, 0, 0, 2 };
 	struct recorder *recorder = context;
 	bool ipv4 = packet[0] >> 4 == 4;
-	struct pcap_pkthdr header = { .ts = { (time_t)(time / SECOND), (suseconds_t)(time % SECOND) } };
+	struct pcap_pkthdr header = { .ts = { (time_t)(time / SECOND),
+					      (suseconds_t)(time % SECOND) } };
 
 	size = min_u64(size, sizeof(frame) - ETHER_HDR_LEN);
 	memcpy(frame + ETHER_HDR_LEN, packet, size);
@@ -49,8 +50,10 @@ static int open_peer(struct link *link, uint32_t lane, struct peer_files *files)
 {
 	struct control_reply reply;
 	struct control_fds fds;
-	int error = control_call(container_of(link, struct recorder, link)->session.control,
-				 &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = lane }, NULL, &reply, &fds);
+	int error =
+		control_call(container_of(link, struct recorder, link)->session.control,
+			     &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = lane },
+			     NULL, &reply, &fds);
 
 	if (!error)
 		*files = (struct peer_files){ fds.fds[0], fds.fds[1], fds.fds[2], reply.number };
@@ -63,27 +66,37 @@ static int take_lane(struct recorder *recorder, struct control_reply *reply)
 	struct session *session = &recorder->session;
 	struct lane_header *header;
 	struct control_fds sockets = { 0 };
-	int objects = memory_file("uroce-objects", sizeof(struct process_file)), inbox = link_create_inbox(&header);
+	int objects = memory_file("uroce-objects", sizeof(struct process_file)),
+	    inbox = link_create_inbox(&header);
 	int error;
 
 	recorder->wake_fd = fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (objects < 0 || inbox < 0 || recorder->wake_fd < 0)
-		return because(&reply->reason, EMFILE, "cannot make a ring; raise `ulimit -n` or `ulimit -v`");
-	error = control_call(session->control, &(struct control_request){ .op = CONTROL_ATTACH, .number = NEW_SLOT },
-			     &(struct control_fds){ 2, { objects, recorder->wake_fd } }, reply, NULL);
+		return because(&reply->reason, EMFILE,
+			       "cannot make a ring; raise `ulimit -n` or `ulimit -v`");
+	error = control_call(session->control,
+			     &(struct control_request){ .op = CONTROL_ATTACH, .number = NEW_SLOT },
+			     &(struct control_fds){ 2, { objects, recorder->wake_fd } }, reply,
+			     NULL);
 	if (!error)
-		error = control_call(session->control, &(struct control_request){ .op = CONTROL_ADD_LANE, .number = NEW_SLOT },
-				     &(struct control_fds){ 1, { inbox } }, reply, &sockets);
+		error = control_call(
+			session->control,
+			&(struct control_request){ .op = CONTROL_ADD_LANE, .number = NEW_SLOT },
+			&(struct control_fds){ 1, { inbox } }, reply, &sockets);
 	control_fds_release(&sockets);
 	if (!error)
-		link_init(&recorder->link, &ops, session->state, reply->number, header, -1, &recorder->now);
+		link_init(&recorder->link, &ops, session->state, reply->number, header, -1,
+			  &recorder->now);
 	return error;
 }
 
 static int select_devices(struct recorder *recorder, uint32_t devices, struct control_reply *reply)
 {
 	return session_call(&recorder->session,
-			    &(struct control_request){ .op = CONTROL_CAPTURE, .number = recorder->link.lane, .device = devices }, reply);
+			    &(struct control_request){ .op = CONTROL_CAPTURE,
+						       .number = recorder->link.lane,
+						       .device = devices },
+			    reply);
 }
 
 static unsigned int drain(struct recorder *recorder)
@@ -99,19 +112,22 @@ static unsigned int drain(struct recorder *recorder)
 /* Runs until a signal, the end of the devices, or a failure to write, which it returns. */
 static int record_all(struct recorder *recorder, const sigset_t *unblocked)
 {
-	struct pollfd fds[] = { { recorder->wake_fd, POLLIN, 0 }, { recorder->session.control, POLLRDHUP, 0 } };
+	struct pollfd fds[] = { { recorder->wake_fd, POLLIN, 0 },
+				{ recorder->session.control, POLLRDHUP, 0 } };
 	uint64_t count;
 
 	while (!stopped && !fds[1].revents) {
 		bool busy = drain(recorder);
 
-		if (!busy && (pcap_dump_flush(recorder->file) || ferror(pcap_dump_file(recorder->file))))
+		if (!busy &&
+		    (pcap_dump_flush(recorder->file) || ferror(pcap_dump_file(recorder->file))))
 			return -errno;
 		if (!busy) {
 			exchange(&recorder->link.header->attention, ATTENTION_ASLEEP);
 			busy = link_inbox_waiting(&recorder->link);
 		}
-		if (ppoll(fds, ARRAY_SIZE(fds), busy ? &(struct timespec){ 0 } : NULL, unblocked) > 0)
+		if (ppoll(fds, ARRAY_SIZE(fds), busy ? &(struct timespec){ 0 } : NULL, unblocked) >
+		    0)
 			raw_read(recorder->wake_fd, &count, sizeof(count));
 	}
 	return 0;
@@ -146,7 +162,8 @@ static int capture(struct recorder *recorder, uint32_t devices, const char *path
 	catch_signals(&unblocked);
 	if (take_lane(recorder, &reply) || select_devices(recorder, devices, &reply))
 		return fail("%s", reply.reason.text);
-	recorder->pcap = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAPSHOT_LENGTH, PCAP_TSTAMP_PRECISION_NANO);
+	recorder->pcap = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAPSHOT_LENGTH,
+							      PCAP_TSTAMP_PRECISION_NANO);
 	recorder->file = recorder->pcap ? pcap_dump_open(recorder->pcap, path) : NULL;
 	if (!recorder->file)
 		return fail("cannot write %s: %s; choose another file", path, strerror(errno));
@@ -158,17 +175,21 @@ static int capture(struct recorder *recorder, uint32_t devices, const char *path
 		;
 	if (!error && pcap_dump_flush(recorder->file))
 		error = -errno;
-	fprintf(stderr, "uroce: %llu packets captured, %llu left out\n", (unsigned long long)recorder->packets,
+	fprintf(stderr, "uroce: %llu packets captured, %llu left out\n",
+		(unsigned long long)recorder->packets,
 		(unsigned long long)load_relaxed(&recorder->session.state->capture.left_out));
 	pcap_dump_close(recorder->file);
 	pcap_close(recorder->pcap);
 	/* Closing Wireshark is an ordinary way to stop. */
-	return error && error != -EPIPE ? fail("cannot write %s: %s; the file is cut short", path, strerror(-error)) : EXIT_OK;
+	return error && error != -EPIPE
+		       ? fail("cannot write %s: %s; the file is cut short", path, strerror(-error))
+		       : EXIT_OK;
 }
 
 int command_capture(int argc, char **argv)
 {
-	static const struct option options[] = { { "device", required_argument, NULL, 'd' }, { 0 } };
+	static const struct option options[] = { { "device", required_argument, NULL, 'd' },
+						 { 0 } };
 	static struct recorder recorder;
 	struct reason reason;
 	char name[32] = "";
@@ -182,7 +203,9 @@ int command_capture(int argc, char **argv)
 	if (optind + 1 != argc)
 		return usage_error("capture", "give one file to write, or - for standard output");
 	if (!strcmp(argv[optind], "-") && isatty(STDOUT_FILENO))
-		return usage_error("capture", "standard output is a terminal; pipe it to `wireshark -k -i -` or `tshark -r -`");
+		return usage_error(
+			"capture",
+			"standard output is a terminal; pipe it to `wireshark -k -i -` or `tshark -r -`");
 	if (session_join(&recorder.session, &reason))
 		return fail("%s", reason.text);
 	if (name[0] && (device = state_find_device(recorder.session.state, name)) < 0)

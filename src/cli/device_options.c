@@ -4,7 +4,14 @@
 
 #include "cli/cli.h"
 
-enum { OPTION_NETDEV = 256, OPTION_BOND, OPTION_ADDRESS, OPTION_LIMIT, OPTION_FAULT, OPTION_STATS };
+enum {
+	OPTION_NETDEV = 256,
+	OPTION_BOND,
+	OPTION_ADDRESS,
+	OPTION_LIMIT,
+	OPTION_FAULT,
+	OPTION_STATS
+};
 
 static const struct option long_options[] = {
 	{ "netdev", required_argument, NULL, OPTION_NETDEV },
@@ -17,7 +24,8 @@ static const struct option long_options[] = {
 };
 
 static int (*const parsers[])(struct settings *, const char *, struct reason *) = {
-	settings_add_netdev, settings_set_bond, settings_set_address, settings_add_limit, settings_add_fault,
+	settings_add_netdev, settings_set_bond,	 settings_set_address,
+	settings_add_limit,  settings_add_fault,
 };
 
 int device_options_parse(int argc, char **argv, struct device_options *options)

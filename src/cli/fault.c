@@ -10,8 +10,10 @@ static void print_json(const struct state *state)
 {
 	json_t *faults = json_array(), *report = json_pack("{s:o}", "faults", faults);
 
-	for (const struct fault_rule *rule = state->faults; rule < state->faults + MAX_FAULT_RULES && rule->id; rule++)
-		json_array_append_new(faults, json_pack("{s:s, s:I}", "rule", rule->text, "fired", (json_int_t)load_relaxed(&rule->fired)));
+	for (const struct fault_rule *rule = state->faults;
+	     rule < state->faults + MAX_FAULT_RULES && rule->id; rule++)
+		json_array_append_new(faults, json_pack("{s:s, s:I}", "rule", rule->text, "fired",
+							(json_int_t)load_relaxed(&rule->fired)));
 	json_dumpf(report, stdout, JSON_INDENT(2));
 	putchar('\n');
 	json_decref(report);
@@ -20,7 +22,8 @@ static void print_json(const struct state *state)
 static void print_table(const struct state *state)
 {
 	puts(state->faults[0].id ? "       FIRED  RULE" : "no fault rules");
-	for (const struct fault_rule *rule = state->faults; rule < state->faults + MAX_FAULT_RULES && rule->id; rule++)
+	for (const struct fault_rule *rule = state->faults;
+	     rule < state->faults + MAX_FAULT_RULES && rule->id; rule++)
 		printf("%12llu  %s\n", (unsigned long long)load_relaxed(&rule->fired), rule->text);
 }
 
@@ -53,7 +56,8 @@ static int add(int argc, char **argv)
 		text_append(text, sizeof(request.data), "%s ", argv[i]);
 	request.length = strlen(text);
 	if (request.length + 1 == sizeof(request.data))
-		return usage_error("fault", "a fault rule has at most %d characters", FAULT_TEXT_SIZE - 1);
+		return usage_error("fault", "a fault rule has at most %d characters",
+				   FAULT_TEXT_SIZE - 1);
 	if (fault_rule_parse(text, &rule, &reason))
 		return usage_error("fault", "%s", reason.text);
 	return ask_daemon(&request);

@@ -3,16 +3,16 @@
 #include "base/text.h"
 #include "cli/cli.h"
 
-#define DEVICE_OPTIONS                                                                       \
-	"Device options (with none, one local device that opens no network socket):\n"       \
-	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"     \
-	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"     \
-	"  --bond N             the local device with N simulated members\n"                 \
+#define DEVICE_OPTIONS                                                                        \
+	"Device options (with none, one local device that opens no network socket):\n"        \
+	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"      \
+	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"      \
+	"  --bond N             the local device with N simulated members\n"                  \
 	"  --limit NAME=N       mr, mw, qp, cq, srq, pd, ah or memory (as 64M); repeatable\n" \
 	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"
 
-#define SOURCE_OPTIONS                                  \
-	"  --device NAME        only this device\n"     \
+#define SOURCE_OPTIONS                              \
+	"  --device NAME        only this device\n" \
 	"  --sysfs DIR          read real adapters, from /sys or a copy of it\n"
 
 static const struct command commands[] = {
@@ -21,7 +21,8 @@ static const struct command commands[] = {
 	  "Joins the devices that are up, or starts them for as long as a program uses them.\n"
 	  "Exits as COMMAND does; 125 is uroce's own failure, 126 and 127 are as in a shell.\n\n"
 	  "  --stats              print the counters that COMMAND raised, when it ends\n\n" DEVICE_OPTIONS },
-	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`", DEVICE_OPTIONS },
+	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`",
+	  DEVICE_OPTIONS },
 	{ "down", command_down, "", "remove the devices",
 	  "Programs that still use them get IBV_EVENT_DEVICE_FATAL.\n" },
 	{ "status", command_status, "[--json]", "show devices, processes, QPs, limits and faults",
@@ -29,8 +30,10 @@ static const struct command commands[] = {
 	{ "stat", command_stat, "[--all] [--json | --prometheus] [OPTIONS]", "show the counters",
 	  "  --all                also those that are zero\n"
 	  "  --pid N, --qp N      those of one process, or of one QP\n" SOURCE_OPTIONS },
-	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors", "  --interval SECONDS   between updates; q quits\n" SOURCE_OPTIONS },
-	{ "explain", command_explain, "[COUNTER] [OPTIONS]", "explain a counter, or diagnose the devices",
+	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors",
+	  "  --interval SECONDS   between updates; q quits\n" SOURCE_OPTIONS },
+	{ "explain", command_explain, "[COUNTER] [OPTIONS]",
+	  "explain a counter, or diagnose the devices",
 	  SOURCE_OPTIONS "  --markdown           print the whole counter reference\n" },
 	{ "fault", command_fault, "add RULE | list [--json] | clear", "break things on cue",
 	  "A rule is KIND[=VALUE][,SELECTOR=VALUE...], as in drop,opcode=write,after=100,count=1.\n\n"
@@ -69,8 +72,9 @@ const char *command_choices(void)
 void help_print(FILE *out, const struct command *command)
 {
 	if (command) {
-		fprintf(out, "uroce %s: %s\n\nUsage: uroce %s%s%s\n%s%s", command->name, command->summary, command->name,
-			*command->arguments ? " " : "", command->arguments, *command->details ? "\n" : "", command->details);
+		fprintf(out, "uroce %s: %s\n\nUsage: uroce %s%s%s\n%s%s", command->name,
+			command->summary, command->name, *command->arguments ? " " : "",
+			command->arguments, *command->details ? "\n" : "", command->details);
 		return;
 	}
 	fputs("uroce: an RDMA (RoCEv2) adapter in software\n\n"

@@ -15,7 +15,8 @@ static void complain(const char *command, const char *format, va_list arguments)
 
 	vsnprintf(line, sizeof(line), format, arguments);
 	if (command)
-		text_append(line, sizeof(line), " (see `uroce %s%s--help`)", command, *command ? " " : "");
+		text_append(line, sizeof(line), " (see `uroce %s%s--help`)", command,
+			    *command ? " " : "");
 	text_make_printable(line);
 	fprintf(stderr, "uroce: %s\n", line);
 }
@@ -58,7 +59,8 @@ static bool is_help(const char *argument)
 static bool asks_for_help(const struct command *command, int argc, char **argv)
 {
 	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
-		bool is_value = i > 1 && argv[i - 1][0] == '-' && !strchr(argv[i - 1], '=') && strcmp(argv[i - 1], "--stats") != 0;
+		bool is_value = i > 1 && argv[i - 1][0] == '-' && !strchr(argv[i - 1], '=') &&
+				strcmp(argv[i - 1], "--stats") != 0;
 
 		if (is_help(argv[i]))
 			return true;
@@ -77,7 +79,9 @@ static int dispatch(int argc, char **argv)
 	} else if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V")) {
 		puts("uroce " UROCE_VERSION);
 	} else if (!strcmp(argv[0], "daemon")) { /* what spawn_daemon() runs */
-		return daemon_main(STARTER_FD) == -ENOTSOCK ? usage_error("up", "the daemon starts by itself") : EXIT_OK;
+		return daemon_main(STARTER_FD) == -ENOTSOCK
+			       ? usage_error("up", "the daemon starts by itself")
+			       : EXIT_OK;
 	} else if (!command) {
 		return usage_error("", "'%s' is no command; choose %s", argv[0], command_choices());
 	} else if (asks_for_help(command, argc, argv)) {
@@ -98,7 +102,8 @@ int main(int argc, char **argv)
 	}
 	opterr = 0;
 	status = dispatch(argc - 1, argv + 1);
-	if (status == EXIT_OK && strcmp(argv[1], "capture") != 0 && (fflush(stdout) || ferror(stdout)))
+	if (status == EXIT_OK && strcmp(argv[1], "capture") != 0 &&
+	    (fflush(stdout) || ferror(stdout)))
 		return fail("cannot write the output: %s", strerror(errno));
 	return status;
 }

@@ -33,7 +33,8 @@ static bool has_interpreter(int fd, const Elf64_Ehdr *header)
 	Elf64_Phdr segment;
 
 	for (unsigned int i = 0; i < header->e_phnum; i++)
-		if (pread(fd, &segment, sizeof(segment), (off_t)(header->e_phoff + i * sizeof(segment))) == sizeof(segment) &&
+		if (pread(fd, &segment, sizeof(segment),
+			  (off_t)(header->e_phoff + i * sizeof(segment))) == sizeof(segment) &&
 		    segment.p_type == PT_INTERP)
 			return true;
 	return false;
@@ -47,11 +48,14 @@ static const char *linking_problem(const char *path)
 
 	if (fd < 0)
 		return NULL;
-	if (read(fd, &header, sizeof(header)) == sizeof(header) && !memcmp(header.e_ident, ELFMAG, SELFMAG)) {
+	if (read(fd, &header, sizeof(header)) == sizeof(header) &&
+	    !memcmp(header.e_ident, ELFMAG, SELFMAG)) {
 		if (header.e_ident[EI_CLASS] != ELFCLASS64)
-			problem = "is a 32-bit program, so it cannot see the device; build it for 64 bits";
+			problem =
+				"is a 32-bit program, so it cannot see the device; build it for 64 bits";
 		else if (!has_interpreter(fd, &header))
-			problem = "is statically linked, so it cannot see the device (its children can); link it with libc dynamically";
+			problem =
+				"is statically linked, so it cannot see the device (its children can); link it with libc dynamically";
 	}
 	close(fd);
 	return problem;
@@ -68,7 +72,8 @@ void program_warn_if_blind(const char *command)
 	if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
 	    (status.st_mode & S_ISGID && status.st_gid != getgid()) ||
 	    (getuid() && getxattr(path, "security.capability", NULL, 0) > 0))
-		problem = "is setuid, setgid or has capabilities, so it cannot see the device; run a plain copy of it";
+		problem =
+			"is setuid, setgid or has capabilities, so it cannot see the device; run a plain copy of it";
 	else
 		problem = linking_problem(path);
 	if (problem)

@@ -35,7 +35,8 @@ static int extend_variable(const char *name, const char *item, bool in_front)
 }
 
 /* LD_PRELOAD cannot hold a space or a colon, so such a path goes by way of a link. */
-static int make_loadable(const struct session *session, char library[PATH_MAX], struct reason *reason)
+static int make_loadable(const struct session *session, char library[PATH_MAX],
+			 struct reason *reason)
 {
 	char link[PATH_MAX];
 
@@ -43,16 +44,21 @@ static int make_loadable(const struct session *session, char library[PATH_MAX], 
 		return 0;
 	snprintf(link, sizeof(link), "%s/preload.so", session->directory.path);
 	if (strpbrk(link, " :"))
-		return because(reason, EINVAL, "the loader cannot take a path with a space or a colon; move uroce, or set UROCE_DIR to a path without one");
+		return because(
+			reason, EINVAL,
+			"the loader cannot take a path with a space or a colon; move uroce, or set UROCE_DIR to a path without one");
 	if (access(link, R_OK))
 		unlink(link);
 	if (symlink(library, link) && errno != EEXIST)
-		return because(reason, errno, "cannot link to the library from the state directory: %m; set another UROCE_DIR");
+		return because(
+			reason, errno,
+			"cannot link to the library from the state directory: %m; set another UROCE_DIR");
 	memcpy(library, link, PATH_MAX);
 	return 0;
 }
 
-static int prepare_environment(const struct session *session, char library[PATH_MAX], struct reason *reason)
+static int prepare_environment(const struct session *session, char library[PATH_MAX],
+			       struct reason *reason)
 {
 	struct stat lease = { 0 };
 	char text[48];
@@ -65,7 +71,8 @@ static int prepare_environment(const struct session *session, char library[PATH_
 	fcntl(session->lease, F_SETFD, 0);
 	snprintf(text, sizeof(text), "%d:%llu", session->lease, (unsigned long long)lease.st_ino);
 	/* GCC's AddressSanitizer would refuse to start behind any preloaded library. */
-	if (setenv("UROCE_LEASE", text, true) || setenv("UROCE_DIR", session->directory.path, true) ||
+	if (setenv("UROCE_LEASE", text, true) ||
+	    setenv("UROCE_DIR", session->directory.path, true) ||
 	    extend_variable("LD_PRELOAD", library, false) ||
 	    extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0", true))
 		return because(reason, ENOMEM, "out of memory");
@@ -111,7 +118,10 @@ static void print_stats(struct session *session)
 	struct counters counters;
 
 	for_each_device(device, session->state) {
-		if (session_call(session, &(struct control_request){ .op = CONTROL_READ_JOB, .device = device_index(session->state, device) },
+		if (session_call(session,
+				 &(struct control_request){
+					 .op = CONTROL_READ_JOB,
+					 .device = device_index(session->state, device) },
 				 &reply)) {
 			fail("no statistics: %s", reply.reason.text);
 			return;

@@ -11,7 +11,8 @@
 
 static int not_running(struct reason *reason)
 {
-	return because(reason, ESRCH, "no devices are up; start them with `uroce up`, or use `uroce run`");
+	return because(reason, ESRCH,
+		       "no devices are up; start them with `uroce up`, or use `uroce run`");
 }
 
 static int greet(struct session *session, enum control_op op, struct control_reply *reply)
@@ -23,7 +24,8 @@ static int greet(struct session *session, enum control_op op, struct control_rep
 	if (session->control < 0)
 		return -ESRCH;
 	setsockopt(session->control, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	error = control_call(session->control, &(struct control_request){ .op = op }, NULL, reply, NULL);
+	error = control_call(session->control, &(struct control_request){ .op = op }, NULL, reply,
+			     NULL);
 	if (error)
 		fd_release(&session->control);
 	return error;
@@ -35,12 +37,15 @@ static int await_exit(const struct session *session, struct reason *reason)
 	uint64_t give_up = clock_now() + DAEMON_PATIENCE_SECONDS * SECOND / 2;
 	int lock;
 
-	while ((lock = directory_lock(&session->directory, DAEMON_LOCK_FILE, LOCK_EX | LOCK_NB)) == -EWOULDBLOCK &&
+	while ((lock = directory_lock(&session->directory, DAEMON_LOCK_FILE, LOCK_EX | LOCK_NB)) ==
+		       -EWOULDBLOCK &&
 	       clock_now() < give_up)
 		clock_sleep(MILLISECOND / 2);
 	if (lock == -EWOULDBLOCK)
-		return because(reason, ETIMEDOUT, "the daemon does not answer; continue or kill the process `uroce daemon %.150s`",
-			       session->directory.path);
+		return because(
+			reason, ETIMEDOUT,
+			"the daemon does not answer; continue or kill the process `uroce daemon %.150s`",
+			session->directory.path);
 	fd_release(&lock);
 	return 0;
 }
@@ -55,7 +60,8 @@ static bool lease_is_held(const struct session *session)
 }
 
 /* Returns 1 if a daemon has died and left devices that are still wanted. */
-static int find_survivors(const struct session *session, const struct settings *wanted, struct reason *reason)
+static int find_survivors(const struct session *session, const struct settings *wanted,
+			  struct reason *reason)
 {
 	bool in_use = lease_is_held(session), adopt;
 	struct state *state;
@@ -64,7 +70,8 @@ static int find_survivors(const struct session *session, const struct settings *
 	if (error)
 		return in_use && error == -EPROTO ? error : 0;
 	adopt = !state->removed &&
-		(in_use || (state->persistent && (!wanted || !settings_compare(&state->settings, wanted, reason))));
+		(in_use || (state->persistent &&
+			    (!wanted || !settings_compare(&state->settings, wanted, reason))));
 	state_unmap(state);
 	return adopt;
 }
@@ -75,11 +82,14 @@ static int take_lease(struct session *session, struct reason *reason)
 		session->lease = directory_lock(&session->directory, LEASE_FILE, LOCK_SH);
 	if (session->lease >= 0)
 		return 0;
-	return because(reason, -session->lease, "cannot write in %.150s: %s; free some space there, or set another UROCE_DIR",
-		       session->directory.path, strerror(-session->lease));
+	return because(
+		reason, -session->lease,
+		"cannot write in %.150s: %s; free some space there, or set another UROCE_DIR",
+		session->directory.path, strerror(-session->lease));
 }
 
-static int replace_daemon(struct session *session, const struct settings *settings, bool exact, struct reason *reason)
+static int replace_daemon(struct session *session, const struct settings *settings, bool exact,
+			  struct reason *reason)
 {
 	struct daemon_orders orders = { 0 };
 	struct control_reply reply;
@@ -100,7 +110,8 @@ static int replace_daemon(struct session *session, const struct settings *settin
 	if (error && !orders.adopt)
 		daemon_clean_directory(&session->directory);
 	if (!error && greet(session, CONTROL_HELLO, &reply))
-		return because(reason, EIO, "the daemon stopped at once; see %.150s/" LOG_FILE, session->directory.path);
+		return because(reason, EIO, "the daemon stopped at once; see %.150s/" LOG_FILE,
+			       session->directory.path);
 	return error;
 }
 
@@ -115,12 +126,14 @@ static int enter(struct session *session, bool create, struct reason *reason)
 		return error == -ENOENT && !create ? not_running(reason) : error;
 	lock = directory_lock(&session->directory, START_LOCK_FILE, LOCK_EX);
 	if (lock < 0)
-		because(reason, -lock, "cannot write in %.150s: %s; free some space there, or set another UROCE_DIR",
+		because(reason, -lock,
+			"cannot write in %.150s: %s; free some space there, or set another UROCE_DIR",
 			session->directory.path, strerror(-lock));
 	return lock;
 }
 
-int session_start(struct session *session, const struct settings *settings, bool exact, struct reason *reason)
+int session_start(struct session *session, const struct settings *settings, bool exact,
+		  struct reason *reason)
 {
 	struct control_reply reply;
 	int lock = enter(session, settings, reason), error = lock < 0 ? lock : 0;
@@ -184,7 +197,8 @@ int session_remove_devices(struct reason *reason)
 	return error ? error : (int)reply.number;
 }
 
-int session_call(struct session *session, struct control_request *request, struct control_reply *reply)
+int session_call(struct session *session, struct control_request *request,
+		 struct control_reply *reply)
 {
 	int error = control_call(session->control, request, NULL, reply, NULL);
 
@@ -199,7 +213,8 @@ struct lane_header *session_map_lane(struct session *session, uint32_t lane)
 	struct control_fds files;
 	struct lane_header *header;
 
-	if (control_call(session->control, &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = lane }, NULL,
+	if (control_call(session->control,
+			 &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = lane }, NULL,
 			 &reply, &files))
 		return NULL;
 	header = memory_map(files.fds[0], 0, LANE_RINGS_OFFSET);

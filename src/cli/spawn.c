@@ -58,7 +58,9 @@ int spawn_daemon(const struct directory *directory, const struct daemon_orders *
 		error = control_receive(ends[0], &reply, sizeof(reply), NULL, 0);
 	close(ends[0]);
 	if (error)
-		return because(reason, EIO, "the daemon did not start; check that /proc is mounted, and `ulimit -u`");
+		return because(
+			reason, EIO,
+			"the daemon did not start; check that /proc is mounted, and `ulimit -u`");
 	*reason = reply.reason;
 	return reply.error;
 }

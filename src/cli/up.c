@@ -13,7 +13,8 @@ int command_up(int argc, char **argv)
 	if (first < 0)
 		return EXIT_USAGE;
 	if (first < argc || options.stats)
-		return usage_error("up", "unexpected '%s'", options.stats ? "--stats" : argv[first]);
+		return usage_error("up", "unexpected '%s'",
+				   options.stats ? "--stats" : argv[first]);
 	if (session_start(&session, &options.settings, options.given, &reply.reason))
 		return fail("%s", reply.reason.text);
 	error = session_call(&session, &(struct control_request){ .op = CONTROL_KEEP }, &reply);
@@ -32,7 +33,7 @@ int command_down(int argc, char **argv)
 	if (programs < 0 && programs != -ESRCH)
 		return fail("%s", reason.text);
 	if (programs > 0)
-		log_line(LOG_WARN, "%d %s still using the devices, and got IBV_EVENT_DEVICE_FATAL", programs,
-			 programs == 1 ? "program was" : "programs were");
+		log_line(LOG_WARN, "%d %s still using the devices, and got IBV_EVENT_DEVICE_FATAL",
+			 programs, programs == 1 ? "program was" : "programs were");
 	return EXIT_OK;
 }

@@ -31,15 +31,18 @@ static int make_private(struct directory *directory, struct reason *reason)
 	struct stat status;
 
 	if (fstat(directory->fd, &status) || status.st_uid != geteuid())
-		return because(reason, EACCES,
-			       "the state directory %.150s belongs to another user; set UROCE_DIR to one of your own",
-			       directory->path);
+		return because(
+			reason, EACCES,
+			"the state directory %.150s belongs to another user; set UROCE_DIR to one of your own",
+			directory->path);
 	if (status.st_mode & (S_IWGRP | S_IWOTH) && status.st_mode & S_ISVTX)
-		return because(reason, EACCES,
-			       "the state directory %.150s is shared with other users; set UROCE_DIR to a directory of its own",
-			       directory->path);
+		return because(
+			reason, EACCES,
+			"the state directory %.150s is shared with other users; set UROCE_DIR to a directory of its own",
+			directory->path);
 	if (status.st_mode & (S_IRWXG | S_IRWXO) && fchmod(directory->fd, S_IRWXU))
-		return because(reason, errno, "cannot make %.150s private: %m; set another UROCE_DIR",
+		return because(reason, errno,
+			       "cannot make %.150s private: %m; set another UROCE_DIR",
 			       directory->path);
 	return 0;
 }
@@ -68,16 +71,19 @@ int directory_open(struct directory *directory, bool create, struct reason *reas
 	if (create)
 		make_directories(path);
 	/* The default lies where anyone can plant a link. */
-	directory->fd = fd_own(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (chosen ? 0 : O_NOFOLLOW)));
+	directory->fd =
+		fd_own(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (chosen ? 0 : O_NOFOLLOW)));
 	if (directory->fd < 0)
-		return because(reason, -directory->fd,
-			       "cannot open the state directory %.150s: %s; set UROCE_DIR to one of your own",
-			       path, strerror(-directory->fd));
+		return because(
+			reason, -directory->fd,
+			"cannot open the state directory %.150s: %s; set UROCE_DIR to one of your own",
+			path, strerror(-directory->fd));
 	if (realpath(path, absolute) && strlen(absolute) < sizeof(directory->path)) {
 		copy_string(directory->path, sizeof(directory->path), absolute);
 		error = make_private(directory, reason);
 	} else {
-		error = because(reason, ENAMETOOLONG, "UROCE_DIR is too long; choose a shorter path");
+		error = because(reason, ENAMETOOLONG,
+				"UROCE_DIR is too long; choose a shorter path");
 	}
 	if (error)
 		directory_close(directory);
@@ -91,7 +97,8 @@ void directory_close(struct directory *directory)
 
 int directory_open_file(const struct directory *directory, const char *name, int flags)
 {
-	return fd_own(openat(directory->fd, name, flags | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+	return fd_own(
+		openat(directory->fd, name, flags | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
 }
 
 int directory_lock(const struct directory *directory, const char *name, int operation)
@@ -117,7 +124,8 @@ int directory_map_state(const struct directory *directory, struct state **state,
 	int error;
 
 	if (fd < 0)
-		return because(reason, -fd, "cannot open the devices' state: %s; start them with `uroce up`",
+		return because(reason, -fd,
+			       "cannot open the devices' state: %s; start them with `uroce up`",
 			       strerror(-fd));
 	error = state_map(fd, state, reason);
 	fd_release(&fd);

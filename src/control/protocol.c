@@ -79,15 +79,17 @@ int control_call(int socket, struct control_request *request, const struct contr
 	int error;
 
 	request->version = STATE_VERSION;
-	error = control_send(socket, request, offsetof(struct control_request, data) + request->length,
-			     sent);
+	error = control_send(socket, request,
+			     offsetof(struct control_request, data) + request->length, sent);
 	if (!error)
 		error = control_receive(socket, reply, sizeof(*reply), received, 0);
 	if (error == -EMFILE || error == -ETOOMANYREFS)
-		return because(&reply->reason, EMFILE, "out of file descriptors; raise `ulimit -n`");
+		return because(&reply->reason, EMFILE,
+			       "out of file descriptors; raise `ulimit -n`");
 	if (error)
-		return because(&reply->reason, EPIPE,
-			       "the daemon is gone; any uroce command, such as `uroce status`, starts a new one");
+		return because(
+			&reply->reason, EPIPE,
+			"the daemon is gone; any uroce command, such as `uroce status`, starts a new one");
 	reply->reason.text[sizeof(reply->reason.text) - 1] = '\0';
 	reply->length = min_u64(reply->length, sizeof(reply->data));
 	return reply->error;

@@ -10,20 +10,22 @@
 #define CONTROL_DATA_SIZE 1024
 
 enum control_op {
-	/* The first two keep their numbers in every version, so that any uroce can stop any other. */
+	/* The first two keep their numbers in every version, so that any uroce can stop any other.
+	 */
 	CONTROL_HELLO, /* a daemon that nobody uses answers -ESHUTDOWN, and exits */
 	CONTROL_DOWN,
 	CONTROL_KEEP,
 	CONTROL_SYNC, /* reclaims what dead processes held, before it answers */
 	CONTROL_REFRESH_COUNTERS,
 
-	/* `number` is the slot to resume, or NEW_SLOT. Sends: process file, eventfd, port keeper. */
+	/* `number` is the slot to resume, or NEW_SLOT. Sends: process file, eventfd, port keeper.
+	 */
 	CONTROL_ATTACH,
 	/* `number` likewise. Sends: lane file. Returns: socket, port keeper. */
 	CONTROL_ADD_LANE,
-	CONTROL_OPEN_LANE,    /* returns: lane file, eventfd, process file */
-	CONTROL_WAKE_ALL,     /* after a change to the state that every process must see */
-	CONTROL_JOIN_GROUP,   /* `number` is the lane */
+	CONTROL_OPEN_LANE,  /* returns: lane file, eventfd, process file */
+	CONTROL_WAKE_ALL,   /* after a change to the state that every process must see */
+	CONTROL_JOIN_GROUP, /* `number` is the lane */
 	CONTROL_LEAVE_GROUP,
 	CONTROL_BIND_COUNTERS, /* `number` is a QP that has entered INIT */
 	CONTROL_UNBIND_COUNTERS,
@@ -36,10 +38,10 @@ enum control_op {
 
 	CONTROL_ADD_FAULT, /* `data` is its text */
 	CONTROL_CLEAR_FAULTS,
-	CONTROL_SET_LINK,    /* `data` is a name; `number` is 1 for up */
-	CONTROL_CAPTURE,     /* `number` is the lane; `device` has a bit for each */
-	CONTROL_WATCH_JOB,   /* `job` */
-	CONTROL_READ_JOB,    /* returns a struct counters for `device` */
+	CONTROL_SET_LINK,  /* `data` is a name; `number` is 1 for up */
+	CONTROL_CAPTURE,   /* `number` is the lane; `device` has a bit for each */
+	CONTROL_WATCH_JOB, /* `job` */
+	CONTROL_READ_JOB,  /* returns a struct counters for `device` */
 	CONTROL_OPS,
 };
 

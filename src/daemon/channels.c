@@ -78,8 +78,11 @@ int serve_cm_command(struct call *call)
 	int error;
 
 	if (!channel)
-		return because(reply.reason, EIO, "this rdma_cm channel died with an earlier daemon; create a new one");
-	error = cm_command(&call->daemon->cm, &channel->cm, call->request->data, call->request->length, &reply);
+		return because(
+			reply.reason, EIO,
+			"this rdma_cm channel died with an earlier daemon; create a new one");
+	error = cm_command(&call->daemon->cm, &channel->cm, call->request->data,
+			   call->request->length, &reply);
 	call->reply->length = reply.length;
 	return error;
 }

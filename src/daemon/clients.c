@@ -76,7 +76,9 @@ static int serve_refresh_counters(struct call *call)
 	serve_sync(call);
 	error = daemon_refresh_counters(call->daemon);
 	if (error)
-		because(&call->reply->reason, -error, "cannot write the counter files: %s; free some space in the state directory", strerror(-error));
+		because(&call->reply->reason, -error,
+			"cannot write the counter files: %s; free some space in the state directory",
+			strerror(-error));
 	return error;
 }
 
@@ -128,9 +130,10 @@ static call_handler *const handlers[CONTROL_OPS] = {
 static int serve(struct call *call, struct control_request *request)
 {
 	if (request->version != STATE_VERSION && request->op > CONTROL_DOWN)
-		return because(&call->reply->reason, EPROTO,
-			       "the daemon has state version %d, but this uroce has version %u; stop its programs and run `uroce down`, or set another UROCE_DIR",
-			       STATE_VERSION, request->version);
+		return because(
+			&call->reply->reason, EPROTO,
+			"the daemon has state version %d, but this uroce has version %u; stop its programs and run `uroce down`, or set another UROCE_DIR",
+			STATE_VERSION, request->version);
 	if (request->op >= CONTROL_OPS || request->length > sizeof(request->data))
 		return -EINVAL;
 	request->data[sizeof(request->data) - 1] = '\0';
@@ -149,12 +152,14 @@ static void on_request(struct daemon *daemon, struct watch *watch, uint32_t even
 	if (error == -EAGAIN)
 		return;
 	if (error == -EMFILE)
-		reply.error = because(&reply.reason, EMFILE, "the daemon is out of file descriptors; raise `ulimit -Hn`");
+		reply.error = because(&reply.reason, EMFILE,
+				      "the daemon is out of file descriptors; raise `ulimit -Hn`");
 	else if (!error)
 		reply.error = serve(&call, &request);
 	control_fds_release(&received);
 	if ((error && error != -EMFILE) ||
-	    control_send(watch->fd, &reply, offsetof(struct control_reply, data) + reply.length, &call.sent))
+	    control_send(watch->fd, &reply, offsetof(struct control_reply, data) + reply.length,
+			 &call.sent))
 		close_client(daemon, client);
 }
 
@@ -176,13 +181,16 @@ static void on_connection(struct daemon *daemon, struct watch *watch, uint32_t e
 
 	if (fd == -EMFILE)
 		turn_away_one(daemon);
-	if (fd >= 0 && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) && peer.uid == geteuid())
+	if (fd >= 0 && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) &&
+	    peer.uid == geteuid())
 		client = calloc(1, sizeof(*client));
 	if (!client) {
 		fd_release(&fd);
 		return;
 	}
-	*client = (struct client){ .watch = { fd, on_request }, .pid = peer.pid, .process = NO_PROCESS };
+	*client = (struct client){ .watch = { fd, on_request },
+				   .pid = peer.pid,
+				   .process = NO_PROCESS };
 	list_init(&client->channels);
 	list_append(&daemon->clients, &client->node);
 	if (watch_add(daemon, &client->watch, EPOLLIN))
@@ -193,5 +201,6 @@ int clients_listen(struct daemon *daemon)
 {
 	daemon->spare_fd = fd_own_duplicate(daemon->epoll_fd);
 	daemon->listener = (struct watch){ directory_listen(&daemon->directory), on_connection };
-	return daemon->listener.fd < 0 ? daemon->listener.fd : watch_add(daemon, &daemon->listener, EPOLLIN);
+	return daemon->listener.fd < 0 ? daemon->listener.fd
+				       : watch_add(daemon, &daemon->listener, EPOLLIN);
 }

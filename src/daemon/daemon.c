@@ -19,12 +19,15 @@
 int daemon_reserve(struct daemon *daemon, const void *part, size_t size, struct reason *reason)
 {
 	/* Without this, a full file system would be a SIGBUS in some program. */
-	int error = posix_fallocate(daemon->state_fd, (const char *)part - (const char *)daemon->state, (off_t)size);
+	int error = posix_fallocate(daemon->state_fd,
+				    (const char *)part - (const char *)daemon->state, (off_t)size);
 
 	if (!error)
 		return 0;
-	return because(reason, error, "cannot grow the state in %.150s: %s; free some space there, or set another UROCE_DIR",
-		       daemon->directory.path, strerror(error));
+	return because(
+		reason, error,
+		"cannot grow the state in %.150s: %s; free some space there, or set another UROCE_DIR",
+		daemon->directory.path, strerror(error));
 }
 
 void daemon_clean_directory(const struct directory *directory)
@@ -38,18 +41,22 @@ void daemon_clean_directory(const struct directory *directory)
 
 static int cannot(struct daemon *daemon, const char *what, int error, struct reason *reason)
 {
-	return because(reason, -error, "cannot %s in %.150s: %s; free some space there, or set another UROCE_DIR",
+	return because(reason, -error,
+		       "cannot %s in %.150s: %s; free some space there, or set another UROCE_DIR",
 		       what, daemon->directory.path, strerror(-error));
 }
 
-static int create_state(struct daemon *daemon, const struct settings *settings, struct reason *reason)
+static int create_state(struct daemon *daemon, const struct settings *settings,
+			struct reason *reason)
 {
 	struct state *state;
 	int error;
 
-	daemon->state_fd = directory_open_file(&daemon->directory, STATE_FILE, O_RDWR | O_CREAT | O_EXCL);
+	daemon->state_fd =
+		directory_open_file(&daemon->directory, STATE_FILE, O_RDWR | O_CREAT | O_EXCL);
 	if (daemon->state_fd < 0 || ftruncate(daemon->state_fd, sizeof(*state)))
-		return cannot(daemon, "create the state", daemon->state_fd < 0 ? daemon->state_fd : -errno, reason);
+		return cannot(daemon, "create the state",
+			      daemon->state_fd < 0 ? daemon->state_fd : -errno, reason);
 	daemon->state = state = memory_map(daemon->state_fd, 0, sizeof(*state));
 	if (!state)
 		return cannot(daemon, "map the state", -errno, reason);
@@ -60,8 +67,10 @@ static int create_state(struct daemon *daemon, const struct settings *settings, 
 	error = devices_create(daemon, reason);
 	for (uint32_t i = 0; !error && i < settings->fault_count; i++) {
 		if (settings->faults[i].devices >> state->device_count)
-			return because(reason, ENODEV, "the rule %s names a device that is not there; leave device= out",
-				       settings->faults[i].text);
+			return because(
+				reason, ENODEV,
+				"the rule %s names a device that is not there; leave device= out",
+				settings->faults[i].text);
 		faults_install(daemon, &settings->faults[i]);
 	}
 	return error;
@@ -100,7 +109,8 @@ static void watch_for_the_end(struct daemon *daemon)
 	sigset_t signals;
 
 	snprintf(lease, sizeof(lease), "%s/" LEASE_FILE, daemon->directory.path);
-	daemon->lease_closed = (struct watch){ fd_own(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)), on_lease_closed };
+	daemon->lease_closed =
+		(struct watch){ fd_own(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)), on_lease_closed };
 	if (inotify_add_watch(daemon->lease_closed.fd, lease, IN_CLOSE) >= 0)
 		watch_add(daemon, &daemon->lease_closed, EPOLLIN);
 	sigemptyset(&signals);
@@ -124,7 +134,9 @@ static int open_basics(struct daemon *daemon, struct reason *reason)
 	daemon->epoll_fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
 	daemon->links_changed = (struct watch){ netifs_open(&daemon->netifs), on_links_changed };
 	if (daemon->links_changed.fd < 0 || watch_add(daemon, &daemon->links_changed, EPOLLIN))
-		return because(reason, EIO, "cannot list the host's interfaces; allow NETLINK_ROUTE sockets in this sandbox");
+		return because(
+			reason, EIO,
+			"cannot list the host's interfaces; allow NETLINK_ROUTE sockets in this sandbox");
 	return 0;
 }
 
@@ -132,7 +144,8 @@ static int start(struct daemon *daemon, const struct daemon_orders *orders, stru
 {
 	int error = open_basics(daemon, reason);
 
-	if (error || (error = orders->adopt ? adopt_state(daemon, reason) : create_state(daemon, &orders->settings, reason)))
+	if (error || (error = orders->adopt ? adopt_state(daemon, reason)
+					    : create_state(daemon, &orders->settings, reason)))
 		return error;
 	nldev_init(&daemon->nldev, daemon->state, &daemon->cm);
 	error = gsi_open(daemon, reason);
@@ -158,15 +171,18 @@ static int start(struct daemon *daemon, const struct daemon_orders *orders, stru
 
 void daemon_announce(struct daemon *daemon)
 {
-	int log = directory_open_file(&daemon->directory, LOG_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
+	int log = directory_open_file(&daemon->directory, LOG_FILE,
+				      O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
 	struct reason reason;
 
-	if (device_on_wire(&daemon->state->devices[0]) && daemon->port.keeper < 0 && port_open(daemon, &reason))
+	if (device_on_wire(&daemon->state->devices[0]) && daemon->port.keeper < 0 &&
+	    port_open(daemon, &reason))
 		log_info("%s", reason.text);
 	/* Keeping the starter's standard error would hold its pipes open. */
 	dup2(log < 0 ? STDIN_FILENO : log, STDERR_FILENO);
 	fd_release(&log);
-	control_send(daemon->starter, &(struct control_reply){ .version = STATE_VERSION }, sizeof(struct control_reply), NULL);
+	control_send(daemon->starter, &(struct control_reply){ .version = STATE_VERSION },
+		     sizeof(struct control_reply), NULL);
 	fd_release(&daemon->starter);
 }
 
@@ -179,7 +195,8 @@ static void stop(struct daemon *daemon)
 		fetch_add(&device->fatal_count, 1);
 	daemon_wake_all(daemon);
 	/* The directory may have been emptied, and be another daemon's by now. */
-	if (!fstat(daemon->state_fd, &ours) && !fstatat(daemon->directory.fd, STATE_FILE, &current, 0) &&
+	if (!fstat(daemon->state_fd, &ours) &&
+	    !fstatat(daemon->directory.fd, STATE_FILE, &current, 0) &&
 	    ours.st_ino == current.st_ino)
 		daemon_clean_directory(&daemon->directory);
 	clients_close_all(daemon);
@@ -197,7 +214,8 @@ int daemon_main(int starter)
 	if (!daemon || control_receive(starter, &orders, sizeof(orders), NULL, 0))
 		return -ENOTSOCK;
 	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ min_u64(files.rlim_max, FD_LIMIT), files.rlim_max });
+		setrlimit(RLIMIT_NOFILE,
+			  &(struct rlimit){ min_u64(files.rlim_max, FD_LIMIT), files.rlim_max });
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	daemon->starter = fd_own(starter);

@@ -35,7 +35,8 @@ static void follow_kernel_bond(struct device *device, const struct netifs *netif
 
 	for (size_t i = 0; i < netifs->link_count && count < MAX_MEMBERS; i++)
 		if (netifs->links[i].master == device->ifindex)
-			copy_string(device->members[count++].name, IF_NAMESIZE, netifs->links[i].name);
+			copy_string(device->members[count++].name, IF_NAMESIZE,
+				    netifs->links[i].name);
 	for (uint32_t i = count; i < MAX_MEMBERS; i++)
 		device->members[i].live = false;
 	store_release(&device->member_count, count);
@@ -71,18 +72,23 @@ static bool is_up(const struct member *member)
 }
 
 /* A member leaves at once, and comes back the later the more it has flapped. */
-static bool judge_member(struct member *member, struct probation *probation, uint64_t now, bool needed)
+static bool judge_member(struct member *member, struct probation *probation, uint64_t now,
+			 bool needed)
 {
 	if (!is_up(member)) {
 		if (member->live || probation->until) {
-			probation->recent_failures = now - probation->last_failure < FLAP_MEMORY ? probation->recent_failures + 1 : 0;
+			probation->recent_failures = now - probation->last_failure < FLAP_MEMORY
+							     ? probation->recent_failures + 1
+							     : 0;
 			probation->last_failure = now;
 		}
 		probation->until = 0;
 		return false;
 	}
 	if (!member->live && !probation->until && probation->last_failure)
-		probation->until = now + min_u64(FIRST_PROBATION << min_u64(probation->recent_failures, 8), LONGEST_PROBATION);
+		probation->until =
+			now + min_u64(FIRST_PROBATION << min_u64(probation->recent_failures, 8),
+				      LONGEST_PROBATION);
 	if (now < probation->until && !needed)
 		return false;
 	probation->until = 0;
@@ -100,10 +106,12 @@ static bool update_members(struct daemon *daemon, struct device *device)
 	for (uint32_t i = 0; i < device->member_count; i++) {
 		struct member *member = &device->members[i];
 		/* A kernel bond has delays of its own, and we only report what it does. */
-		bool live = judge_member(member, &probation[i], daemon->now, needed || device->form == FORM_KERNEL_BOND);
+		bool live = judge_member(member, &probation[i], daemon->now,
+					 needed || device->form == FORM_KERNEL_BOND);
 
 		if (live != member->live)
-			log_info("%s: member %s is %s", device->name, member->name, live ? "up" : "down");
+			log_info("%s: member %s is %s", device->name, member->name,
+				 live ? "up" : "down");
 		changed |= live != member->live;
 		lost += member->live && !live;
 		live_count += live;
@@ -122,7 +130,8 @@ static bool update_device(struct daemon *daemon, struct device *device)
 	struct state *state = daemon->state;
 	bool carrier = !device_on_wire(device) || follow_interfaces(device, &daemon->netifs);
 	bool changed = update_members(daemon, device);
-	bool active = carrier && !device->disabled && (!device->member_count || device->live_members);
+	bool active =
+		carrier && !device->disabled && (!device->member_count || device->live_members);
 	bool readdressed = gids_update(device, &daemon->netifs, &state->settings.bond_address);
 	bool toggled = active != device->active;
 
@@ -157,7 +166,8 @@ uint64_t devices_deadline(const struct daemon *daemon)
 
 	for_each_device(device, daemon->state) {
 		for (uint32_t i = 0; i < device->member_count; i++) {
-			uint64_t until = daemon->probation[device_index(daemon->state, device)][i].until;
+			uint64_t until =
+				daemon->probation[device_index(daemon->state, device)][i].until;
 
 			deadline = min_u64(deadline, until ? until : NEVER);
 		}
@@ -165,13 +175,15 @@ uint64_t devices_deadline(const struct daemon *daemon)
 	return deadline;
 }
 
-static int set_member(struct call *call, const struct device *device, struct member *member, bool up)
+static int set_member(struct call *call, const struct device *device, struct member *member,
+		      bool up)
 {
 	if (device->form == FORM_KERNEL_BOND)
 		return because(&call->reply->reason, EOPNOTSUPP,
 			       "the kernel picks among the members of %s; run `ip link set %s %s`",
 			       device->netdev, member->name, up ? "up" : "down");
-	/* A peer on the wire cannot tell, so we go on hearing it once what was in flight is lost. */
+	/* A peer on the wire cannot tell, so we go on hearing it once what was in flight is lost.
+	 */
 	member->deaf_until = device_on_wire(device) ? call->daemon->now + IN_FLIGHT_TIME : NEVER;
 	store_release(&member->disabled, !up);
 	devices_update(call->daemon);
@@ -192,10 +204,12 @@ int serve_set_link(struct call *call)
 		}
 		text_append(names, sizeof(names), "%s%s", names[0] ? ", " : "", device->name);
 		for (uint32_t i = 0; i < device->member_count; i++) {
-			if (!(device_on_wire(device) ? strcmp : strcasecmp)(device->members[i].name, name))
+			if (!(device_on_wire(device) ? strcmp : strcasecmp)(device->members[i].name,
+									    name))
 				return set_member(call, device, &device->members[i], up);
 			text_append(names, sizeof(names), ", %s", device->members[i].name);
 		}
 	}
-	return because(&call->reply->reason, ENOENT, "'%.40s' is no device or bond member; choose among %s", name, names);
+	return because(&call->reply->reason, ENOENT,
+		       "'%.40s' is no device or bond member; choose among %s", name, names);
 }

@@ -14,9 +14,12 @@ bool early_hold(struct daemon *daemon, unsigned int device, const struct flow *f
 {
 	struct early_request *request = &daemon->early[daemon->early_count];
 
-	if (daemon->early_count == MAX_EARLY_REQUESTS || !cm_lacks_listener(&daemon->cm, device, flow, mad))
+	if (daemon->early_count == MAX_EARLY_REQUESTS ||
+	    !cm_lacks_listener(&daemon->cm, device, flow, mad))
 		return false;
-	*request = (struct early_request){ .until = daemon->now + PATIENCE, .device = device, .flow = *flow };
+	*request = (struct early_request){ .until = daemon->now + PATIENCE,
+					   .device = device,
+					   .flow = *flow };
 	memcpy(request->mad, mad, MAD_SIZE);
 	daemon->early_count++;
 	return true;

@@ -6,7 +6,12 @@ struct candidates {
 	struct gid_entry entries[GID_TABLE_SIZE - 1];
 };
 
-enum rank { RANK_IPV4, RANK_IPV6, RANK_LINK_LOCAL, RANKS };
+enum rank {
+	RANK_IPV4,
+	RANK_IPV6,
+	RANK_LINK_LOCAL,
+	RANKS
+};
 
 static enum rank rank_of(const union ibv_gid *gid)
 {
@@ -21,15 +26,17 @@ static bool contains(const struct gid_entry *entries, uint32_t count, const unio
 	return false;
 }
 
-static void offer(struct candidates *candidates, const union ibv_gid *gid, uint32_t ifindex, const char *netdev)
+static void offer(struct candidates *candidates, const union ibv_gid *gid, uint32_t ifindex,
+		  const char *netdev)
 {
 	struct gid_entry *entry = &candidates->entries[candidates->count];
 
 	if (contains(candidates->entries, candidates->count, gid))
 		return;
 	if (candidates->count == ARRAY_SIZE(candidates->entries)) {
-		log_warn("the GID table is full, so %s is left out; use --netdev to choose an interface",
-			 gid_format(gid).text);
+		log_warn(
+			"the GID table is full, so %s is left out; use --netdev to choose an interface",
+			gid_format(gid).text);
 		return;
 	}
 	*entry = (struct gid_entry){ .gid = *gid, .ifindex = ifindex };
@@ -60,7 +67,8 @@ static void collect(const struct device *device, const struct netifs *netifs,
 			const struct netif_address *address = &netifs->addresses[i];
 			const struct netif *link = netif_by_index(netifs, address->index);
 
-			if (link && rank_of(&address->gid) == rank && belongs(device, link, &address->gid, bond_address))
+			if (link && rank_of(&address->gid) == rank &&
+			    belongs(device, link, &address->gid, bond_address))
 				offer(candidates, &address->gid, link->index, link->name);
 		}
 	}
@@ -76,7 +84,8 @@ static void place(struct gid_entry *table, const struct gid_entry *entry)
 	}
 }
 
-bool gids_update(struct device *device, const struct netifs *netifs, const union ibv_gid *bond_address)
+bool gids_update(struct device *device, const struct netifs *netifs,
+		 const union ibv_gid *bond_address)
 {
 	struct gid_entry table[GID_TABLE_SIZE];
 	struct candidates wanted;
@@ -87,10 +96,12 @@ bool gids_update(struct device *device, const struct netifs *netifs, const union
 		if (!contains(wanted.entries, wanted.count, &table[i].gid))
 			memset(&table[i], 0, sizeof(table[i]));
 	/* Index 0 always works, and is IPv4 if it can be. Anything else there is a second copy. */
-	if (wanted.count && (gid_is_zero(&table[0].gid) || rank_of(&wanted.entries[0].gid) < rank_of(&table[0].gid)))
+	if (wanted.count && (gid_is_zero(&table[0].gid) ||
+			     rank_of(&wanted.entries[0].gid) < rank_of(&table[0].gid)))
 		table[0] = wanted.entries[0];
 	for (uint32_t i = 0; i < wanted.count; i++) {
-		uint32_t first = gid_is_ipv4(&wanted.entries[i].gid) || device->form == FORM_BOND ? 0 : 1;
+		uint32_t first =
+			gid_is_ipv4(&wanted.entries[i].gid) || device->form == FORM_BOND ? 0 : 1;
 
 		if (!contains(table + first, GID_TABLE_SIZE - first, &wanted.entries[i].gid))
 			place(table, &wanted.entries[i]);

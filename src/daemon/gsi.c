@@ -20,11 +20,13 @@ static struct daemon *daemon_of_link(struct link *link)
 }
 
 /* The member follows from the flow, as it does for the QP that the flow belongs to. */
-static void send_mad(struct daemon *daemon, unsigned int index, const struct flow *flow, uint32_t qpn,
-		     const uint8_t mad[MAD_SIZE])
+static void send_mad(struct daemon *daemon, unsigned int index, const struct flow *flow,
+		     uint32_t qpn, const uint8_t mad[MAD_SIZE])
 {
 	const struct device *device = &daemon->state->devices[index];
-	struct path path = { .flow = *flow, .device = index, .affinity = bond_hash(device, flow), .socket = -1 };
+	struct path path = {
+		.flow = *flow, .device = index, .affinity = bond_hash(device, flow), .socket = -1
+	};
 	struct packet packet = { .opcode = SERVICE_UD | OP_SEND_ONLY,
 				 .pkey = DEFAULT_PKEY,
 				 .span = 1,
@@ -39,18 +41,20 @@ static void send_mad(struct daemon *daemon, unsigned int index, const struct flo
 	path_find_owner(&path, daemon->state);
 	if (device_on_wire(device) && !path_is_local(&path))
 		path.socket = source_port_get(&path.flow);
-	link_send(&daemon->link, &(struct sender){ .qpn = GSI_QPN, .cursor = &daemon->gsi_faults }, &path, &packet,
-		  &(struct gather){ &payload });
+	link_send(&daemon->link, &(struct sender){ .qpn = GSI_QPN, .cursor = &daemon->gsi_faults },
+		  &path, &packet, &(struct gather){ &payload });
 	link_flush(&daemon->link);
 	source_port_put(&path.socket);
 }
 
-static void on_cm_send(struct cm *cm, unsigned int device, const struct flow *flow, const uint8_t mad[MAD_SIZE])
+static void on_cm_send(struct cm *cm, unsigned int device, const struct flow *flow,
+		       const uint8_t mad[MAD_SIZE])
 {
 	send_mad(daemon_of_cm(cm), device, flow, GSI_QPN, mad);
 }
 
-static int on_cm_route(struct cm *cm, const union ibv_gid *destination, uint32_t scope, union ibv_gid *source)
+static int on_cm_route(struct cm *cm, const union ibv_gid *destination, uint32_t scope,
+		       union ibv_gid *source)
 {
 	struct daemon *daemon = daemon_of_cm(cm);
 	int ifindex = netifs_route(&daemon->netifs, destination, source), bond = -ENODEV;
@@ -60,7 +64,8 @@ static int on_cm_route(struct cm *cm, const union ibv_gid *destination, uint32_t
 	for_each_device(device, daemon->state) {
 		if (ifindex > 0 && device_find_ingress(device, ifindex) >= 0)
 			return (int)device_index(daemon->state, device);
-		/* A bond picks its own interfaces, so it needs no route while IPv4 peers answer ARP. */
+		/* A bond picks its own interfaces, so it needs no route while IPv4 peers answer
+		 * ARP. */
 		if (device->form == FORM_BOND && ifindex <= 0 && gid_is_ipv4(destination))
 			bond = (int)device_index(daemon->state, device);
 	}
@@ -69,7 +74,8 @@ static int on_cm_route(struct cm *cm, const union ibv_gid *destination, uint32_t
 
 static const struct cm_ops cm_ops = { on_cm_send, on_cm_route, channel_set_readable };
 
-bool gsi_answer_performance(struct daemon *daemon, unsigned int device, uint8_t mad[MAD_SIZE], bool local)
+bool gsi_answer_performance(struct daemon *daemon, unsigned int device, uint8_t mad[MAD_SIZE],
+			    bool local)
 {
 	struct snapshot snapshot;
 
@@ -77,26 +83,31 @@ bool gsi_answer_performance(struct daemon *daemon, unsigned int device, uint8_t 
 	return pma_answer(mad, &snapshot.counters, &daemon->baselines[device], local);
 }
 
-static bool take_mad(struct daemon *daemon, unsigned int device, const struct packet *packet, const struct flow *flow)
+static bool take_mad(struct daemon *daemon, unsigned int device, const struct packet *packet,
+		     const struct flow *flow)
 {
-	struct flow back = { .sgid = flow->dgid, .dgid = flow->sgid, .hop_limit = DEFAULT_HOP_LIMIT,
+	struct flow back = { .sgid = flow->dgid,
+			     .dgid = flow->sgid,
+			     .hop_limit = DEFAULT_HOP_LIMIT,
 			     .source_port = flow_label_to_port(flow->source_port & 0x3fff) };
 	uint8_t mad[MAD_SIZE];
 
 	if (packet->dest_qp != GSI_QPN || packet->opcode != (SERVICE_UD | OP_SEND_ONLY) ||
-	    packet->length != MAD_SIZE || packet->qkey != GSI_QKEY || (packet->pkey & 0x7fff) != 0x7fff ||
-	    gid_is_multicast(&flow->dgid))
+	    packet->length != MAD_SIZE || packet->qkey != GSI_QKEY ||
+	    (packet->pkey & 0x7fff) != 0x7fff || gid_is_multicast(&flow->dgid))
 		return false;
 	memcpy(mad, packet->payload, sizeof(mad));
 	if (mad_decode_header(mad).class != MAD_CLASS_PERFORMANCE)
-		return early_hold(daemon, device, flow, mad) || cm_receive(&daemon->cm, device, flow, mad);
+		return early_hold(daemon, device, flow, mad) ||
+		       cm_receive(&daemon->cm, device, flow, mad);
 	if (!gsi_answer_performance(daemon, device, mad, false))
 		return false;
 	send_mad(daemon, device, &back, packet->src_qp, mad);
 	return true;
 }
 
-static void on_deliver(struct link *link, unsigned int device, const struct packet *packet, const struct flow *flow)
+static void on_deliver(struct link *link, unsigned int device, const struct packet *packet,
+		       const struct flow *flow)
 {
 	struct counters *counters = link_counters(link, device);
 
@@ -143,7 +154,9 @@ int gsi_open(struct daemon *daemon, struct reason *reason)
 	daemon->lane_files[DAEMON_LANE] = link_create_inbox(&header);
 	daemon->wake = (struct watch){ fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), on_wake };
 	if (daemon->lane_files[DAEMON_LANE] < 0 || watch_add(daemon, &daemon->wake, EPOLLIN))
-		return because(reason, ENOMEM, "cannot make the daemon's ring; raise `ulimit -n`, `ulimit -v` or `ulimit -f`");
+		return because(
+			reason, ENOMEM,
+			"cannot make the daemon's ring; raise `ulimit -n`, `ulimit -v` or `ulimit -f`");
 	error = lane_claim(daemon, DAEMON_LANE, NO_PROCESS, reason);
 	if (error)
 		return error;
@@ -171,5 +184,6 @@ uint64_t gsi_deadline(const struct daemon *daemon)
 {
 	if (link_inbox_waiting(&daemon->link))
 		return daemon->now;
-	return min_u64(min_u64(cm_deadline(&daemon->cm), early_deadline(daemon)), link_deadline(&daemon->link));
+	return min_u64(min_u64(cm_deadline(&daemon->cm), early_deadline(daemon)),
+		       link_deadline(&daemon->link));
 }

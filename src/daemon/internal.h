@@ -137,8 +137,8 @@ int lane_files(const struct daemon *daemon, uint32_t lane, struct peer_files *fi
 bool lane_belongs_to(const struct call *call, uint32_t lane);
 
 /* services.c */
-call_handler serve_join_group, serve_leave_group, serve_add_fault, serve_clear_faults, serve_capture,
-	serve_watch_job, serve_read_job;
+call_handler serve_join_group, serve_leave_group, serve_add_fault, serve_clear_faults,
+	serve_capture, serve_watch_job, serve_read_job;
 void faults_install(struct daemon *daemon, const struct fault_rule *rule);
 void services_forget_lane(struct daemon *daemon, uint32_t lane);
 void jobs_collect(struct daemon *daemon, uint32_t process);
@@ -163,7 +163,8 @@ uint64_t devices_deadline(const struct daemon *daemon);
 enum ibv_mtu device_mtu_for(uint32_t interface_mtu); /* 0 if none fits */
 
 /* gids.c: returns whether the table changed. */
-bool gids_update(struct device *device, const struct netifs *netifs, const union ibv_gid *bond_address);
+bool gids_update(struct device *device, const struct netifs *netifs,
+		 const union ibv_gid *bond_address);
 
 /* gsi.c */
 int gsi_open(struct daemon *daemon, struct reason *reason);
@@ -171,7 +172,8 @@ int gsi_open(struct daemon *daemon, struct reason *reason);
 void gsi_run(struct daemon *daemon);
 uint64_t gsi_deadline(const struct daemon *daemon);
 /* Turns a performance MAD into its reply. Returns false if it needs none. */
-bool gsi_answer_performance(struct daemon *daemon, unsigned int device, uint8_t mad[MAD_SIZE], bool local);
+bool gsi_answer_performance(struct daemon *daemon, unsigned int device, uint8_t mad[MAD_SIZE],
+			    bool local);
 
 /* early.c: returns whether it keeps the MAD for later. */
 bool early_hold(struct daemon *daemon, unsigned int device, const struct flow *flow,

@@ -51,7 +51,8 @@ int daemon_refresh_counters(struct daemon *daemon)
 	int error = 0;
 
 	for (unsigned int i = 0; !error && i < daemon->state->device_count; i++)
-		error = sysfs_refresh_counters(&daemon->sysfs, i, &daemon->baselines[i], daemon->now);
+		error = sysfs_refresh_counters(&daemon->sysfs, i, &daemon->baselines[i],
+					       daemon->now);
 	return error;
 }
 
@@ -67,7 +68,8 @@ static void stop_if_unused(struct daemon *daemon)
 	daemon->next_idle_check = NEVER;
 	/* Whoever holds the lock is about to ask us; see serve_hello(). */
 	daemon->start_lock = directory_lock(&daemon->directory, START_LOCK_FILE, LOCK_EX | LOCK_NB);
-	daemon->stopping = (daemon->start_lock >= 0 && daemon_is_unused(daemon)) || directory_is_gone(daemon);
+	daemon->stopping =
+		(daemon->start_lock >= 0 && daemon_is_unused(daemon)) || directory_is_gone(daemon);
 	if (!daemon->stopping)
 		fd_release(&daemon->start_lock);
 }
@@ -107,7 +109,8 @@ static uint64_t run_timers(struct daemon *daemon)
 {
 	uint64_t deadline;
 
-	if (daemon->starter >= 0 && (!processes_check_orphans(daemon) || daemon->now >= daemon->ready_by))
+	if (daemon->starter >= 0 &&
+	    (!processes_check_orphans(daemon) || daemon->now >= daemon->ready_by))
 		daemon_announce(daemon);
 	if (daemon->now >= daemon->next_tick)
 		tick(daemon);
@@ -141,9 +144,11 @@ void daemon_loop(struct daemon *daemon)
 			break;
 		wait -= min_u64(wait, daemon->now);
 		/* One event at a time, since a handler may free what another event points to. */
-		ready = epoll_wait(daemon->epoll_fd, &event, 1, (int)((wait + MILLISECOND - 1) / MILLISECOND));
+		ready = epoll_wait(daemon->epoll_fd, &event, 1,
+				   (int)((wait + MILLISECOND - 1) / MILLISECOND));
 		read_clock(daemon);
 		if (ready > 0)
-			((struct watch *)event.data.ptr)->ready(daemon, event.data.ptr, event.events);
+			((struct watch *)event.data.ptr)
+				->ready(daemon, event.data.ptr, event.events);
 	}
 }

@@ -35,12 +35,14 @@ static void read_kind(const struct nlattr *link_info, struct netif *link)
 	attributes info = { 0 }, data = { 0 };
 
 	mnl_attr_parse_nested(link_info, keep_attribute, info);
-	link->is_bond = info[IFLA_INFO_KIND] && !strcmp(mnl_attr_get_str(info[IFLA_INFO_KIND]), "bond");
+	link->is_bond =
+		info[IFLA_INFO_KIND] && !strcmp(mnl_attr_get_str(info[IFLA_INFO_KIND]), "bond");
 	if (!link->is_bond || !info[IFLA_INFO_DATA])
 		return;
 	mnl_attr_parse_nested(info[IFLA_INFO_DATA], keep_attribute, data);
-	link->hashes_ports = data[IFLA_BOND_XMIT_HASH_POLICY] &&
-			     mnl_attr_get_u8(data[IFLA_BOND_XMIT_HASH_POLICY]) == XMIT_POLICY_LAYER34;
+	link->hashes_ports =
+		data[IFLA_BOND_XMIT_HASH_POLICY] &&
+		mnl_attr_get_u8(data[IFLA_BOND_XMIT_HASH_POLICY]) == XMIT_POLICY_LAYER34;
 }
 
 static int add_link(const struct nlmsghdr *message, void *context)
@@ -59,11 +61,13 @@ static int add_link(const struct nlmsghdr *message, void *context)
 				.mtu = u32_or_zero(found[IFLA_MTU]),
 				.master = u32_or_zero(found[IFLA_MASTER]),
 				.up = header->ifi_flags & IFF_UP,
-				.carrier = header->ifi_flags & IFF_UP && header->ifi_flags & LOWER_UP,
+				.carrier =
+					header->ifi_flags & IFF_UP && header->ifi_flags & LOWER_UP,
 				.loopback = header->ifi_flags & IFF_LOOPBACK };
 	if (found[IFLA_IFNAME])
 		copy_string(link->name, sizeof(link->name), mnl_attr_get_str(found[IFLA_IFNAME]));
-	if (found[IFLA_ADDRESS] && mnl_attr_get_payload_len(found[IFLA_ADDRESS]) == sizeof(link->mac))
+	if (found[IFLA_ADDRESS] &&
+	    mnl_attr_get_payload_len(found[IFLA_ADDRESS]) == sizeof(link->mac))
 		memcpy(link->mac, mnl_attr_get_payload(found[IFLA_ADDRESS]), sizeof(link->mac));
 	if (found[IFLA_LINKINFO])
 		read_kind(found[IFLA_LINKINFO], link);
@@ -88,8 +92,9 @@ static int add_address(const struct nlmsghdr *message, void *context)
 	if (!addresses)
 		return MNL_CB_ERROR;
 	netifs->addresses = addresses;
-	addresses[netifs->address_count++] =
-		(struct netif_address){ gid_from_ip(header->ifa_family, mnl_attr_get_payload(address)), header->ifa_index };
+	addresses[netifs->address_count++] = (struct netif_address){
+		gid_from_ip(header->ifa_family, mnl_attr_get_payload(address)), header->ifa_index
+	};
 	return MNL_CB_OK;
 }
 
@@ -109,7 +114,8 @@ static int query(struct netifs *netifs, struct nlmsghdr *request, mnl_cb_t each,
 		if (length < 0)
 			return -errno;
 		/* A change in mid-dump comes with a notification, and so with another dump. */
-		for (int left = (int)length; mnl_nlmsg_ok(message, left); message = mnl_nlmsg_next(message, &left))
+		for (int left = (int)length; mnl_nlmsg_ok(message, left);
+		     message = mnl_nlmsg_next(message, &left))
 			message->nlmsg_flags &= ~NLM_F_DUMP_INTR;
 		result = mnl_cb_run(buffer, length, 0, 0, each, context);
 	}
@@ -132,7 +138,8 @@ int netifs_refresh(struct netifs *netifs)
 	char discarded[256];
 	int error;
 
-	while (recv(mnl_socket_get_fd(netifs->changes), discarded, sizeof(discarded), 0) >= 0 || errno == ENOBUFS)
+	while (recv(mnl_socket_get_fd(netifs->changes), discarded, sizeof(discarded), 0) >= 0 ||
+	       errno == ENOBUFS)
 		;
 	netifs->link_count = netifs->address_count = 0;
 	error = dump(netifs, RTM_GETLINK, sizeof(struct ifinfomsg), add_link);
@@ -145,8 +152,10 @@ int netifs_open(struct netifs *netifs)
 
 	netifs->queries = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
 	netifs->changes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	if (!netifs->queries || !netifs->changes || mnl_socket_bind(netifs->queries, 0, MNL_SOCKET_AUTOPID) ||
-	    mnl_socket_bind(netifs->changes, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR, MNL_SOCKET_AUTOPID))
+	if (!netifs->queries || !netifs->changes ||
+	    mnl_socket_bind(netifs->queries, 0, MNL_SOCKET_AUTOPID) ||
+	    mnl_socket_bind(netifs->changes, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
+			    MNL_SOCKET_AUTOPID))
 		return -errno;
 	error = netifs_refresh(netifs);
 	return error ? error : mnl_socket_get_fd(netifs->changes);
@@ -187,7 +196,8 @@ static int read_route(const struct nlmsghdr *message, void *context)
 	mnl_attr_parse(message, sizeof(*header), keep_attribute, found);
 	result->index = u32_or_zero(found[RTA_OIF]);
 	if (found[RTA_PREFSRC])
-		result->gid = gid_from_ip(header->rtm_family, mnl_attr_get_payload(found[RTA_PREFSRC]));
+		result->gid =
+			gid_from_ip(header->rtm_family, mnl_attr_get_payload(found[RTA_PREFSRC]));
 	return MNL_CB_STOP;
 }
 

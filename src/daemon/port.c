@@ -21,9 +21,11 @@
 
 static int bind_port(int fd, int family)
 {
-	union ip_address any = { .v4 = { .sin_family = family, .sin_port = htobe16(ROCE_UDP_PORT) } };
+	union ip_address any = { .v4 = { .sin_family = family,
+					 .sin_port = htobe16(ROCE_UDP_PORT) } };
 
-	return (int)raw_syscall(SYS_bind, fd, &any, family == AF_INET ? sizeof(any.v4) : sizeof(any.v6));
+	return (int)raw_syscall(SYS_bind, fd, &any,
+				family == AF_INET ? sizeof(any.v4) : sizeof(any.v6));
 }
 
 /* A socket that does not share the port finds out whether anyone else has it. */
@@ -52,16 +54,21 @@ static int steer(int fd)
 	};
 	struct sock_fprog program = { ARRAY_SIZE(code), code };
 
-	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program)) ? -errno : 0;
+	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program))
+		       ? -errno
+		       : 0;
 }
 
 /* Serves QP1, and counts what arrives for lanes that have no owner. */
 static void on_packets(struct daemon *daemon, struct watch *watch, uint32_t events)
 {
 	uint32_t lane = watch - daemon->port.sockets;
-	uint32_t *drops = lane < daemon->state->lanes_used ? &daemon->state->records[lane].socket_drops : NULL;
+	uint32_t *drops = lane < daemon->state->lanes_used
+				  ? &daemon->state->records[lane].socket_drops
+				  : NULL;
 
-	for (int i = 0; i < READS_PER_EVENT && link_poll_socket(&daemon->link, watch->fd, drops); i++)
+	for (int i = 0; i < READS_PER_EVENT && link_poll_socket(&daemon->link, watch->fd, drops);
+	     i++)
 		;
 }
 
@@ -73,7 +80,8 @@ static void keep_sockets(struct daemon *daemon, const struct control_fds *batch)
 		uint32_t lane = port->count++;
 
 		port->sockets[lane] = (struct watch){ batch->fds[i], on_packets };
-		if (lane == DAEMON_LANE || lane >= MAX_LANES || !daemon->state->lanes[lane].generation)
+		if (lane == DAEMON_LANE || lane >= MAX_LANES ||
+		    !daemon->state->lanes[lane].generation)
 			watch_add(daemon, &port->sockets[lane], EPOLLIN);
 	}
 }
@@ -91,7 +99,8 @@ static int add_sockets(struct daemon *daemon)
 		else
 			batch.fds[batch.count++] = fd;
 	}
-	if (error || (error = steer(batch.fds[0])) || (error = control_send(daemon->port.keeper, "", 1, &batch))) {
+	if (error || (error = steer(batch.fds[0])) ||
+	    (error = control_send(daemon->port.keeper, "", 1, &batch))) {
 		control_fds_release(&batch);
 		return error;
 	}
@@ -125,12 +134,18 @@ static int claim_port(struct port *port, struct reason *reason)
 	if (port->keeper < 0)
 		port->keeper = open_keeper();
 	if (port->keeper == -EADDRINUSE)
-		return because(reason, EADDRINUSE, "UDP port 4791 is taken by another uroce in this network namespace; use its UROCE_DIR, stop it with `uroce down`, or use another namespace");
+		return because(
+			reason, EADDRINUSE,
+			"UDP port 4791 is taken by another uroce in this network namespace; use its UROCE_DIR, stop it with `uroce down`, or use another namespace");
 	probe = port->keeper < 0 ? port->keeper : open_socket(false);
 	if (probe == -EADDRINUSE)
-		return because(reason, EADDRINUSE, "UDP port 4791 is taken, perhaps by the kernel's rxe; stop what `ss -ulpn 'sport = 4791'` shows, or use another network namespace");
+		return because(
+			reason, EADDRINUSE,
+			"UDP port 4791 is taken, perhaps by the kernel's rxe; stop what `ss -ulpn 'sport = 4791'` shows, or use another network namespace");
 	if (probe < 0)
-		return because(reason, -probe, "cannot open UDP port 4791: %s; check the sandbox's limits", strerror(-probe));
+		return because(reason, -probe,
+			       "cannot open UDP port 4791: %s; check the sandbox's limits",
+			       strerror(-probe));
 	fd_release(&probe);
 	return 0;
 }
@@ -143,7 +158,9 @@ int port_open(struct daemon *daemon, struct reason *reason)
 	while ((error = claim_port(&daemon->port, reason)) == -EADDRINUSE && clock_now() < give_up)
 		clock_sleep(10 * MILLISECOND);
 	if (!error && (error = add_sockets(daemon)))
-		because(reason, -error, "cannot open UDP port 4791: %s; uroce needs Linux 5.0 or later", strerror(-error));
+		because(reason, -error,
+			"cannot open UDP port 4791: %s; uroce needs Linux 5.0 or later",
+			strerror(-error));
 	if (error) {
 		fd_release(&daemon->port.keeper);
 		return error;
@@ -178,7 +195,9 @@ int port_lend(struct daemon *daemon, uint32_t lane, struct reason *reason)
 	while (!error && port->count <= lane)
 		error = add_sockets(daemon);
 	if (error)
-		return because(reason, -error, "cannot open another socket on port 4791: %s; raise `ulimit -Hn`", strerror(-error));
+		return because(reason, -error,
+			       "cannot open another socket on port 4791: %s; raise `ulimit -Hn`",
+			       strerror(-error));
 	watch_remove(daemon, &port->sockets[lane]);
 	return port->sockets[lane].fd;
 }

@@ -31,7 +31,10 @@ static int claim_process_slot(struct call *call, uint32_t *result)
 	while (slot < state->processes + state->processes_used && slot->live)
 		slot++;
 	if (slot == state->processes + MAX_PROCESSES)
-		return because(&call->reply->reason, ENOMEM, "%d processes use these devices, the most that can; use another UROCE_DIR for more", MAX_PROCESSES);
+		return because(
+			&call->reply->reason, ENOMEM,
+			"%d processes use these devices, the most that can; use another UROCE_DIR for more",
+			MAX_PROCESSES);
 	error = daemon_reserve(call->daemon, slot, sizeof(*slot), &call->reply->reason);
 	if (error)
 		return error;
@@ -67,7 +70,8 @@ int serve_attach(struct call *call)
 
 	if (call->client->process != NO_PROCESS || call->received->count < 2)
 		return -EINVAL;
-	if (slot != NEW_SLOT && (!is_orphan(daemon, slot) || daemon->state->processes[slot].pid != call->client->pid))
+	if (slot != NEW_SLOT &&
+	    (!is_orphan(daemon, slot) || daemon->state->processes[slot].pid != call->client->pid))
 		return -ESRCH;
 	file = map_sent(call->received->fds[0], sizeof(*file));
 	if (!file)
@@ -77,7 +81,8 @@ int serve_attach(struct call *call)
 		memory_unmap(file, sizeof(*file));
 		return error;
 	}
-	daemon->processes[slot] = (struct attachment){ call->client, call_take_fd(call, 0), call_take_fd(call, 1) };
+	daemon->processes[slot] =
+		(struct attachment){ call->client, call_take_fd(call, 0), call_take_fd(call, 1) };
 	daemon->nldev.processes[slot] = file;
 	call->client->process = call->reply->number = slot;
 	port_recover(daemon, &call->received->fds[2]);
@@ -92,7 +97,8 @@ int lane_claim(struct daemon *daemon, uint32_t lane, uint32_t process, struct re
 
 	if (error)
 		return error;
-	memcpy(record->inherited, record->counters, state->device_count * sizeof(record->counters[0]));
+	memcpy(record->inherited, record->counters,
+	       state->device_count * sizeof(record->counters[0]));
 	state->lanes[lane].process = process;
 	store_release(&state->lanes_used, max_u64(state->lanes_used, lane + 1));
 	store_release(&state->lanes[lane].generation, ++state->last_generation);
@@ -108,8 +114,12 @@ static int claim_free_lane(struct call *call, uint32_t *result)
 	while (lane < MAX_LANES && daemon->state->lanes[lane].generation)
 		lane++;
 	if (lane == MAX_LANES)
-		return because(&call->reply->reason, ENOMEM, "all %d blocks of QP numbers are taken; use another UROCE_DIR for more processes", MAX_LANES);
-	if (device_on_wire(&daemon->state->devices[0]) && (socket = port_lend(daemon, lane, &call->reply->reason)) < 0)
+		return because(
+			&call->reply->reason, ENOMEM,
+			"all %d blocks of QP numbers are taken; use another UROCE_DIR for more processes",
+			MAX_LANES);
+	if (device_on_wire(&daemon->state->devices[0]) &&
+	    (socket = port_lend(daemon, lane, &call->reply->reason)) < 0)
 		return socket;
 	error = lane_claim(daemon, lane, call->client->process, &call->reply->reason);
 	if (error)
@@ -124,7 +134,8 @@ bool lane_belongs_to(const struct call *call, uint32_t lane)
 {
 	const struct lane_slot *lanes = call->daemon->state->lanes;
 
-	return lane != DAEMON_LANE && lane < MAX_LANES && lanes[lane].generation && lanes[lane].process == call->client->process;
+	return lane != DAEMON_LANE && lane < MAX_LANES && lanes[lane].generation &&
+	       lanes[lane].process == call->client->process;
 }
 
 int serve_add_lane(struct call *call)
@@ -160,7 +171,8 @@ int lane_files(const struct daemon *daemon, uint32_t lane, struct peer_files *fi
 
 	if (lane >= MAX_LANES || (lane != DAEMON_LANE && !daemon->nldev.lanes[lane]))
 		return -ENOENT;
-	*files = (struct peer_files){ daemon->lane_files[lane], daemon->wake.fd, -1, slot->generation };
+	*files = (struct peer_files){ daemon->lane_files[lane], daemon->wake.fd, -1,
+				      slot->generation };
 	if (lane != DAEMON_LANE) {
 		files->wake = daemon->processes[slot->process].wake_fd;
 		files->process = daemon->processes[slot->process].file_fd;
@@ -175,7 +187,8 @@ int serve_open_lane(struct call *call)
 
 	if (error)
 		return error;
-	call->sent = (struct control_fds){ files.process < 0 ? 2 : 3, { files.lane, files.wake, files.process } };
+	call->sent = (struct control_fds){ files.process < 0 ? 2 : 3,
+					   { files.lane, files.wake, files.process } };
 	call->reply->number = files.generation;
 	return 0;
 }
@@ -192,7 +205,8 @@ static void remove_lane(struct daemon *daemon, uint32_t lane)
 	daemon->nldev.lanes[lane] = NULL;
 	/* An idle peer may keep the file mapped for long, but it need not keep its pages. */
 	if (!daemon->stopping)
-		fallocate(daemon->lane_files[lane], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, LANE_FILE_SIZE);
+		fallocate(daemon->lane_files[lane], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+			  LANE_FILE_SIZE);
 	fd_release(&daemon->lane_files[lane]);
 }
 

@@ -51,8 +51,10 @@ static void answer_mad(struct daemon *daemon, struct relay *relay, void *request
 	if (length < sizeof(*header) + MAD_HEADER_SIZE)
 		return;
 	memcpy(&gid, header->gid, sizeof(gid));
-	ours = !header->grh_present || state_find_owner(daemon->state, relay->device, &gid) == (int)relay->device;
-	header->status = ours && gsi_answer_performance(daemon, relay->device, mad, true) ? 0 : ETIMEDOUT;
+	ours = !header->grh_present ||
+	       state_find_owner(daemon->state, relay->device, &gid) == (int)relay->device;
+	header->status =
+		ours && gsi_answer_performance(daemon, relay->device, mad, true) ? 0 : ETIMEDOUT;
 	header->length = sizeof(*header) + MAD_SIZE;
 	if (!header->status || header->timeout_ms)
 		queue_datagram(relay, header, header->length);
@@ -70,7 +72,8 @@ static void close_relay(struct daemon *daemon, struct relay *relay)
 static void send_queued(struct relay *relay)
 {
 	list_for_each(datagram, &relay->unsent, struct datagram, node) {
-		if (send(relay->watch.fd, datagram->bytes, datagram->length, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+		if (send(relay->watch.fd, datagram->bytes, datagram->length,
+			 MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
 			return;
 		list_remove(&datagram->node);
 		free(datagram);
@@ -94,7 +97,8 @@ static void on_relay(struct daemon *daemon, struct watch *watch, uint32_t events
 	watch_change(daemon, watch, list_empty(&relay->unsent) ? EPOLLIN : EPOLLOUT);
 }
 
-static int open_relay(struct call *call, void (*answer)(struct daemon *, struct relay *, void *, size_t))
+static int open_relay(struct call *call,
+		      void (*answer)(struct daemon *, struct relay *, void *, size_t))
 {
 	struct relay *relay;
 	int error;
@@ -104,7 +108,9 @@ static int open_relay(struct call *call, void (*answer)(struct daemon *, struct 
 	relay = calloc(1, sizeof(*relay));
 	if (!relay)
 		return -ENOMEM;
-	*relay = (struct relay){ .watch = { call_take_fd(call, 0), on_relay }, .answer = answer, .device = call->request->device };
+	*relay = (struct relay){ .watch = { call_take_fd(call, 0), on_relay },
+				 .answer = answer,
+				 .device = call->request->device };
 	list_init(&relay->unsent);
 	error = watch_add(call->daemon, &relay->watch, EPOLLIN);
 	if (error)

@@ -25,7 +25,9 @@ static int open_group(struct call *call, struct multicast_group **result)
 	while (group < state->groups + state->groups_used && !gid_is_zero(&group->gid))
 		group++;
 	if (group == state->groups + MAX_MULTICAST_GROUPS)
-		return because(&call->reply->reason, ENOMEM, "out of multicast groups: %d in use; leave some", MAX_MULTICAST_GROUPS);
+		return because(&call->reply->reason, ENOMEM,
+			       "out of multicast groups: %d in use; leave some",
+			       MAX_MULTICAST_GROUPS);
 	error = daemon_reserve(call->daemon, group, sizeof(*group), &call->reply->reason);
 	if (error)
 		return error;
@@ -39,7 +41,8 @@ static int open_group(struct call *call, struct multicast_group **result)
 int serve_join_group(struct call *call)
 {
 	const struct control_request *request = call->request;
-	struct multicast_group *group = state_find_group(call->daemon->state, request->device, &request->gid);
+	struct multicast_group *group =
+		state_find_group(call->daemon->state, request->device, &request->gid);
 	unsigned int attached = 0;
 	int error;
 
@@ -50,7 +53,8 @@ int serve_join_group(struct call *call)
 	for (uint32_t lane = 0; lane < MAX_LANES; lane++)
 		attached += group->attached[lane];
 	if (attached == MAX_MULTICAST_QPS)
-		return because(&call->reply->reason, ENOMEM, "group %s has %d QPs, the most that one can; detach some",
+		return because(&call->reply->reason, ENOMEM,
+			       "group %s has %d QPs, the most that one can; detach some",
 			       gid_format(&request->gid).text, MAX_MULTICAST_QPS);
 	set_attached(group, request->number, group->attached[request->number] + 1);
 	return 0;
@@ -59,7 +63,8 @@ int serve_join_group(struct call *call)
 int serve_leave_group(struct call *call)
 {
 	const struct control_request *request = call->request;
-	struct multicast_group *group = state_find_group(call->daemon->state, request->device, &request->gid);
+	struct multicast_group *group =
+		state_find_group(call->daemon->state, request->device, &request->gid);
 
 	if (!group || !lane_belongs_to(call, request->number) || !group->attached[request->number])
 		return -EINVAL;
@@ -97,17 +102,23 @@ int serve_add_fault(struct call *call)
 {
 	struct state *state = call->daemon->state;
 	struct fault_rule rule, *slot = free_rule(state);
-	int error = fault_rule_parse((const char *)call->request->data, &rule, &call->reply->reason);
+	int error =
+		fault_rule_parse((const char *)call->request->data, &rule, &call->reply->reason);
 
 	if (error)
 		return error;
 	if (!slot)
-		return because(&call->reply->reason, ENOSPC, "there can be at most %d fault rules; run `uroce fault clear`", MAX_FAULT_RULES);
+		return because(&call->reply->reason, ENOSPC,
+			       "there can be at most %d fault rules; run `uroce fault clear`",
+			       MAX_FAULT_RULES);
 	if (rule.devices >> state->device_count)
-		return because(&call->reply->reason, ENODEV, "the rule names a device that is not there; `uroce status` lists them");
+		return because(
+			&call->reply->reason, ENODEV,
+			"the rule names a device that is not there; `uroce status` lists them");
 	faults_install(call->daemon, &rule);
 	/* Processes strike their own QPs. A whole device fails here, even if it has none. */
-	if (rule.kind == FAULT_DEVICE_FATAL && rule.immediate && !rule.qpn && gid_is_zero(&rule.peer) && fault_spend(slot))
+	if (rule.kind == FAULT_DEVICE_FATAL && rule.immediate && !rule.qpn &&
+	    gid_is_zero(&rule.peer) && fault_spend(slot))
 		for_each_device(device, state)
 			if (!rule.devices || rule.devices >> device_index(state, device) & 1)
 				fetch_add(&device->fatal_count, 1);
@@ -132,7 +143,8 @@ int serve_capture(struct call *call)
 	if (!lane_belongs_to(call, lane))
 		return -EINVAL;
 	if (state->capture.devices && state->capture.lane != lane)
-		return because(&call->reply->reason, EBUSY, "pid %d is capturing already; stop that capture first",
+		return because(&call->reply->reason, EBUSY,
+			       "pid %d is capturing already; stop that capture first",
 			       state->processes[state->lanes[state->capture.lane].process].pid);
 	if (call->request->device)
 		state->capture.left_out = 0;
@@ -160,7 +172,8 @@ int serve_watch_job(struct call *call)
 
 	if (client->job || !call->request->job)
 		return -EINVAL;
-	client->job_totals = aligned_alloc(_Alignof(struct counters), MAX_DEVICES * sizeof(struct counters));
+	client->job_totals =
+		aligned_alloc(_Alignof(struct counters), MAX_DEVICES * sizeof(struct counters));
 	if (!client->job_totals)
 		return -ENOMEM;
 	memset(client->job_totals, 0, MAX_DEVICES * sizeof(struct counters));
@@ -168,7 +181,8 @@ int serve_watch_job(struct call *call)
 	return 0;
 }
 
-static void add_process(const struct state *state, unsigned int device, uint32_t process, struct counters *totals)
+static void add_process(const struct state *state, unsigned int device, uint32_t process,
+			struct counters *totals)
 {
 	struct snapshot snapshot = { .counters = *totals };
 
@@ -181,7 +195,10 @@ void jobs_collect(struct daemon *daemon, uint32_t process)
 	const struct state *state = daemon->state;
 
 	list_for_each(client, &daemon->clients, struct client, node)
-		for (unsigned int i = 0; client->job && client->job == state->processes[process].job && i < state->device_count; i++)
+		for (unsigned int i = 0;
+		     client->job && client->job == state->processes[process].job &&
+		     i < state->device_count;
+		     i++)
 			add_process(state, i, process, &client->job_totals[i]);
 }
 
@@ -195,7 +212,8 @@ int serve_read_job(struct call *call)
 		return -EINVAL;
 	totals = call->client->job_totals[device];
 	for (uint32_t process = 0; process < state->processes_used; process++)
-		if (state->processes[process].live && state->processes[process].job == call->client->job)
+		if (state->processes[process].live &&
+		    state->processes[process].job == call->client->job)
 			add_process(state, device, process, &totals);
 	memcpy(call->reply->data, &totals, sizeof(totals));
 	call->reply->length = sizeof(totals);

@@ -15,7 +15,8 @@ static __be64 make_guid(const struct netif *link, unsigned int index)
 
 	if (link && memcmp(link->mac, no_mac, sizeof(no_mac)) != 0) {
 		const uint8_t *mac = link->mac;
-		uint8_t eui[8] = { mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe - index, mac[3], mac[4], mac[5] };
+		uint8_t eui[8] = { mac[0] ^ 2,	 mac[1], mac[2], 0xff,
+				   0xfe - index, mac[3], mac[4], mac[5] };
 		__be64 guid;
 
 		memcpy(&guid, eui, sizeof(guid));
@@ -29,8 +30,8 @@ static __be64 make_guid(const struct netif *link, unsigned int index)
 	return htobe64((uint64_t)VENDOR_ID << 40 | mix_bits(hash) >> 24);
 }
 
-static struct device *add_device(struct state *state, enum device_form form, const struct netif *holder,
-				 const struct netif *identity)
+static struct device *add_device(struct state *state, enum device_form form,
+				 const struct netif *holder, const struct netif *identity)
 {
 	unsigned int index = state->device_count++;
 	struct device *device = &state->devices[index];
@@ -51,10 +52,12 @@ static int find_interface(const struct daemon *daemon, const char *name, const s
 {
 	*link = netif_by_name(&daemon->netifs, name);
 	if (!*link)
-		return because(reason, ENODEV, "there is no interface %s; `ip link` lists the interfaces", name);
+		return because(reason, ENODEV,
+			       "there is no interface %s; `ip link` lists the interfaces", name);
 	if (!device_mtu_for((*link)->mtu))
-		return because(reason, EINVAL, "the MTU of %s, %u, is too small for RoCE; raise it to 1500",
-			       name, (*link)->mtu);
+		return because(reason, EINVAL,
+			       "the MTU of %s, %u, is too small for RoCE; raise it to 1500", name,
+			       (*link)->mtu);
 	return 0;
 }
 
@@ -75,13 +78,18 @@ static int add_netdev(struct daemon *daemon, const char *name, struct reason *re
 
 	if (error)
 		return error;
-	device = add_device(daemon->state, link->is_bond ? FORM_KERNEL_BOND : FORM_NETDEV, link, link);
+	device = add_device(daemon->state, link->is_bond ? FORM_KERNEL_BOND : FORM_NETDEV, link,
+			    link);
 	if (link->is_bond && !link->hashes_ports)
-		log_line(LOG_WARN, "%s: bond %s does not hash on ports, so all QPs to a peer share one member; run `ip link set %s type bond xmit_hash_policy layer3+4`",
-			 device->name, name, name);
+		log_line(
+			LOG_WARN,
+			"%s: bond %s does not hash on ports, so all QPs to a peer share one member; run `ip link set %s type bond xmit_hash_policy layer3+4`",
+			device->name, name, name);
 	if (!has_address(&daemon->netifs, link->index, NULL))
-		log_line(LOG_WARN, "%s: %s has no address, so the device has no GID yet; add one with `ip address add`",
-			 device->name, name);
+		log_line(
+			LOG_WARN,
+			"%s: %s has no address, so the device has no GID yet; add one with `ip address add`",
+			device->name, name);
 	return 0;
 }
 
@@ -105,22 +113,29 @@ static int ipv4_setting(const char *interface, const char *name)
 	return highest;
 }
 
-static void warn_of_routing(const struct daemon *daemon, const struct device *device, const struct netif *link)
+static void warn_of_routing(const struct daemon *daemon, const struct device *device,
+			    const struct netif *link)
 {
 	const union ibv_gid *address = &daemon->state->settings.bond_address;
 	const char *name = link->name;
 
 	if (!has_address(&daemon->netifs, link->index, address))
-		log_line(LOG_WARN, "%s: member %s has no address, and so perhaps no route to the peers; give it an address, and `ip route add PEER via GATEWAY dev %s`",
-			 device->name, name, name);
+		log_line(
+			LOG_WARN,
+			"%s: member %s has no address, and so perhaps no route to the peers; give it an address, and `ip route add PEER via GATEWAY dev %s`",
+			device->name, name, name);
 	if (!gid_is_ipv4(address))
 		return;
 	if (ipv4_setting(name, "rp_filter") == 1)
-		log_line(LOG_WARN, "%s: strict rp_filter drops what arrives on %s unless the best route back uses it; run `sysctl net.ipv4.conf.all.rp_filter=2`, or use one multipath route",
-			 device->name, name);
+		log_line(
+			LOG_WARN,
+			"%s: strict rp_filter drops what arrives on %s unless the best route back uses it; run `sysctl net.ipv4.conf.all.rp_filter=2`, or use one multipath route",
+			device->name, name);
 	if (ipv4_setting(name, "arp_ignore"))
-		log_line(LOG_WARN, "%s: with arp_ignore set, %s does not answer for %s, so peers need a route through each member; add those, or run `sysctl net.ipv4.conf.all.arp_ignore=0 net.ipv4.conf.%s.arp_ignore=0`",
-			 device->name, name, gid_format(address).text, name);
+		log_line(
+			LOG_WARN,
+			"%s: with arp_ignore set, %s does not answer for %s, so peers need a route through each member; add those, or run `sysctl net.ipv4.conf.all.arp_ignore=0 net.ipv4.conf.%s.arp_ignore=0`",
+			device->name, name, gid_format(address).text, name);
 }
 
 static const struct netif *holder_of(const struct netifs *netifs, const union ibv_gid *address)
@@ -144,12 +159,17 @@ static int add_bond(struct daemon *daemon, struct reason *reason)
 		if (error)
 			return error;
 		if (links[i]->mtu != links[0]->mtu)
-			return because(reason, EINVAL, "the members' MTUs differ: %s has %u and %s has %u; make them equal",
-				       links[0]->name, links[0]->mtu, links[i]->name, links[i]->mtu);
+			return because(
+				reason, EINVAL,
+				"the members' MTUs differ: %s has %u and %s has %u; make them equal",
+				links[0]->name, links[0]->mtu, links[i]->name, links[i]->mtu);
 	}
 	if (!holder)
-		return because(reason, EADDRNOTAVAIL, "this host has no address %s; add it with `ip address add %s dev lo`",
-			       gid_format(&settings->bond_address).text, gid_format(&settings->bond_address).text);
+		return because(
+			reason, EADDRNOTAVAIL,
+			"this host has no address %s; add it with `ip address add %s dev lo`",
+			gid_format(&settings->bond_address).text,
+			gid_format(&settings->bond_address).text);
 	device = add_device(daemon->state, FORM_BOND, holder, links[0]);
 	for (; device->member_count < settings->member_count; device->member_count++) {
 		struct member *member = &device->members[device->member_count];
@@ -162,7 +182,8 @@ static int add_bond(struct daemon *daemon, struct reason *reason)
 
 static void add_local(struct daemon *daemon)
 {
-	struct device *device = add_device(daemon->state, FORM_LOCAL, netif_by_name(&daemon->netifs, "lo"), NULL);
+	struct device *device =
+		add_device(daemon->state, FORM_LOCAL, netif_by_name(&daemon->netifs, "lo"), NULL);
 
 	device->member_count = daemon->state->settings.member_count;
 	for (uint32_t i = 0; i < device->member_count; i++) {

@@ -10,12 +10,19 @@ static const struct counter_info infos[] = {
 #define COUNTER(id, name, group, kind, meaning, advice) \
 	{ name, meaning, advice, GROUP_##group, KIND_##kind, COUNTER_##id },
 #define ALIAS(...)
-#define GAUGES(name, resource, objects)                                                      \
-	{ "active_" name, "Live " objects ".",                                               \
-	  "A value that only grows means a leak; `uroce status` shows who holds them.",      \
-	  GROUP_RESOURCE, KIND_GAUGE, RESOURCE_##resource },                                 \
-	{ "watermark_" name, "The most " objects " that were live at once.", "",             \
-	  GROUP_RESOURCE, KIND_WATERMARK, RESOURCE_##resource },
+#define GAUGES(name, resource, objects)                                                 \
+	{ "active_" name,                                                               \
+	  "Live " objects ".",                                                          \
+	  "A value that only grows means a leak; `uroce status` shows who holds them.", \
+	  GROUP_RESOURCE,                                                               \
+	  KIND_GAUGE,                                                                   \
+	  RESOURCE_##resource },                                                        \
+		{ "watermark_" name,                                                    \
+		  "The most " objects " that were live at once.",                       \
+		  "",                                                                   \
+		  GROUP_RESOURCE,                                                       \
+		  KIND_WATERMARK,                                                       \
+		  RESOURCE_##resource },
 #include "device/counters.def"
 };
 

@@ -3,7 +3,13 @@
 
 #include "device/caps.h"
 
-enum member_cell { MEMBER_TX_PKTS, MEMBER_TX_BYTES, MEMBER_RX_PKTS, MEMBER_RX_BYTES, MEMBER_CELLS };
+enum member_cell {
+	MEMBER_TX_PKTS,
+	MEMBER_TX_BYTES,
+	MEMBER_RX_PKTS,
+	MEMBER_RX_BYTES,
+	MEMBER_CELLS
+};
 
 enum counter {
 #define COUNTER(id, ...) COUNTER_##id,
@@ -30,7 +36,14 @@ enum counter_group {
 	COUNTER_GROUPS,
 };
 
-enum counter_kind { KIND_EVENTS, KIND_PACKETS, KIND_BYTES, KIND_ERROR, KIND_GAUGE, KIND_WATERMARK };
+enum counter_kind {
+	KIND_EVENTS,
+	KIND_PACKETS,
+	KIND_BYTES,
+	KIND_ERROR,
+	KIND_GAUGE,
+	KIND_WATERMARK
+};
 
 struct counter_info {
 	const char *name, *meaning, *advice;

@@ -24,9 +24,9 @@ struct port_rate device_rate(const struct device *device)
 {
 	/* No width and speed make 500 or 700, so those show the next lower pair. */
 	static const struct port_rate rates[] = {
-		{ 2, 32, 4, 100, "EDR" },   { 2, 64, 4, 200, "HDR" },	{ 8, 32, 12, 300, "EDR" },
-		{ 2, 128, 4, 400, "NDR" },  { 2, 128, 4, 500, "NDR" },	{ 8, 64, 12, 600, "HDR" },
-		{ 8, 64, 12, 700, "HDR" },  { 4, 128, 8, 800, "NDR" },
+		{ 2, 32, 4, 100, "EDR" },  { 2, 64, 4, 200, "HDR" },  { 8, 32, 12, 300, "EDR" },
+		{ 2, 128, 4, 400, "NDR" }, { 2, 128, 4, 500, "NDR" }, { 8, 64, 12, 600, "HDR" },
+		{ 8, 64, 12, 700, "HDR" }, { 4, 128, 8, 800, "NDR" },
 	};
 
 	return rates[clamp_u64(load_relaxed(&device->live_members), 1, MAX_MEMBERS) - 1];

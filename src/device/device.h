@@ -27,8 +27,8 @@ struct member {
 	char name[IF_NAMESIZE];
 	uint32_t ifindex; /* 0 if simulated */
 	bool carrier;
-	bool disabled; /* by `uroce link` */
-	bool live;     /* in the map: up, and for long enough to be trusted */
+	bool disabled;	     /* by `uroce link` */
+	bool live;	     /* in the map: up, and for long enough to be trusted */
 	uint64_t deaf_until; /* a disabled interface loses what arrives before this time */
 };
 
@@ -77,7 +77,10 @@ static inline enum ibv_port_state device_port_state(const struct device *device)
 	return load_relaxed(&device->active) ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
 }
 
-enum { PHYS_STATE_DISABLED = 3, PHYS_STATE_LINK_UP = 5 };
+enum {
+	PHYS_STATE_DISABLED = 3,
+	PHYS_STATE_LINK_UP = 5
+};
 
 static inline uint8_t device_phys_state(const struct device *device)
 {

@@ -42,8 +42,8 @@ bool fault_spend(struct fault_rule *rule)
 /* `stream` keeps apart sequences of events that should not share their luck. */
 static bool fires(struct fault_rule *rule, uint64_t stream, uint64_t ordinal, uint64_t *bits)
 {
-	uint64_t draw = mix_bits(mix_bits(mix_bits(rule->seed) + stream * FAULT_KINDS + rule->kind) +
-				 ordinal);
+	uint64_t draw = mix_bits(
+		mix_bits(mix_bits(rule->seed) + stream * FAULT_KINDS + rule->kind) + ordinal);
 
 	*bits = mix_bits(draw);
 	return ordinal >= rule->after && draw >> 32 < rule->probability && fault_spend(rule);
@@ -87,7 +87,8 @@ bool fault_refuses_creation(struct fault_rule rules[MAX_FAULT_RULES], unsigned i
 	for (struct fault_rule *rule = rules;
 	     rule < rules + MAX_FAULT_RULES && load_acquire(&rule->id); rule++)
 		if (rule->kind == FAULT_CREATE && rule->value == resource &&
-		    fault_selects(rule, &(struct fault_event){ .device = device }) &&
+		    fault_selects(rule,
+				  &(struct fault_event){ .device = device, .peer = &rule->peer }) &&
 		    fires(rule, 0, fetch_add(&rule->creations_seen, 1), &bits))
 			return true;
 	return false;

@@ -41,7 +41,11 @@ enum fault_kind {
 #define FATAL_FAULTS FAULT_RANGE(FAULT_QP_FATAL, FAULT_DEVICE_FATAL)
 #define SRQ_FAULTS FAULT_RANGE(FAULT_SRQ_ERROR, FAULT_SRQ_LOAD)
 
-enum fault_direction { DIRECTION_TX = 1, DIRECTION_RX = 2, DIRECTION_BOTH = 3 };
+enum fault_direction {
+	DIRECTION_TX = 1,
+	DIRECTION_RX = 2,
+	DIRECTION_BOTH = 3
+};
 
 enum traffic_class {
 	TRAFFIC_SEND,
@@ -66,9 +70,9 @@ struct fault_rule {
 	bool seeded;
 	bool immediate; /* strikes the QPs that exist, without waiting for traffic */
 	uint8_t directions;
-	uint8_t devices;  /* a bit for each; 0 is all */
-	uint32_t classes; /* a bit for each enum traffic_class; 0 is all */
-	uint32_t qpn;	  /* 0 is any */
+	uint8_t devices;    /* a bit for each; 0 is all */
+	uint32_t classes;   /* a bit for each enum traffic_class; 0 is all */
+	uint32_t qpn;	    /* 0 is any */
 	union ibv_gid peer; /* zero is any */
 	char text[FAULT_TEXT_SIZE];
 	/* Any process adds to these. */

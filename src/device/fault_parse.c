@@ -9,10 +9,9 @@
 #define MIN_RATE 1000
 
 const char *const fault_kind_names[FAULT_KINDS] = {
-	NULL,	     "drop",	 "corrupt", "duplicate", "reorder",	 "delay",
-	"ecn",	     "rate",	 "rnr",	    "nak",	 "bad-response", "memory",
-	"qp-fatal",  "cq-error", "cq-load", "srq-error", "srq-load",	 "device-fatal",
-	"create",
+	NULL,	   "drop",	"corrupt",  "duplicate",    "reorder", "delay",	   "ecn",
+	"rate",	   "rnr",	"nak",	    "bad-response", "memory",  "qp-fatal", "cq-error",
+	"cq-load", "srq-error", "srq-load", "device-fatal", "create",
 };
 
 enum key {
@@ -29,14 +28,13 @@ enum key {
 	KEYS,
 };
 
-#define TRAFFIC_KEYS \
-	(1 << KEY_PROBABILITY | 1 << KEY_AFTER | 1 << KEY_OPCODE | 1 << KEY_DIRECTION)
+#define TRAFFIC_KEYS (1 << KEY_PROBABILITY | 1 << KEY_AFTER | 1 << KEY_OPCODE | 1 << KEY_DIRECTION)
 
-static const char *const key_names[KEYS] = { "probability", "after",  "count", "seed",
-					     "device",	    "qp",     "opcode", "peer",
+static const char *const key_names[KEYS] = { "probability", "after", "count",  "seed",
+					     "device",	    "qp",    "opcode", "peer",
 					     "direction",   "jitter" };
-static const char *const class_names[TRAFFIC_CLASSES] = { "send", "write", "read", "atomic",
-							  "cm", "read-response", "ack", "cnp" };
+static const char *const class_names[TRAFFIC_CLASSES] = { "send", "write",	   "read", "atomic",
+							  "cm",	  "read-response", "ack",  "cnp" };
 static const char *const direction_names[] = { NULL, "tx", "rx", "both" };
 static const char *const nak_names[] = { "sequence", "invalid", "access", "operation" };
 
@@ -75,9 +73,10 @@ static int parse_duration(struct parser *parser, const char *text, uint64_t *dur
 
 	if (strcmp(text, "0") != 0 &&
 	    (text_to_quantity(text, time_units, &value) || value > MAX_DELAY))
-		return because(parser->reason, EINVAL,
-			       "'%s' is no duration; give up to 60s with ns, us, ms or s, as in 5ms",
-			       text);
+		return because(
+			parser->reason, EINVAL,
+			"'%s' is no duration; give up to 60s with ns, us, ms or s, as in 5ms",
+			text);
 	*duration = (uint64_t)(value + 0.5);
 	return 0;
 }
@@ -88,7 +87,8 @@ static int parse_rate(struct parser *parser, const char *text)
 
 	if (text_to_quantity(text, bit_rate_units, &value) || value < MIN_RATE)
 		return because(parser->reason, EINVAL,
-			       "'%s' is no rate; give kbit, mbit or gbit a second, as in 100mbit", text);
+			       "'%s' is no rate; give kbit, mbit or gbit a second, as in 100mbit",
+			       text);
 	parser->rule->value = (uint64_t)(value + 0.5);
 	return 0;
 }
@@ -98,8 +98,9 @@ static int parse_number(struct parser *parser, enum key key, const char *text, u
 {
 	if (text_to_integer(text, max, value) || *value < min)
 		return because(parser->reason, EINVAL,
-			       "'%s' is no value for %s; give a whole number from %llu to %llu", text,
-			       key_names[key], (unsigned long long)min, (unsigned long long)max);
+			       "'%s' is no value for %s; give a whole number from %llu to %llu",
+			       text, key_names[key], (unsigned long long)min,
+			       (unsigned long long)max);
 	return 0;
 }
 
@@ -257,6 +258,7 @@ int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *r
 		if (*word)
 			error = parse_key(&parser, word);
 	}
-	rule->immediate = FAULT_BIT(rule->kind) & FATAL_FAULTS && !(parser.keys_seen & TRAFFIC_KEYS);
+	rule->immediate =
+		FAULT_BIT(rule->kind) & FATAL_FAULTS && !(parser.keys_seen & TRAFFIC_KEYS);
 	return error;
 }

@@ -9,7 +9,11 @@
 #define KEY_SLOTS (1 << 20)
 #define KEY_TAG_MASK 0xff /* the part that a window's owner chooses */
 
-enum key_kind { KEY_MR, KEY_MW_TYPE_1, KEY_MW_TYPE_2 };
+enum key_kind {
+	KEY_MR,
+	KEY_MW_TYPE_1,
+	KEY_MW_TYPE_2
+};
 
 struct key_entry {
 	uint32_t key;
@@ -29,7 +33,13 @@ struct key_table {
 	struct key_entry entries[KEY_SLOTS];
 };
 
-enum key_verdict { KEY_OK, KEY_UNKNOWN, KEY_WRONG_DOMAIN, KEY_NO_PERMISSION, KEY_OUT_OF_RANGE };
+enum key_verdict {
+	KEY_OK,
+	KEY_UNKNOWN,
+	KEY_WRONG_DOMAIN,
+	KEY_NO_PERMISSION,
+	KEY_OUT_OF_RANGE
+};
 
 struct key_request {
 	uint32_t key, pd, qpn;

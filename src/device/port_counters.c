@@ -29,7 +29,8 @@ static uint64_t total(const struct counters *counters, enum port_counter counter
 {
 	const uint64_t *cells = counters->cells;
 	uint64_t multicast_sent = min_u64(cells[COUNTER_MULTICAST_TX_PKTS], cells[COUNTER_TX_PKTS]);
-	uint64_t multicast_received = min_u64(cells[COUNTER_MULTICAST_RX_PKTS], cells[COUNTER_RX_PKTS]);
+	uint64_t multicast_received =
+		min_u64(cells[COUNTER_MULTICAST_RX_PKTS], cells[COUNTER_RX_PKTS]);
 	const uint64_t totals[PORT_COUNTERS] = {
 		[PORT_LINK_DOWNED] = cells[COUNTER_LINK_DOWNED],
 		[PORT_RCV_ERRORS] = cells[COUNTER_RX_ROCE_ERRORS],

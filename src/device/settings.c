@@ -45,9 +45,10 @@ int settings_add_netdev(struct settings *settings, const char *text, struct reas
 
 static int bad_member_count(const char *text, struct reason *reason)
 {
-	return because(reason, EINVAL,
-		       "'%.40s' is no bond; give 2 to %d interfaces, as in eth0,eth1, or their number",
-		       text, MAX_MEMBERS);
+	return because(
+		reason, EINVAL,
+		"'%.40s' is no bond; give 2 to %d interfaces, as in eth0,eth1, or their number",
+		text, MAX_MEMBERS);
 }
 
 int settings_set_bond(struct settings *settings, const char *text, struct reason *reason)
@@ -87,9 +88,10 @@ int settings_set_address(struct settings *settings, const char *text, struct rea
 
 	if (!text_fold(folded, sizeof(folded), text) ||
 	    gid_parse(folded, &settings->bond_address) || gid_is_wildcard(&settings->bond_address))
-		return because(reason, EINVAL,
-			       "'%s' is no address; give one of this host's, without a prefix length",
-			       folded);
+		return because(
+			reason, EINVAL,
+			"'%s' is no address; give one of this host's, without a prefix length",
+			folded);
 	return 0;
 }
 
@@ -108,7 +110,8 @@ static int parse_limit_value(enum resource resource, const char *text, uint64_t 
 	}
 	if (text_to_quantity(text, byte_units, &bytes))
 		return because(reason, EINVAL,
-			       "'%s' is no size; give bytes, or K, M, G or T of them, as in 64M", text);
+			       "'%s' is no size; give bytes, or K, M, G or T of them, as in 64M",
+			       text);
 	*limit = (uint64_t)bytes;
 	return 0;
 }
@@ -120,9 +123,9 @@ int settings_add_limit(struct settings *settings, const char *text, struct reaso
 	int resource = text_find(strsep(&value, "="), resource_names, LIMITED_RESOURCES);
 
 	if (resource < 0)
-		return because(reason, EINVAL, "'%s' is no resource; choose %s", folded,
-			       text_choices(choices, sizeof(choices), resource_names,
-					    LIMITED_RESOURCES));
+		return because(
+			reason, EINVAL, "'%s' is no resource; choose %s", folded,
+			text_choices(choices, sizeof(choices), resource_names, LIMITED_RESOURCES));
 	if (!value || !whole)
 		return because(reason, EINVAL, "'%s' needs a number, as in --limit %s=64", folded,
 			       folded);
@@ -152,8 +155,9 @@ int settings_check(const struct settings *settings, struct reason *reason)
 	if (!real_bond && !gid_is_zero(&settings->bond_address))
 		return because(reason, EINVAL, "--address goes with --bond IF,IF; leave it out");
 	if (simulated && settings->netdev_count)
-		return because(reason, EINVAL,
-			       "--bond N is the local device, which --netdev replaces; give one of them");
+		return because(
+			reason, EINVAL,
+			"--bond N is the local device, which --netdev replaces; give one of them");
 	if (settings->netdev_count + real_bond > MAX_DEVICES)
 		return because(reason, EINVAL, "there can be at most %d devices", MAX_DEVICES);
 	return 0;
@@ -218,9 +222,10 @@ int settings_compare(const struct settings *running, const struct settings *want
 		if (parts[i].describe == describe_faults ? same_faults(running, wanted)
 							 : !strcmp(have, want))
 			continue;
-		return because(reason, EEXIST,
-			       "the devices are running with%.90s, but this asks for%.90s; give the same options or none, run `uroce down`, or set another UROCE_DIR",
-			       have[0] ? have : parts[i].none, want[0] ? want : parts[i].none);
+		return because(
+			reason, EEXIST,
+			"the devices are running with%.90s, but this asks for%.90s; give the same options or none, run `uroce down`, or set another UROCE_DIR",
+			have[0] ? have : parts[i].none, want[0] ? want : parts[i].none);
 	}
 	return 0;
 }

@@ -7,8 +7,8 @@
 struct settings {
 	uint32_t netdev_count;
 	char netdevs[MAX_DEVICES][IF_NAMESIZE];
-	uint32_t member_count;			   /* of --bond */
-	char members[MAX_MEMBERS][IF_NAMESIZE];	   /* empty if simulated */
+	uint32_t member_count;			/* of --bond */
+	char members[MAX_MEMBERS][IF_NAMESIZE]; /* empty if simulated */
 	union ibv_gid bond_address;
 	uint64_t limits[LIMITED_RESOURCES];
 	uint32_t fault_count;

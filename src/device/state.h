@@ -62,11 +62,11 @@ struct state {
 	uint64_t magic;
 	uint32_t version;
 	int32_t daemon_pid;
-	bool persistent; /* by `uroce up` */
-	bool removed;	 /* by `uroce down`, under running programs */
+	bool persistent;   /* by `uroce up` */
+	bool removed;	   /* by `uroce down`, under running programs */
 	bool intercepting; /* there are fault rules or a capture: packets go one by one */
 	uint32_t device_count;
-	uint32_t gid_generation; /* rises when any GID table changes */
+	uint32_t gid_generation;			  /* rises when any GID table changes */
 	uint32_t lanes_used, processes_used, groups_used; /* no slot from here on was ever used */
 	uint32_t last_generation, last_fault_id;
 
@@ -82,7 +82,7 @@ struct state {
 	struct lane_record records[MAX_LANES];
 };
 
-#define for_each_device(device, state)              \
+#define for_each_device(device, state)                                   \
 	for (__typeof__(&(state)->devices[0]) device = (state)->devices; \
 	     device < (state)->devices + (state)->device_count; device++)
 

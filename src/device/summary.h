@@ -54,8 +54,8 @@ struct qp_summary {
 
 /* How a lane hears of packets in its inbox. */
 enum attention {
-	ATTENTION_POLLING, /* someone looks often; no need to wake anyone */
-	ATTENTION_ASLEEP,  /* wake the process's thread */
+	ATTENTION_POLLING,  /* someone looks often; no need to wake anyone */
+	ATTENTION_ASLEEP,   /* wake the process's thread */
 	ATTENTION_WATCHING, /* likewise, but the program is busy and may be watching memory */
 };
 
@@ -67,7 +67,7 @@ struct lane_header {
 	/* Held by the process's thread, so that the kernel marks it on exit and on exec. */
 	pthread_mutex_t alive CACHE_ALIGNED;
 	uint64_t stamp_secret; /* so that no payload can pass for a frame */
-	int32_t pid; /* as the process sees it */
+	int32_t pid;	       /* as the process sees it */
 	uint64_t pid_namespace;
 	uint32_t summaries_used;
 	uint16_t summary_of[LANE_QPS]; /* by a QP number's index */

@@ -13,8 +13,8 @@ const char *const resource_names[RESOURCES] = { "mr", "mw",	"qp",	 "cq",	  "srq"
 						"ah", "memory", "rc_qp", "uc_qp", "ud_qp" };
 
 const uint64_t resource_maximum[LIMITED_RESOURCES] = {
-	[RESOURCE_MR] = 1 << 19,  [RESOURCE_MW] = 1 << 18, [RESOURCE_QP] = 1 << 18,
-	[RESOURCE_CQ] = 1 << 18,  [RESOURCE_SRQ] = 1 << 16, [RESOURCE_PD] = 1 << 16,
+	[RESOURCE_MR] = 1 << 19, [RESOURCE_MW] = 1 << 18,	[RESOURCE_QP] = 1 << 18,
+	[RESOURCE_CQ] = 1 << 18, [RESOURCE_SRQ] = 1 << 16,	[RESOURCE_PD] = 1 << 16,
 	[RESOURCE_AH] = 1 << 18, [RESOURCE_MEMORY] = UNLIMITED,
 };
 
@@ -103,8 +103,8 @@ static const char *amount_text(char text[32], enum resource resource, uint64_t a
 	return text;
 }
 
-static void describe_holders(const struct state *state, unsigned int device,
-			     enum resource resource, char *text, size_t size)
+static void describe_holders(const struct state *state, unsigned int device, enum resource resource,
+			     char *text, size_t size)
 {
 	bool shown[MAX_PROCESSES] = { 0 };
 	char amount[32];

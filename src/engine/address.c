@@ -11,20 +11,26 @@ static int find_source(const struct device *device, const struct ibv_ah_attr *at
 		return refuse(EINVAL, "%s: an address names port %u; give port_num 1", device->name,
 			      attr->port_num);
 	if (!attr->is_global)
-		return refuse(EINVAL, "%s: a RoCE address needs a GRH, and this one has none; pass a GID index (often -g 0 or -x 0)",
-			      device->name);
-	if (route->sgid_index >= GID_TABLE_SIZE || gid_is_zero(&device->gids[route->sgid_index].gid))
+		return refuse(
+			EINVAL,
+			"%s: a RoCE address needs a GRH, and this one has none; pass a GID index (often -g 0 or -x 0)",
+			device->name);
+	if (route->sgid_index >= GID_TABLE_SIZE ||
+	    gid_is_zero(&device->gids[route->sgid_index].gid))
 		return refuse(route->sgid_index >= GID_TABLE_SIZE ? EINVAL : ENODATA,
 			      "%s: GID index %u is not in use; `uroce status` lists the GIDs",
 			      device->name, route->sgid_index);
 	*sgid = device->gids[route->sgid_index].gid;
 	if (gid_is_zero(&route->dgid))
-		return refuse(EINVAL, "%s: an address has a destination GID of zero; give the peer's GID",
+		return refuse(EINVAL,
+			      "%s: an address has a destination GID of zero; give the peer's GID",
 			      device->name);
 	if (gid_is_ipv4(sgid) != gid_is_ipv4(&route->dgid))
-		return refuse(EINVAL, "%s: GID index %u (%s) cannot reach %s; pass a GID index of the same IP version",
-			      device->name, route->sgid_index, gid_format(sgid).text,
-			      gid_format(&route->dgid).text);
+		return refuse(
+			EINVAL,
+			"%s: GID index %u (%s) cannot reach %s; pass a GID index of the same IP version",
+			device->name, route->sgid_index, gid_format(sgid).text,
+			gid_format(&route->dgid).text);
 	return 0;
 }
 
@@ -71,8 +77,8 @@ int ah_create(struct object *pd, const struct ibv_ah_attr *attr, struct ah_objec
 
 	if (error)
 		return error;
-	error = object_create(pd->context, pd, (struct claim){ .resource = RESOURCE_AH }, sizeof(**ah),
-			      (void **)ah);
+	error = object_create(pd->context, pd, (struct claim){ .resource = RESOURCE_AH },
+			      sizeof(**ah), (void **)ah);
 	if (error) {
 		path_close(&path);
 		return error;

@@ -68,7 +68,8 @@ static int allocate(struct arena *arena, size_t size, struct extent *extent)
 		return -ENOMEM;
 	arena->free_size -= size;
 	arena->lowest -= size;
-	*extent = (struct extent){ arena->free_start + arena->free_size, { arena->lowest, size, 0 } };
+	*extent =
+		(struct extent){ arena->free_start + arena->free_size, { arena->lowest, size, 0 } };
 	return 0;
 }
 
@@ -93,7 +94,8 @@ void arena_free(struct arena *arena, struct extent *extent)
 	piece = calloc(1, sizeof(*piece));
 	if (piece) {
 		piece->extent = *extent;
-		list_append(arena->spare.next, &piece->node); /* first, as the likeliest to fit next */
+		list_append(arena->spare.next,
+			    &piece->node); /* first, as the likeliest to fit next */
 	}
 	extent->memory = NULL;
 }

@@ -28,7 +28,8 @@ static int on_transmit(struct qp *qp, struct path *path, const struct packet *fr
 	error = link_send(&object->lane->link, &sender, path, frame, payload);
 	qp->paced_by_path = sender.pause_until;
 	if (unlikely(sender.pause_until > qp->transport->now))
-		qp->congestion.paused_until = max_u64(qp->congestion.paused_until, sender.pause_until);
+		qp->congestion.paused_until =
+			max_u64(qp->congestion.paused_until, sender.pause_until);
 	return error;
 }
 
@@ -83,20 +84,24 @@ static void record_failure(struct qp *qp, enum counter counter, const char *caus
 static void on_failed(struct qp *qp, enum counter counter, const char *cause)
 {
 	const char *device = qp_object_of(qp)->object.context->device->name;
-	const char *advice = counter < NAMED_COUNTERS ? counter_info(counter)->advice
-						      : "`uroce explain` shows the latest failures.";
+	const char *advice = counter < NAMED_COUNTERS
+				     ? counter_info(counter)->advice
+				     : "`uroce explain` shows the latest failures.";
 
 	record_failure(qp, counter, cause);
 	/* An unreliable QP may lose no more than the one message. */
 	if (qp->type != IBV_QPT_RC)
-		log_warn_at_most(10, "%s: QP 0x%x could not carry out %s. %s", device, qp->qpn, cause, advice);
+		log_warn_at_most(10, "%s: QP 0x%x could not carry out %s. %s", device, qp->qpn,
+				 cause, advice);
 	else
-		log_warn_at_most(10, "%s: QP 0x%x (peer 0x%x at %s) failed on %s. %s", device, qp->qpn,
-				 qp->attr.dest_qp_num, gid_format(&qp->path.flow.dgid).text, cause, advice);
+		log_warn_at_most(10, "%s: QP 0x%x (peer 0x%x at %s) failed on %s. %s", device,
+				 qp->qpn, qp->attr.dest_qp_num,
+				 gid_format(&qp->path.flow.dgid).text, cause, advice);
 }
 
-static struct injected_fault on_inject(struct qp *qp, uint32_t kinds, enum fault_direction direction,
-				       enum traffic_class class, const union ibv_gid *peer)
+static struct injected_fault on_inject(struct qp *qp, uint32_t kinds,
+				       enum fault_direction direction, enum traffic_class class,
+				       const union ibv_gid *peer)
 {
 	struct qp_object *object = qp_object_of(qp);
 	struct process *process = object->lane->process;
@@ -134,12 +139,14 @@ static int on_open_peer(struct link *link, uint32_t peer, struct peer_files *fil
 {
 	struct control_reply reply;
 	struct control_fds received;
-	int error = process_call(lane_of(link)->process,
-				 &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = peer },
-				 NULL, &reply, &received);
+	int error =
+		process_call(lane_of(link)->process,
+			     &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = peer },
+			     NULL, &reply, &received);
 
 	if (!error)
-		*files = (struct peer_files){ received.fds[0], received.fds[1], received.fds[2], reply.number };
+		*files = (struct peer_files){ received.fds[0], received.fds[1], received.fds[2],
+					      reply.number };
 	return error;
 }
 
@@ -171,7 +178,8 @@ static void on_deliver(struct link *link, unsigned int device, const struct pack
 	struct qp_object *object = find_qp(link, packet->dest_qp);
 
 	if (unlikely(gid_is_multicast(&flow->dgid))) {
-		if (packet->dest_qp == MULTICAST_QPN && multicast_deliver(lane_of(link), device, packet, flow))
+		if (packet->dest_qp == MULTICAST_QPN &&
+		    multicast_deliver(lane_of(link), device, packet, flow))
 			return;
 	} else if (likely(object && object->qp.path.device == device)) {
 		lane_deliver(object, packet, flow);

@@ -8,14 +8,17 @@ uint64_t changes_count(const struct state *state)
 	uint64_t count = load_acquire(&state->last_fault_id);
 
 	for_each_device(device, state)
-		count += (uint64_t)load_acquire(&device->port_event_count) + load_acquire(&device->fatal_count);
+		count += (uint64_t)load_acquire(&device->port_event_count) +
+			 load_acquire(&device->fatal_count);
 	return count;
 }
 
 static void strike_if_selected(struct qp_object *object, struct fault_rule *rule)
 {
 	struct qp *qp = &object->qp;
-	struct fault_event event = { .device = qp->path.device, .qpn = qp->qpn, .peer = &qp->path.flow.dgid };
+	struct fault_event event = { .device = qp->path.device,
+				     .qpn = qp->qpn,
+				     .peer = &qp->path.flow.dgid };
 
 	lane_lock(object->lane);
 	if (qp_can_receive(qp) && (object->srq || !(FAULT_BIT(rule->kind) & SRQ_FAULTS)) &&

@@ -19,7 +19,8 @@ int context_create(unsigned int device, struct context **result)
 	error = arena_init(&context->arena);
 	if (error) {
 		free(context);
-		return refuse(-error, "cannot open the device: %s; raise `ulimit -n` or `ulimit -f`",
+		return refuse(-error,
+			      "cannot open the device: %s; raise `ulimit -n` or `ulimit -f`",
 			      strerror(-error));
 	}
 	context->object = (struct object){ .kind = OBJECT_CONTEXT, .context = context };
@@ -80,8 +81,9 @@ static void report_fatal(struct context *context)
 		log_warn("%s: `uroce down` has removed the device; start the program again",
 			 context->device->name);
 	else
-		log_warn("%s: the device has failed by an injected fault; close it and open it again",
-			 context->device->name);
+		log_warn(
+			"%s: the device has failed by an injected fault; close it and open it again",
+			context->device->name);
 	event_queue_raise(context->async_events, 0, IBV_EVENT_DEVICE_FATAL, NULL);
 	list_for_each(object, &context->objects, struct object, node) {
 		struct qp_object *qp = (struct qp_object *)object;
@@ -105,8 +107,10 @@ void context_catch_up(struct context *context)
 	if (count - context->port_events_seen > PORT_EVENT_HISTORY)
 		context->port_events_seen = count - PORT_EVENT_HISTORY;
 	while (context->port_events_seen != count)
-		event_queue_raise(context->async_events, PORT_NUMBER,
-				  device->port_events[context->port_events_seen++ % PORT_EVENT_HISTORY], NULL);
+		event_queue_raise(
+			context->async_events, PORT_NUMBER,
+			device->port_events[context->port_events_seen++ % PORT_EVENT_HISTORY],
+			NULL);
 	if (context_is_dead(context))
 		report_fatal(context);
 }

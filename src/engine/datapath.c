@@ -12,7 +12,7 @@
 /* A CQ that is never empty must not keep packets waiting. */
 #define BUSY_POLL_INTERVAL 32
 
-#define for_each_lane(lane, process, mask)                                                  \
+#define for_each_lane(lane, process, mask)                                                        \
 	for (uint32_t left_ = (mask); left_ && ((lane) = (process)->lanes[__builtin_ctz(left_)]); \
 	     left_ &= left_ - 1)
 
@@ -34,13 +34,15 @@ int datapath_doorbell(struct qp_object *object)
 	}
 	lane_unlock(lane);
 	if (unlikely(error))
-		log_warn("QP 0x%x cannot send before it is in RTS; connect it first", object->qp.qpn);
+		log_warn("QP 0x%x cannot send before it is in RTS; connect it first",
+			 object->qp.qpn);
 	return error;
 }
 
 void datapath_receives_posted(struct qp_object *object)
 {
-	/* Whoever fails the QP reads the queue afterwards, so one of us flushes the new requests. */
+	/* Whoever fails the QP reads the queue afterwards, so one of us flushes the new requests.
+	 */
 	full_fence();
 	if (likely(load_relaxed(&object->qp.state) != IBV_QPS_ERR))
 		return;
@@ -89,7 +91,8 @@ static void help_other_lanes(struct process *process, uint32_t own)
 	for_each_lane(lane, process, all & ~own) {
 		uint32_t polls = load_relaxed(&lane->polls);
 
-		if (load_relaxed(&lane->attended) && exchange(&lane->polls_when_helped, polls) == polls)
+		if (load_relaxed(&lane->attended) &&
+		    exchange(&lane->polls_when_helped, polls) == polls)
 			progress_once(lane, NULL, false);
 	}
 }

@@ -51,7 +51,8 @@ static bool responder_would_accept(struct qp_object *object, const struct qp_sum
 	       gid_equal(&peer->sgid, &qp->path.flow.dgid);
 }
 
-static ssize_t copy_across(pid_t pid, uint64_t address, const struct gather *payload, uint32_t length)
+static ssize_t copy_across(pid_t pid, uint64_t address, const struct gather *payload,
+			   uint32_t length)
 {
 	uint32_t body = length > TAIL_SIZE ? length - TAIL_SIZE : length, pieces = 0;
 	/* The last bytes go last, as the responder would place them. */
@@ -60,19 +61,20 @@ static ssize_t copy_across(pid_t pid, uint64_t address, const struct gather *pay
 
 	for (size_t covered = 0; covered < length; pieces++)
 		covered += payload->next[pieces].iov_len;
-	return raw_syscall(SYS_process_vm_writev, pid, payload->next, (unsigned long)pieces, targets,
-			   body < length ? 2UL : 1UL, 0UL);
+	return raw_syscall(SYS_process_vm_writev, pid, payload->next, (unsigned long)pieces,
+			   targets, body < length ? 2UL : 1UL, 0UL);
 }
 
-static bool check_and_copy(struct qp_object *object, struct outlet *outlet, const struct packet *frame,
-			   const struct gather *payload)
+static bool check_and_copy(struct qp_object *object, struct outlet *outlet,
+			   const struct packet *frame, const struct gather *payload)
 {
 	const struct qp_summary *peer = lane_find_summary(outlet->header, frame->dest_qp);
 	uint64_t address;
 	uint32_t epoch;
 	ssize_t copied;
 
-	if (!peer || !responder_would_accept(object, peer, frame, &epoch) || !is_alive(outlet->header) ||
+	if (!peer || !responder_would_accept(object, peer, frame, &epoch) ||
+	    !is_alive(outlet->header) ||
 	    key_resolve(&outlet->process->keys,
 			&(struct key_request){ frame->rkey, peer->pd, frame->dest_qp,
 					       IBV_ACCESS_REMOTE_WRITE, frame->va, frame->length },
@@ -92,7 +94,8 @@ static bool is_streaming(struct qp_object *object)
 {
 	uint64_t now = clock_now();
 
-	if (object->qp.responder.msn != object->streak_msn || now - object->streak_time > STREAK_GAP)
+	if (object->qp.responder.msn != object->streak_msn ||
+	    now - object->streak_time > STREAK_GAP)
 		object->streak = 0;
 	object->streak_msn = object->qp.responder.msn;
 	object->streak_time = now;
@@ -107,8 +110,8 @@ static struct outlet *find_watching_peer(struct qp_object *object, const struct 
 	struct outlet *outlet;
 
 	/* With anything else in flight, the copy could overtake it. */
-	if (qp->requester.unacked_psn != qp->requester.new_psn || frame->span != 1 || !frame->length ||
-	    !path_is_local(&qp->path) || load_relaxed(&link->state->intercepting))
+	if (qp->requester.unacked_psn != qp->requester.new_psn || frame->span != 1 ||
+	    !frame->length || !path_is_local(&qp->path) || load_relaxed(&link->state->intercepting))
 		return NULL;
 	outlet = link_outlet(link, qpn_lane(frame->dest_qp));
 	if (!outlet || load_relaxed(&outlet->header->attention) != ATTENTION_WATCHING ||
@@ -118,12 +121,14 @@ static struct outlet *find_watching_peer(struct qp_object *object, const struct 
 	    !frame_writer_has_room(&outlet->writer, frame->length))
 		return NULL;
 	return devices[qp->path.device].active && devices[qp->path.owner].active &&
-			       !devices[qp->path.device].member_count && !devices[qp->path.owner].member_count
+			       !devices[qp->path.device].member_count &&
+			       !devices[qp->path.owner].member_count
 		       ? outlet
 		       : NULL;
 }
 
-bool direct_write(struct qp_object *object, const struct packet *frame, const struct gather *payload)
+bool direct_write(struct qp_object *object, const struct packet *frame,
+		  const struct gather *payload)
 {
 	struct outlet *outlet = find_watching_peer(object, frame);
 	struct link *link = &object->lane->link;
@@ -141,7 +146,8 @@ bool direct_write(struct qp_object *object, const struct packet *frame, const st
 	notice = *frame;
 	notice.placed = true;
 	notice.ack_request = false;
-	link_send(link, &(struct sender){ .qpn = qp->qpn, .counters = qp->counters }, &qp->path, &notice, NULL);
+	link_send(link, &(struct sender){ .qpn = qp->qpn, .counters = qp->counters }, &qp->path,
+		  &notice, NULL);
 	full_fence();
 	if (load_relaxed(&outlet->header->attention) == ATTENTION_ASLEEP)
 		list_append(&link->written_outlets, &outlet->written);

@@ -71,7 +71,9 @@ void event_queue_raise(struct event_queue *queue, uint64_t element, uint32_t typ
 		log_error("out of memory; an asynchronous event is lost");
 		return;
 	}
-	*event = (struct event){ .element = element, .type = type, .reported = reported, .allocated = true };
+	*event = (struct event){
+		.element = element, .type = type, .reported = reported, .allocated = true
+	};
 	event_queue_post(queue, event);
 }
 

@@ -31,11 +31,12 @@ static void init_lane(struct lane *lane, struct process *process, int socket)
 	 * The peer's buffer is taken to be like ours. The kernel charges a packet about twice its
 	 * size, and the window can overshoot by half.
 	 */
-	lane->transport = (struct transport){ .ops = &lane_transport_ops,
-					      .keys = &process->file->keys,
-					      .binding_lock = &process->binding_lock,
-					      .intercepting = &process->state->intercepting,
-					      .window.limit = min_u64(capacity / 4, MAX_SEND_WINDOW) };
+	lane->transport =
+		(struct transport){ .ops = &lane_transport_ops,
+				    .keys = &process->file->keys,
+				    .binding_lock = &process->binding_lock,
+				    .intercepting = &process->state->intercepting,
+				    .window.limit = min_u64(capacity / 4, MAX_SEND_WINDOW) };
 	list_init(&lane->responders);
 	list_init(&lane->datagram_senders);
 	list_init(&lane->busy_lines);
@@ -51,8 +52,9 @@ static int register_lane(struct process *process, struct lane *lane, struct lane
 
 	header->pid = getpid();
 	header->pid_namespace = pid_namespace();
-	error = process_call(process, &(struct control_request){ .op = CONTROL_ADD_LANE, .number = NEW_SLOT },
-			     &(struct control_fds){ 1, { lane->file_fd } }, &reply, &received);
+	error = process_call(
+		process, &(struct control_request){ .op = CONTROL_ADD_LANE, .number = NEW_SLOT },
+		&(struct control_fds){ 1, { lane->file_fd } }, &reply, &received);
 	if (error)
 		return error;
 	if (process->port_keeper < 0)
@@ -60,24 +62,27 @@ static int register_lane(struct process *process, struct lane *lane, struct lane
 	else
 		fd_release(&received.fds[1]);
 	init_lane(lane, process, received.fds[0]);
-	link_init(&lane->link, &lane_link_ops, process->state, reply.number, header, received.fds[0],
-		  &lane->transport.now);
+	link_init(&lane->link, &lane_link_ops, process->state, reply.number, header,
+		  received.fds[0], &lane->transport.now);
 	lane_update_watch(lane);
 	return 0;
 }
 
 static int build_lane(struct process *process, struct lane **result)
 {
-	struct lane *lane = process->lane_count < MAX_PROCESS_LANES ? memory_reserve(sizeof(*lane)) : NULL;
+	struct lane *lane =
+		process->lane_count < MAX_PROCESS_LANES ? memory_reserve(sizeof(*lane)) : NULL;
 	struct lane_header *header = NULL;
 	int error;
 
 	if (!lane)
 		return -ENOMEM;
 	lane->file_fd = link_create_inbox(&header);
-	error = lane->file_fd < 0 ? refuse(-lane->file_fd, "cannot make a ring for a QP: %s; raise `ulimit -n` or `ulimit -v`",
-					   strerror(-lane->file_fd))
-				  : register_lane(process, lane, header);
+	error = lane->file_fd < 0
+			? refuse(-lane->file_fd,
+				 "cannot make a ring for a QP: %s; raise `ulimit -n` or `ulimit -v`",
+				 strerror(-lane->file_fd))
+			: register_lane(process, lane, header);
 	if (error) {
 		fd_release(&lane->file_fd);
 		memory_unmap(header, LANE_FILE_SIZE);
@@ -165,11 +170,12 @@ void lane_add_qp(struct lane *lane, struct qp_object *object)
 	if (load_relaxed(&lane->link.state->last_fault_id)) /* otherwise its page stays untouched */
 		memset(object->faults, 0, sizeof(*object->faults));
 	/* An epoch of zero means none, and a slot's next QP must not repeat its last one's. */
-	*object->summary = (struct qp_summary){ .device = qp->path.device,
-						.type = qp->type,
-						.epoch = object->summary->epoch + 1,
-						.pd = qp->pd,
-						.srq = object->srq ? object->srq->object.handle : 0 };
+	*object->summary =
+		(struct qp_summary){ .device = qp->path.device,
+				     .type = qp->type,
+				     .epoch = object->summary->epoch + 1,
+				     .pd = qp->pd,
+				     .srq = object->srq ? object->srq->object.handle : 0 };
 	qp->transport = &lane->transport;
 	qp->counters = object->summary->counters;
 	qp->port_counters = link_counters(&lane->link, qp->path.device);
@@ -190,7 +196,8 @@ void lane_remove_qp(struct qp_object *object)
 	timer_cancel(&lane->timers, &object->timer);
 	lane->qps[qpn_index(object->qp.qpn)] = NULL;
 	lane->qp_count--;
-	lane->free_summaries[lane->free_summary_count++] = object->summary - lane->link.header->summaries;
+	lane->free_summaries[lane->free_summary_count++] =
+		object->summary - lane->link.header->summaries;
 }
 
 void lane_publish_qp(struct qp_object *object)

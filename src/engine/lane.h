@@ -21,8 +21,8 @@ struct lane {
 	uint32_t index; /* among the process's lanes */
 	struct transport transport;
 
-	bool attended; /* the program polls it, so packets need not wake the thread */
-	bool dormant;  /* the thread sleeps with no timeout, and must hear of any new work */
+	bool attended;	 /* the program polls it, so packets need not wake the thread */
+	bool dormant;	 /* the thread sleeps with no timeout, and must hear of any new work */
 	bool backlogged; /* some QP has more to send */
 	bool acks_deferred;
 	bool responders_first;

@@ -30,7 +30,9 @@ static int find_member(const struct group *group, const struct qp_object *qp)
 
 static int tell_daemon(struct lane *lane, enum control_op op, const struct group *group)
 {
-	struct control_request request = { .op = op, .number = lane->link.lane, .device = group->device, .gid = group->gid };
+	struct control_request request = {
+		.op = op, .number = lane->link.lane, .device = group->device, .gid = group->gid
+	};
 	struct control_reply reply;
 
 	return process_call(lane->process, &request, NULL, &reply, NULL);
@@ -79,7 +81,9 @@ static int attach_locked(struct qp_object *qp, const union ibv_gid *gid)
 		return 0;
 	if (!group && (error = open_group(qp->lane, context, gid, &group)))
 		return error;
-	error = group->count == MAX_MULTICAST_QPS ? -ENOMEM : tell_daemon(qp->lane, CONTROL_JOIN_GROUP, group);
+	error = group->count == MAX_MULTICAST_QPS
+			? -ENOMEM
+			: tell_daemon(qp->lane, CONTROL_JOIN_GROUP, group);
 	if (error) {
 		close_if_empty(qp->lane, group);
 		return error;
@@ -94,7 +98,8 @@ int multicast_attach(struct qp_object *qp, const union ibv_gid *gid)
 	int error;
 
 	if (qp->qp.type != IBV_QPT_UD || !gid_is_multicast(gid))
-		return refuse(EINVAL, "cannot attach QP 0x%x to %s; give a UD QP and a multicast GID",
+		return refuse(EINVAL,
+			      "cannot attach QP 0x%x to %s; give a UD QP and a multicast GID",
 			      qp->qp.qpn, gid_format(gid).text);
 	lane_lock(qp->lane);
 	error = attach_locked(qp, gid);

@@ -11,8 +11,10 @@ static int take_claim(struct context *context, const struct claim *claim)
 
 	if (load_relaxed(&process->state->intercepting) &&
 	    fault_refuses_creation(process->state->faults, device, claim->resource))
-		return refuse(EIO, "%s: an injected fault refused to create this %s; see `uroce fault list`",
-			      context->device->name, resource_names[claim->resource]);
+		return refuse(
+			EIO,
+			"%s: an injected fault refused to create this %s; see `uroce fault list`",
+			context->device->name, resource_names[claim->resource]);
 	if (!usage_take(process->state, device, process->slot, claim, &lacking))
 		return 0;
 	/* A holder may have died a moment ago, unnoticed so far. */
@@ -36,7 +38,8 @@ int object_create(struct context *context, struct object *pd, struct claim claim
 	int error;
 
 	if (!process->free_handle_count && process->file->handles_used + 2 >= MAX_HANDLES)
-		return refuse(ENOMEM, "this process has %d objects, the most that one can; release some",
+		return refuse(ENOMEM,
+			      "this process has %d objects, the most that one can; release some",
 			      MAX_HANDLES);
 	error = take_claim(context, &claim);
 	if (error)
@@ -46,7 +49,10 @@ int object_create(struct context *context, struct object *pd, struct claim claim
 		return_claim(context, &claim);
 		return -ENOMEM;
 	}
-	*object = (struct object){ .kind = (enum object_kind)claim.resource, .context = context, .pd = pd, .claim = claim };
+	*object = (struct object){ .kind = (enum object_kind)claim.resource,
+				   .context = context,
+				   .pd = pd,
+				   .claim = claim };
 	list_append(&context->objects, &object->node);
 	object_use(pd, 1);
 	*result = object;

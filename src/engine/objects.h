@@ -50,9 +50,9 @@ struct cq_object {
 	struct object object;
 	struct cq cq;
 	struct extent extent;
-	struct lane *home;	/* of its first QP */
-	uint32_t lanes;		/* that polling it drives, a bit for each of the process's */
-	bool armed;		/* and counted as such in its home */
+	struct lane *home;	     /* of its first QP */
+	uint32_t lanes;		     /* that polling it drives, a bit for each of the process's */
+	bool armed;		     /* and counted as such in its home */
 	uint32_t polls, poll_cursor; /* for the provider hooks */
 	struct event_queue *channel;
 	struct event event;
@@ -73,7 +73,7 @@ struct qp_object {
 	struct list requesting, responding;
 	struct timer timer;
 	uint64_t ring_position; /* after its last request, in the ring to a peer on this host */
-	bool ack_implied; /* by a direct copy */
+	bool ack_implied;	/* by a direct copy */
 	uint32_t direct_epoch, direct_psn; /* the peer's, after the last direct copy */
 	uint32_t streak, streak_msn;	   /* WRITEs in a row, since the peer's last message */
 	uint64_t streak_time;
@@ -88,9 +88,11 @@ struct qp_object {
 };
 
 /* Takes no lock. Returns NULL unless the handle is live and of that kind. */
-static inline void *object_find(const struct process *process, uint32_t handle, enum object_kind kind)
+static inline void *object_find(const struct process *process, uint32_t handle,
+				enum object_kind kind)
 {
-	struct object *object = handle < MAX_HANDLES ? load_acquire(&process->objects[handle]) : NULL;
+	struct object *object =
+		handle < MAX_HANDLES ? load_acquire(&process->objects[handle]) : NULL;
 
 	return object && object->kind == kind ? object : NULL;
 }

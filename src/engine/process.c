@@ -33,8 +33,9 @@ static int connect_to_daemon(const struct directory *directory, struct reason *r
 	if (fd == -EMFILE)
 		return because(reason, EMFILE, "out of file descriptors; raise `ulimit -n`");
 	if (fd < 0)
-		return because(reason, ENODEV,
-			       "the daemon is gone; any uroce command, such as `uroce status`, starts a new one, and `uroce up` starts the devices");
+		return because(
+			reason, ENODEV,
+			"the daemon is gone; any uroce command, such as `uroce status`, starts a new one, and `uroce up` starts the devices");
 	return fd;
 }
 
@@ -51,7 +52,8 @@ int daemon_call_once(struct control_request *request, const struct control_fds *
 	return report(error, &reply.reason);
 }
 
-static int introduce(struct process *process, int control, uint32_t slot, struct control_reply *reply)
+static int introduce(struct process *process, int control, uint32_t slot,
+		     struct control_reply *reply)
 {
 	struct control_request request = { .op = CONTROL_ATTACH, .number = slot };
 	struct control_fds fds = { process->port_keeper < 0 ? 2 : 3,
@@ -74,7 +76,8 @@ static void reconnect(struct process *process)
 		const struct lane *lane = process->lanes[i];
 
 		error = control_call(control,
-				     &(struct control_request){ .op = CONTROL_ADD_LANE, .number = lane->link.lane },
+				     &(struct control_request){ .op = CONTROL_ADD_LANE,
+								.number = lane->link.lane },
 				     &(struct control_fds){ 1, { lane->file_fd } }, &reply, NULL);
 	}
 	if (error)
@@ -123,8 +126,9 @@ int process_tell(struct process *process, enum control_op op, uint32_t number, u
 {
 	struct control_reply reply;
 
-	return process_call(process, &(struct control_request){ .op = op, .number = number, .device = device },
-			    NULL, &reply, NULL);
+	return process_call(
+		process, &(struct control_request){ .op = op, .number = number, .device = device },
+		NULL, &reply, NULL);
 }
 
 static bool blank_if_shared_with_parent(const struct mapping *mapping, void *context)
@@ -174,7 +178,8 @@ static int acquire_resources(struct process *process, struct reason *reason)
 	process->file_fd = memory_file("uroce-objects", sizeof(*process->file));
 	process->wake_fd = fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	process->epoll_fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
-	if (process->lease < 0 || process->file_fd < 0 || process->wake_fd < 0 || process->epoll_fd < 0)
+	if (process->lease < 0 || process->file_fd < 0 || process->wake_fd < 0 ||
+	    process->epoll_fd < 0)
 		return because(reason, EMFILE, "out of file descriptors; raise `ulimit -n`");
 	process->file = memory_map(process->file_fd, 0, sizeof(*process->file));
 	process->objects = memory_reserve(MAX_HANDLES * sizeof(void *));
@@ -237,7 +242,8 @@ int process_get(struct process **process)
 	if (!current_process)
 		error = create_process();
 	else if (load_relaxed(&current_process->state->removed))
-		error = refuse(ENODEV, "`uroce down` has removed the devices; start the program again");
+		error = refuse(ENODEV,
+			       "`uroce down` has removed the devices; start the program again");
 	*process = current_process;
 	pthread_mutex_unlock(&attach_lock);
 	return error;

@@ -24,7 +24,7 @@ struct process {
 	bool waits_for_stopped;
 	uint32_t lane_count;
 	struct lane *lanes[MAX_PROCESS_LANES];
-	int wake_fd; /* wakes the thread */
+	int wake_fd;  /* wakes the thread */
 	int epoll_fd; /* the sockets that the thread watches */
 
 	pthread_mutex_t lock CACHE_ALIGNED; /* for creating, changing and destroying objects */

@@ -2,8 +2,8 @@
 #include "base/fd.h"
 #include "engine/lane.h"
 
-#define TURNS_PER_ROUND 8  /* on one line */
-#define WIRE_BATCHES 8	   /* that one round receives, and so one ACK covers */
+#define TURNS_PER_ROUND 8 /* on one line */
+#define WIRE_BATCHES 8	  /* that one round receives, and so one ACK covers */
 #define CATCH_UP_ROUNDS 16
 #define EXIT_PATIENCE (50 * MILLISECOND)
 
@@ -22,13 +22,15 @@ void lane_lock(struct lane *lane)
 	lane->transport.now = clock_now();
 }
 
-/* Shared memory without faults times nothing finer than an ACK timeout, and this clock is cheaper. */
+/* Shared memory without faults times nothing finer than an ACK timeout, and this clock is cheaper.
+ */
 void lane_glance_at_clock(struct lane *lane)
 {
 	if (lane->link.udp.socket >= 0 || load_relaxed(lane->transport.intercepting))
 		lane->transport.now = clock_now();
 	else
-		lane->transport.now = max_u64(lane->transport.now, clock_read(CLOCK_MONOTONIC_COARSE));
+		lane->transport.now =
+			max_u64(lane->transport.now, clock_read(CLOCK_MONOTONIC_COARSE));
 }
 
 void lane_unlock(struct lane *lane)
@@ -162,10 +164,11 @@ static bool transmit(struct lane *lane, bool defer_acks)
 	more |= run_requesters(lane);
 	if (!lane->responders_first)
 		more |= run_responders(lane, defer_acks);
-	lane->responders_first = !lane->responders_first && !lane->acks_deferred &&
-				 !list_empty(&lane->responders);
-	store_relaxed(&lane->backlogged, !list_empty(&lane->responders) || !list_empty(&lane->busy_lines) ||
-	       !list_empty(&lane->datagram_senders));
+	lane->responders_first =
+		!lane->responders_first && !lane->acks_deferred && !list_empty(&lane->responders);
+	store_relaxed(&lane->backlogged, !list_empty(&lane->responders) ||
+						 !list_empty(&lane->busy_lines) ||
+						 !list_empty(&lane->datagram_senders));
 	link_flush(&lane->link);
 	return more;
 }
@@ -207,7 +210,8 @@ bool lane_progress(struct lane *lane, const struct cq *polled)
 	if (lane->acks_deferred)
 		transmit(lane, false);
 	lane->last_batch = received = link_poll_inbox(&lane->link);
-	while (batches < WIRE_BATCHES && (!batches || !has_completion(polled)) && link_poll_wire(&lane->link))
+	while (batches < WIRE_BATCHES && (!batches || !has_completion(polled)) &&
+	       link_poll_wire(&lane->link))
 		batches++;
 	/* Timers come after packets: an ACK that waited while we did not run is no timeout. */
 	worked = expire_timers(lane);
@@ -241,8 +245,10 @@ void lane_flush_for_exit(struct lane *lane)
 	lane->transport.now = clock_now();
 	lane_transmit(lane);
 	/* What a fault holds back is on the path already, and would outlive its sender. */
-	for (uint64_t end = lane->transport.now + EXIT_PATIENCE; link_deadline(&lane->link) < end;) {
-		clock_sleep(link_deadline(&lane->link) - min_u64(link_deadline(&lane->link), clock_now()));
+	for (uint64_t end = lane->transport.now + EXIT_PATIENCE;
+	     link_deadline(&lane->link) < end;) {
+		clock_sleep(link_deadline(&lane->link) -
+			    min_u64(link_deadline(&lane->link), clock_now()));
 		lane->transport.now = clock_now();
 		link_expire(&lane->link);
 		link_flush(&lane->link);

@@ -18,8 +18,9 @@ static int check_request(const struct qp_request *request)
 	    (!receives || (cap->max_recv_wr <= MAX_QUEUE_DEPTH && cap->max_recv_sge <= MAX_SGE)))
 		return 0;
 	/* Middleware finds the limits by trying, so this is no warning. */
-	log_info("%s: a QP has at most %d requests a queue, %d scatter entries and %d inline bytes; ask for less",
-		 device, MAX_QUEUE_DEPTH, MAX_SGE, MAX_INLINE_DATA);
+	log_info(
+		"%s: a QP has at most %d requests a queue, %d scatter entries and %d inline bytes; ask for less",
+		device, MAX_QUEUE_DEPTH, MAX_SGE, MAX_INLINE_DATA);
 	return -EINVAL;
 }
 
@@ -34,10 +35,11 @@ static int create_rings(struct qp_object *object, const struct qp_request *reque
 	data_size = max_u64(max_u64(request->cap.max_inline_data, MIN_INLINE_DATA),
 			    qp->max_send_sge * sizeof(struct rxe_sge));
 	qp->max_inline = cap->max_inline_data = data_size;
-	error = request->srq ? 0
-			     : receive_queue_create(request->pd, max_u64(request->cap.max_recv_wr, 1),
-						    max_u64(request->cap.max_recv_sge, 1),
-						    &object->own_receives, &object->receive_extent);
+	error = request->srq
+			? 0
+			: receive_queue_create(request->pd, max_u64(request->cap.max_recv_wr, 1),
+					       max_u64(request->cap.max_recv_sge, 1),
+					       &object->own_receives, &object->receive_extent);
 	if (error || (error = arena_create_ring(&request->pd->context->arena,
 						max_u64(request->cap.max_send_wr, 1),
 						sizeof(struct rxe_send_wqe) + data_size,
@@ -75,7 +77,8 @@ static struct lane *preferred_lane(const struct qp_request *request)
 {
 	if (request->send_cq->home)
 		return request->send_cq->home;
-	return request->receive_cq->home || !request->srq ? request->receive_cq->home : request->srq->home;
+	return request->receive_cq->home || !request->srq ? request->receive_cq->home
+							  : request->srq->home;
 }
 
 static void assemble(struct qp_object *object, const struct qp_request *request, struct lane *lane)
@@ -111,7 +114,8 @@ int qp_object_create(const struct qp_request *request, struct qp_object **result
 	struct lane *lane;
 	int error = check_request(request);
 
-	if (error || (error = object_create(context, request->pd, claim, sizeof(*object), (void **)&object)))
+	if (error ||
+	    (error = object_create(context, request->pd, claim, sizeof(*object), (void **)&object)))
 		return error;
 	error = lane_choose(context->process, preferred_lane(request), &lane);
 	if (error || (error = create_rings(object, request))) {
@@ -145,14 +149,16 @@ static int prepare_change(struct qp_object *object, const struct ibv_qp_attr *at
 	if (error)
 		return error;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC) {
-		change->responses = calloc(qp_responses_needed(attr->max_dest_rd_atomic), sizeof(struct response));
+		change->responses = calloc(qp_responses_needed(attr->max_dest_rd_atomic),
+					   sizeof(struct response));
 		if (!change->responses)
 			return -ENOMEM;
 	}
 	if (!(mask & IBV_QP_AV))
 		return 0;
 	change->path.affinity = qp->path.affinity;
-	return path_open(context, &attr->ah_attr, flow_label_from_qpns(qp->qpn, dest_qpn), &change->path);
+	return path_open(context, &attr->ah_attr, flow_label_from_qpns(qp->qpn, dest_qpn),
+			 &change->path);
 }
 
 /*
@@ -227,7 +233,8 @@ int qp_object_modify(struct qp_object *object, const struct ibv_qp_attr *attr, i
 	path_close(&change.path);
 	free(change.responses);
 	if (starting && load_relaxed(&context->device->auto_counter_mask))
-		process_tell(context->process, CONTROL_BIND_COUNTERS, object->qp.qpn, context->device_index);
+		process_tell(context->process, CONTROL_BIND_COUNTERS, object->qp.qpn,
+			     context->device_index);
 	return error;
 }
 
@@ -249,7 +256,8 @@ void qp_object_release(struct qp_object *object)
 	lane_catch_up(lane);
 	qp_modify(&object->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET }, IBV_QP_STATE);
 	if (load_acquire(&object->summary->counter_set))
-		process_tell(context->process, CONTROL_UNBIND_COUNTERS, object->qp.qpn, context->device_index);
+		process_tell(context->process, CONTROL_UNBIND_COUNTERS, object->qp.qpn,
+			     context->device_index);
 	lane_remove_qp(object);
 	lane_unlock(lane);
 	path_close(&object->qp.path);

@@ -5,8 +5,8 @@ static int check_cq_size(const struct context *context, uint32_t entries)
 {
 	if (entries && entries <= MAX_CQE)
 		return 0;
-	return refuse(EINVAL, "%s: a CQ cannot have %u entries; give 1 to %d", context->device->name,
-		      entries, MAX_CQE);
+	return refuse(EINVAL, "%s: a CQ cannot have %u entries; give 1 to %d",
+		      context->device->name, entries, MAX_CQE);
 }
 
 int cq_create(struct context *context, uint32_t entries, struct event_queue *channel,
@@ -15,11 +15,12 @@ int cq_create(struct context *context, uint32_t entries, struct event_queue *cha
 	struct cq_object *cq;
 	int error = check_cq_size(context, entries);
 
-	if (error || (error = object_create(context, NULL, (struct claim){ .resource = RESOURCE_CQ },
-					    sizeof(*cq), (void **)&cq)))
+	if (error ||
+	    (error = object_create(context, NULL, (struct claim){ .resource = RESOURCE_CQ },
+				   sizeof(*cq), (void **)&cq)))
 		return error;
-	error = arena_create_ring(&context->arena, entries, sizeof(struct ib_uverbs_wc), &cq->cq.ring,
-				  &cq->extent);
+	error = arena_create_ring(&context->arena, entries, sizeof(struct ib_uverbs_wc),
+				  &cq->cq.ring, &cq->extent);
 	if (error) {
 		object_free(&cq->object);
 		return error;
@@ -41,7 +42,8 @@ static int resize_ring(struct arena *arena, uint32_t entries, struct spinlock *l
 {
 	struct extent other;
 	struct ring resized;
-	int error = arena_create_ring(arena, entries, 1U << ring->log2_entry_size, &resized, &other);
+	int error =
+		arena_create_ring(arena, entries, 1U << ring->log2_entry_size, &resized, &other);
 
 	if (error)
 		return error;
@@ -64,7 +66,8 @@ int cq_resize(struct cq_object *cq, uint32_t entries)
 	struct context *context = cq->object.context;
 	int error = check_cq_size(context, entries);
 
-	if (error || (error = resize_ring(&context->arena, entries, &cq->cq.lock, &cq->cq.ring, &cq->extent)))
+	if (error || (error = resize_ring(&context->arena, entries, &cq->cq.lock, &cq->cq.ring,
+					  &cq->extent)))
 		return error;
 	object_summary(&cq->object)->size = cq->cq.ring.mask;
 	/* The process may have no lane, so this one cell of the daemon's takes atomic additions. */
@@ -101,13 +104,17 @@ int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user
 	int error;
 
 	if (!attr->max_wr || attr->max_wr > MAX_QUEUE_DEPTH || attr->max_sge > MAX_SGE)
-		return refuse(EINVAL, "%s: an SRQ cannot have max_wr %u and max_sge %u; give 1 to %d, and at most %d",
-			      pd->context->device->name, attr->max_wr, attr->max_sge, MAX_QUEUE_DEPTH, MAX_SGE);
-	error = object_create(pd->context, pd, (struct claim){ .resource = RESOURCE_SRQ }, sizeof(*srq),
-			      (void **)&srq);
+		return refuse(
+			EINVAL,
+			"%s: an SRQ cannot have max_wr %u and max_sge %u; give 1 to %d, and at most %d",
+			pd->context->device->name, attr->max_wr, attr->max_sge, MAX_QUEUE_DEPTH,
+			MAX_SGE);
+	error = object_create(pd->context, pd, (struct claim){ .resource = RESOURCE_SRQ },
+			      sizeof(*srq), (void **)&srq);
 	if (error)
 		return error;
-	error = receive_queue_create(pd, attr->max_wr, max_u64(attr->max_sge, 1), &srq->queue, &srq->extent);
+	error = receive_queue_create(pd, attr->max_wr, max_u64(attr->max_sge, 1), &srq->queue,
+				     &srq->extent);
 	if (error) {
 		object_free(&srq->object);
 		return error;
@@ -129,7 +136,8 @@ int srq_modify(struct srq_object *srq, const struct ibv_srq_attr *attr, int mask
 	    (mask & IBV_SRQ_LIMIT && attr->srq_limit > depth) || load_relaxed(&queue->failed))
 		return -EINVAL;
 	if (mask & IBV_SRQ_MAX_WR)
-		error = resize_ring(&srq->object.context->arena, depth, &queue->lock, &queue->ring, &srq->extent);
+		error = resize_ring(&srq->object.context->arena, depth, &queue->lock, &queue->ring,
+				    &srq->extent);
 	if (!error && mask & IBV_SRQ_LIMIT) {
 		spin_lock(&queue->lock);
 		queue->limit = attr->srq_limit;

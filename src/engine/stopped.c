@@ -34,7 +34,8 @@ bool peer_is_worth_waiting_for(const struct qp_object *object)
 	char letter;
 
 	/* If it has read the last that this QP sent, its silence is its answer. */
-	if (!outlet || load_acquire(&outlet->writer.ring->tail) >= min_u64(object->ring_position, outlet->writer.head))
+	if (!outlet || load_acquire(&outlet->writer.ring->tail) >=
+			       min_u64(object->ring_position, outlet->writer.head))
 		return false;
 	letter = process_state(state->processes[state->lanes[lane].process % MAX_PROCESSES].pid);
 	if (letter == 'T' || letter == 't')

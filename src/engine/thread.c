@@ -50,9 +50,11 @@ static void look_at_program(struct thread *thread, uint64_t now)
 	thread->program_active = false;
 	for (uint32_t i = 0; i < thread->lanes; i++) {
 		struct lane *lane = thread->process->lanes[i];
-		uint32_t polls = load_relaxed(&lane->polls), activity = load_relaxed(&lane->activity);
+		uint32_t polls = load_relaxed(&lane->polls),
+			 activity = load_relaxed(&lane->activity);
 
-		thread->program_active |= activity != lane->activity_seen || polls != lane->polls_seen;
+		thread->program_active |=
+			activity != lane->activity_seen || polls != lane->polls_seen;
 		if (polls == lane->polls_seen && load_relaxed(&lane->attended)) {
 			lane_lock(lane);
 			lane_release(lane);
@@ -83,7 +85,8 @@ static bool serve_lanes(struct thread *thread)
 			sched_yield();
 		lane_lock(lane);
 		worked |= lane_progress(lane, NULL);
-		chasing |= lane->last_batch > 1 && !lane->backlogged && !link_inbox_waiting(&lane->link);
+		chasing |= lane->last_batch > 1 && !lane->backlogged &&
+			   !link_inbox_waiting(&lane->link);
 		pthread_mutex_unlock(&lane->lock);
 	}
 	if (chasing)
@@ -113,7 +116,8 @@ static uint64_t leave_lane(struct thread *thread, struct lane *lane, uint64_t no
 	lane_lock(lane);
 	if (!lane->attended) {
 		lane->dormant = !thread->program_active && lane->activity == lane->activity_seen;
-		exchange(&lane->link.header->attention, lane->dormant ? ATTENTION_ASLEEP : ATTENTION_WATCHING);
+		exchange(&lane->link.header->attention,
+			 lane->dormant ? ATTENTION_ASLEEP : ATTENTION_WATCHING);
 		deadline = min_u64(lane_deadline(lane), lane->dormant ? NEVER : next_look);
 		/* A reader tells us of room in its ring, but not if it has died or stopped. */
 		if (lane->backlogged)
@@ -208,6 +212,7 @@ int thread_start(struct process *process, struct reason *reason)
 	pthread_attr_destroy(&attr);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error)
-		return because(reason, error, "cannot start a thread: %s; raise `ulimit -u`", strerror(error));
+		return because(reason, error, "cannot start a thread: %s; raise `ulimit -u`",
+			       strerror(error));
 	return 0;
 }

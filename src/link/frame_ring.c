@@ -4,7 +4,12 @@
 #define WRITE_AHEAD (4 * LINE)
 #define MAX_FRAME_OVERHEAD (3 * LINE)
 
-enum { FLAG_KIND_MASK = 3, FLAG_IPV6 = 4, FLAG_PLACED = 8, FLAG_WRAP = 16 };
+enum {
+	FLAG_KIND_MASK = 3,
+	FLAG_IPV6 = 4,
+	FLAG_PLACED = 8,
+	FLAG_WRAP = 16
+};
 
 /*
  * Then come the addresses, the transport headers as the wire has them, and the payload. An IPv4
@@ -66,9 +71,9 @@ void frame_writer_init(struct frame_writer *writer, struct frame_ring *ring, uin
 		if (header->flags & FLAG_WRAP || bth >= left)
 			reader.tail += left;
 		else
-			reader.tail += min_u64(frame_size(header->flags, ((uint8_t *)header)[bth],
-							  header->length),
-					       left);
+			reader.tail += min_u64(
+				frame_size(header->flags, ((uint8_t *)header)[bth], header->length),
+				left);
 	}
 	*writer = (struct frame_writer){ ring, secret, reader.tail, tail };
 }
@@ -200,7 +205,8 @@ int frame_read(struct frame_reader *reader, struct received_frame *frame)
 		const struct frame_header *header = header_at(reader->ring, reader->tail);
 		uint8_t flags = header->flags;
 
-		/* A short frame is often followed at once by another, such as a reply by its ACK. */
+		/* A short frame is often followed at once by another, such as a reply by its ACK.
+		 */
 		__builtin_prefetch(header_at(reader->ring, reader->tail + LINE));
 		frame->size = bytes_to_end(reader->tail);
 		if (likely(!(flags & FLAG_WRAP)))

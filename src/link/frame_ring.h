@@ -26,8 +26,8 @@ struct frame_ring {
 
 enum frame_kind {
 	FRAME_PACKETS,
-	FRAME_DATAGRAM,	 /* a UDP payload whose ICRC is still to be checked */
-	FRAME_CAPTURED,	 /* a time, and a packet from its IP header on */
+	FRAME_DATAGRAM, /* a UDP payload whose ICRC is still to be checked */
+	FRAME_CAPTURED, /* a time, and a packet from its IP header on */
 };
 
 /* How a frame travels. The last two kinds use only the packet's payload and length. */

@@ -54,7 +54,7 @@ int udp_send(struct link *link, const struct shipment *shipment);
 void udp_flush(struct link *link);
 
 /* stage.c */
-bool stage_has_room(struct link *link);
+uint32_t stage_room(struct link *link, bool local);
 int stage_send(struct link *link, struct sender *sender, const struct shipment *shipment);
 void stage_receive(struct link *link, const struct envelope *envelope, const struct packet *frame);
 

@@ -56,8 +56,9 @@ void link_count_traffic(struct counters *counters, uint64_t *qp_counters, unsign
 	enum counter counter = received ? COUNTER_RX_PKTS : COUNTER_TX_PKTS;
 
 	count_pair(counters->cells, counter, packets, bytes);
-	count_pair(counters->cells, member_counter(member, received ? MEMBER_RX_PKTS : MEMBER_TX_PKTS),
-		   packets, bytes);
+	count_pair(counters->cells,
+		   member_counter(member, received ? MEMBER_RX_PKTS : MEMBER_TX_PKTS), packets,
+		   bytes);
 	if (received)
 		count_pair(counters->cells, COUNTER_RX_ROCE_ONLY_PKTS, packets, bytes);
 	if (qp_counters)
@@ -67,8 +68,9 @@ void link_count_traffic(struct counters *counters, uint64_t *qp_counters, unsign
 void link_count_sent(struct link *link, const struct shipment *shipment)
 {
 	if (!shipment->counted)
-		link_count_traffic(link_counters(link, shipment->path->device), shipment->qp_counters,
-				   shipment->member, false, shipment->frame->span,
+		link_count_traffic(link_counters(link, shipment->path->device),
+				   shipment->qp_counters, shipment->member, false,
+				   shipment->frame->span,
 				   packet_wire_size(shipment->frame, &shipment->path->flow));
 }
 
@@ -100,8 +102,9 @@ uint32_t link_room(struct link *link, struct path *path, uint32_t dest_qpn, uint
 	refresh_path(link, path);
 	local = path_is_local(path);
 	if (link_intercepting(link))
-		return stage_has_room(link) && capture_has_room(link, 3 * MAX_PACKET_SIZE) &&
-		       (!local || shm_has_room(link, qpn_lane(dest_qpn), MAX_FRAME_PAYLOAD));
+		return !local || shm_has_room(link, qpn_lane(dest_qpn), MAX_FRAME_PAYLOAD)
+			       ? stage_room(link, local)
+			       : 0;
 	if (!local)
 		return WIRE_FRAME_PACKETS;
 	return shm_has_room(link, qpn_lane(dest_qpn), MAX_FRAME_PAYLOAD)
@@ -113,7 +116,8 @@ int link_serialize(const struct packet *packet, struct gather *payload, uint8_t 
 {
 	uint8_t *body = out + packet_encode_headers(packet, out);
 
-	memset(body + packet->length, 0, 4); /* the padding; the ICRC's place has room for the rest */
+	memset(body + packet->length, 0,
+	       4); /* the padding; the ICRC's place has room for the rest */
 	return gather_read(payload, body, packet->length);
 }
 
@@ -146,18 +150,21 @@ uint32_t link_make_datagram(const struct packet *packet, const struct flow *flow
 static int emit_to_lane(struct link *link, const struct shipment *shipment, uint32_t lane,
 			unsigned int device)
 {
-	struct envelope envelope = { FRAME_PACKETS, device, shipment->member, &shipment->path->flow };
+	struct envelope envelope = { FRAME_PACKETS, device, shipment->member,
+				     &shipment->path->flow };
 	uint8_t datagram[MAX_PACKET_SIZE];
 	struct flow flow;
 
 	if (likely(shipment->corruption == NO_CORRUPTION))
 		return shm_send(link, lane, &envelope, shipment->frame, shipment->payload);
-	/* Frames have no ICRC, so a damaged packet travels as on the wire, to meet the real check. */
+	/* Frames have no ICRC, so a damaged packet travels as on the wire, to meet the real check.
+	 */
 	flow = *envelope.flow;
 	flow.source_port = 0;
 	envelope.kind = FRAME_DATAGRAM;
-	return shm_send_bytes(link, lane, &envelope, datagram,
-			      link_make_datagram(shipment->frame, &flow, shipment->corruption, datagram));
+	return shm_send_bytes(
+		link, lane, &envelope, datagram,
+		link_make_datagram(shipment->frame, &flow, shipment->corruption, datagram));
 }
 
 static int emit_locally(struct link *link, const struct shipment *shipment)
@@ -171,7 +178,8 @@ static int emit_locally(struct link *link, const struct shipment *shipment)
 	link_count_sent(link, shipment);
 	if (likely(!error) || !load_relaxed(&link->state->devices[device].active))
 		return 0;
-	/* Nobody is there to count its arrival, or they have stopped reading, as at a full socket. */
+	/* Nobody is there to count its arrival, or they have stopped reading, as at a full socket.
+	 */
 	if (error == -ENOENT)
 		link_count_traffic(link_counters(link, device), NULL, shipment->member, true,
 				   frame->span, packet_wire_size(frame, &shipment->path->flow));
@@ -186,7 +194,8 @@ static void copy_to_group(struct link *link, const struct shipment *shipment, un
 
 	for (uint32_t lane = 0; group && lane < load_relaxed(&link->state->lanes_used); lane++) {
 		struct iovec vector;
-		struct gather payload = gather_from(&vector, shipment->frame->payload, shipment->frame->length);
+		struct gather payload =
+			gather_from(&vector, shipment->frame->payload, shipment->frame->length);
 		struct shipment copy = *shipment;
 
 		copy.payload = &payload;
@@ -238,8 +247,9 @@ static COLD void explain_discard(const struct device *device, const struct path 
 		log_warn("%s: dropping packets because the port is down; see `uroce status`",
 			 device->name);
 	else if (!device_on_wire(device))
-		log_warn("%s: dropping packets for %s, which is no address of this host; add --netdev IF to reach other hosts",
-			 device->name, gid_format(&path->flow.dgid).text);
+		log_warn(
+			"%s: dropping packets for %s, which is no address of this host; add --netdev IF to reach other hosts",
+			device->name, gid_format(&path->flow.dgid).text);
 }
 
 static bool member_is_dead(const struct device *device, unsigned int member)

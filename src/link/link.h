@@ -38,7 +38,7 @@ struct outlet {
 	struct list open, written;
 	uint64_t full_since, full_tail;
 	uint64_t swept_head, trimmed_head;
-	uint64_t retry_at; /* after a failure to open it */
+	uint64_t retry_at;   /* after a failure to open it */
 	bool forbids_copies; /* the kernel does not let us write to its process */
 };
 
@@ -61,9 +61,9 @@ struct train {
 };
 
 struct udp {
-	int socket;	/* this lane's, on port 4791; negative without a wire */
-	int multicast;	/* an epoll set of the groups' sockets, or negative */
-	bool segments;	/* the kernel takes trains */
+	int socket;    /* this lane's, on port 4791; negative without a wire */
+	int multicast; /* an epoll set of the groups' sockets, or negative */
+	bool segments; /* the kernel takes trains */
 	struct icrc_solver solver;
 	struct train train;
 	uint8_t received[64 * KIB] CACHE_ALIGNED;

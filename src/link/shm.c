@@ -51,7 +51,8 @@ static COLD int open_outlet(struct link *link, uint32_t lane, struct outlet *out
 	fd_release(&files.process);
 	if (!outlet->header || !outlet->writer.ring) {
 		close_outlet(outlet);
-		return refuse(ENOMEM, "cannot map another process's ring: %m; raise vm.max_map_count");
+		return refuse(ENOMEM,
+			      "cannot map another process's ring: %m; raise vm.max_map_count");
 	}
 	frame_writer_init(&outlet->writer, outlet->writer.ring, outlet->header->stamp_secret);
 	announce(outlet->header, outlet->writer.ring, link->lane);
@@ -120,7 +121,8 @@ int shm_send_bytes(struct link *link, uint32_t lane, const struct envelope *enve
 	struct iovec vector;
 	struct gather payload = gather_from(&vector, bytes, size);
 
-	return shm_send(link, lane, envelope, &(struct packet){ .span = 1, .length = size }, &payload);
+	return shm_send(link, lane, envelope, &(struct packet){ .span = 1, .length = size },
+			&payload);
 }
 
 void shm_flush(struct link *link)
@@ -145,12 +147,14 @@ static COLD void find_new_senders(struct link *link)
 	for (uint32_t i = 0; i < link->inlet_count; i++)
 		known[link->inlets[i].lane / 64] |= 1ULL << link->inlets[i].lane % 64;
 	for (uint32_t lane = 0; lane < MAX_LANES; lane++) {
-		if (!((load_acquire(&link->header->senders[lane / 64]) & ~known[lane / 64]) >> lane % 64 & 1))
+		if (!((load_acquire(&link->header->senders[lane / 64]) & ~known[lane / 64]) >>
+			      lane % 64 &
+		      1))
 			continue;
-		link->inlets[link->inlet_count] = (struct inlet){
-			{ (void *)((char *)link->header + ring_offset(lane)), link->header->stamp_secret, 0 },
-			lane
-		};
+		link->inlets[link->inlet_count] =
+			(struct inlet){ { (void *)((char *)link->header + ring_offset(lane)),
+					  link->header->stamp_secret, 0 },
+					lane };
 		store_release(&link->inlet_count, link->inlet_count + 1);
 	}
 }
@@ -191,12 +195,14 @@ static inline unsigned int poll_inlets(struct link *link, frame_fn *handle, void
 	if (senders_changed(link))
 		find_new_senders(link);
 	/* Each batch starts after the inlet that ended the last, so that none starves. */
-	for (uint32_t i = 0; i < link->inlet_count && frames < BATCH_FRAMES && bytes < BATCH_BYTES; i++) {
+	for (uint32_t i = 0; i < link->inlet_count && frames < BATCH_FRAMES && bytes < BATCH_BYTES;
+	     i++) {
 		struct inlet *inlet = &link->inlets[link->next_inlet];
 		unsigned int frames_before = frames;
 		int error;
 
-		link->next_inlet = link->next_inlet + 1 < link->inlet_count ? link->next_inlet + 1 : 0;
+		link->next_inlet =
+			link->next_inlet + 1 < link->inlet_count ? link->next_inlet + 1 : 0;
 		while (frames < BATCH_FRAMES && bytes < BATCH_BYTES &&
 		       (error = frame_read(&inlet->reader, &frame)) != -EAGAIN) {
 			if (likely(!error && frame.envelope.device < link->state->device_count))
@@ -207,7 +213,8 @@ static inline unsigned int poll_inlets(struct link *link, frame_fn *handle, void
 			frames++;
 			bytes += frame.size;
 		}
-		if (frames != frames_before && unlikely(load_relaxed(&inlet->reader.ring->wants_room)))
+		if (frames != frames_before &&
+		    unlikely(load_relaxed(&inlet->reader.ring->wants_room)))
 			tell_of_room(link, inlet);
 	}
 	return frames;

@@ -109,9 +109,11 @@ static void configure_for_sending(int fd, bool ipv4)
 
 static int bind_port(int fd, bool ipv4, uint16_t port)
 {
-	union ip_address address = { .v4 = { .sin_family = ipv4 ? AF_INET : AF_INET6, .sin_port = htobe16(port) } };
+	union ip_address address = { .v4 = { .sin_family = ipv4 ? AF_INET : AF_INET6,
+					     .sin_port = htobe16(port) } };
 
-	return (int)raw_syscall(SYS_bind, fd, &address, ipv4 ? sizeof(address.v4) : sizeof(address.v6));
+	return (int)raw_syscall(SYS_bind, fd, &address,
+				ipv4 ? sizeof(address.v4) : sizeof(address.v6));
 }
 
 static int open_source_port(struct source_port *entry, bool ipv4, uint16_t wanted)
@@ -124,7 +126,8 @@ static int open_source_port(struct source_port *entry, bool ipv4, uint16_t wante
 		return fd;
 	configure_for_sending(fd, ipv4);
 	/* Another program may have the port; any other in the range does nearly as well. */
-	for (int tries = 0; (error = bind_port(fd, ipv4, port)) == -EADDRINUSE && tries < 64; tries++)
+	for (int tries = 0; (error = bind_port(fd, ipv4, port)) == -EADDRINUSE && tries < 64;
+	     tries++)
 		port = flow_label_to_port((port + 1) & 0x3fff);
 	if (error) {
 		fd_release(&fd);
@@ -172,8 +175,9 @@ int source_port_get(struct flow *flow)
 	}
 	pthread_mutex_unlock(&pool_lock);
 	if (result < 0)
-		log_warn("cannot open a UDP socket to send to %s: %s; check `ulimit -n` and the address family",
-			 gid_format(&flow->dgid).text, strerror(-result));
+		log_warn(
+			"cannot open a UDP socket to send to %s: %s; check `ulimit -n` and the address family",
+			gid_format(&flow->dgid).text, strerror(-result));
 	return result;
 }
 

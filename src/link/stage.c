@@ -4,16 +4,16 @@
 #include "link/sockets.h"
 
 #define MAX_HELD 8192
-#define HELD_RESERVE 64			 /* senders wait before the last of the pool goes */
-#define REORDER_TIMEOUT MILLISECOND	 /* if no later packet comes to overtake */
-#define RATE_QUEUE_TIME MILLISECOND	 /* of a capped path, before its senders pause */
+#define HELD_RESERVE 64			      /* senders wait before the last of the pool goes */
+#define REORDER_TIMEOUT MILLISECOND	      /* if no later packet comes to overtake */
+#define RATE_QUEUE_TIME MILLISECOND	      /* of a capped path, before its senders pause */
 #define RX_RATE_QUEUE_TIME (20 * MILLISECOND) /* before it drops what it cannot pause */
 #define RETRY_INTERVAL (100 * MICROSECOND)
 
 /* One packet, whole, on its way in or out. */
 struct transit {
 	enum fault_direction direction;
-	uint32_t qpn; /* ours */
+	uint32_t qpn;	  /* ours */
 	struct path path; /* coming in, only its flow and device are set */
 	uint8_t member;
 	uint32_t corruption;
@@ -34,22 +34,38 @@ struct fate {
 	uint64_t pause_until;
 };
 
-bool stage_has_room(struct link *link)
+static bool caps_rate(const struct state *state)
 {
-	return link->stage.held < MAX_HELD - HELD_RESERVE;
+	for (unsigned int i = 0; i < MAX_FAULT_RULES && load_acquire(&state->faults[i].id); i++)
+		if (state->faults[i].kind == FAULT_RATE)
+			return true;
+	return false;
+}
+
+/* Faults act on single packets either way; a longer frame only spares the transport some work. */
+uint32_t stage_room(struct link *link, bool local)
+{
+	uint32_t packets = local || caps_rate(link->state) ? 1 : HELD_RESERVE / 4;
+
+	if (link->stage.held >= MAX_HELD - HELD_RESERVE ||
+	    !capture_has_room(link, (packets + 2) * MAX_PACKET_SIZE))
+		return 0;
+	return packets;
 }
 
 static void pass_out(struct link *link, struct transit *transit)
 {
 	struct path *path = &transit->path;
 	struct iovec vector;
-	struct gather payload = gather_from(&vector, transit->packet.payload, transit->packet.length);
+	struct gather payload =
+		gather_from(&vector, transit->packet.payload, transit->packet.length);
 	uint8_t datagram[MAX_PACKET_SIZE];
 
-	if (capture_wants(link, path->device) || (path_is_local(path) && capture_wants(link, path->owner)))
+	if (capture_wants(link, path->device) ||
+	    (path_is_local(path) && capture_wants(link, path->owner)))
 		capture_datagram(link, &path->flow, 0, datagram,
-				 link_make_datagram(&transit->packet, &path->flow, transit->corruption,
-						    datagram));
+				 link_make_datagram(&transit->packet, &path->flow,
+						    transit->corruption, datagram));
 	link_emit(link, &(struct shipment){ .path = path,
 					    .frame = &transit->packet,
 					    .payload = &payload,
@@ -67,9 +83,9 @@ static void pass_in(struct link *link, const struct transit *transit)
 	if (transit->corruption == NO_CORRUPTION)
 		link_accept(link, &envelope, &transit->packet);
 	else
-		link_receive_datagram(link, &envelope, datagram,
-				      link_make_datagram(&transit->packet, flow, transit->corruption,
-							 datagram));
+		link_receive_datagram(
+			link, &envelope, datagram,
+			link_make_datagram(&transit->packet, flow, transit->corruption, datagram));
 }
 
 static void pass(struct link *link, struct transit *transit)
@@ -105,7 +121,8 @@ static void lose(struct link *link, const struct transit *transit)
 			1);
 }
 
-static void hold(struct link *link, const struct transit *transit, uint64_t release, bool overtakable)
+static void hold(struct link *link, const struct transit *transit, uint64_t release,
+		 bool overtakable)
 {
 	struct stage *stage = &link->stage;
 	struct held_packet *held = take_from_pool(stage);
@@ -116,7 +133,8 @@ static void hold(struct link *link, const struct transit *transit, uint64_t rele
 	}
 	stage->held++;
 	held->transit = *transit;
-	held->transit.packet.payload = memcpy(held->payload, transit->packet.payload, transit->packet.length);
+	held->transit.packet.payload =
+		memcpy(held->payload, transit->packet.payload, transit->packet.length);
 	if (transit->path.socket >= 0) /* the QP may be gone by then */
 		held->transit.path.socket = source_port_get(&held->transit.path.flow);
 	/* The heap keeps no order among equals, so packets of one instant get distinct times. */
@@ -153,7 +171,8 @@ void link_expire(struct link *link)
 
 	stage->blocked_until = 0;
 	while (timers_next(&stage->timers) <= *link->now) {
-		struct held_packet *held = container_of(stage->timers.heap[1], struct held_packet, timer);
+		struct held_packet *held =
+			container_of(stage->timers.heap[1], struct held_packet, timer);
 
 		if (!can_release(link, &held->transit)) {
 			stage->blocked_until = *link->now + RETRY_INTERVAL;
@@ -166,7 +185,8 @@ void link_expire(struct link *link)
 static void release_overtaken(struct link *link, const struct transit *overtaker)
 {
 	list_for_each(held, &link->stage.overtakable, struct held_packet, node)
-		if (held->transit.qpn == overtaker->qpn && held->transit.direction == overtaker->direction)
+		if (held->transit.qpn == overtaker->qpn &&
+		    held->transit.direction == overtaker->direction)
 			release(link, held);
 }
 
@@ -209,7 +229,8 @@ static void apply(struct fault_rule *rule, uint64_t bits, struct transit *transi
 		break;
 	case FAULT_DELAY:
 		delay = rule->value + bits % (2 * rule->jitter + 1);
-		fate->release = max_u64(fate->release, now) + (delay - min_u64(delay, rule->jitter));
+		fate->release =
+			max_u64(fate->release, now) + (delay - min_u64(delay, rule->jitter));
 		break;
 	case FAULT_ECN:
 		transit->path.flow.traffic_class |= ECN_CONGESTED;
@@ -224,19 +245,23 @@ static uint64_t run_through(struct link *link, struct transit *transit, struct f
 {
 	const struct flow *flow = &transit->path.flow;
 	struct fault_event event = { transit->path.device, transit->direction,
-				     fault_classify(transit->packet.opcode, transit->qpn), transit->qpn,
-				     transit->direction == DIRECTION_TX ? &flow->dgid : &flow->sgid };
+				     fault_classify(transit->packet.opcode, transit->qpn),
+				     transit->qpn,
+				     transit->direction == DIRECTION_TX ? &flow->dgid
+									: &flow->sgid };
 	struct fate fate = { .copies = 1 };
 	struct fault_rule *rule;
 	unsigned int index = 0;
 	uint64_t bits;
 
 	while (cursor && !fate.lost &&
-	       (rule = fault_next(link->state->faults, &index, PACKET_FAULTS, cursor, &event, &bits)))
+	       (rule = fault_next(link->state->faults, &index, PACKET_FAULTS, cursor, &event,
+				  &bits)))
 		apply(rule, bits, transit, *link->now, &fate);
 	for (unsigned int i = 0; !fate.lost && i < fate.copies; i++) {
 		if (fate.overtaken)
-			hold(link, transit, max_u64(fate.release, *link->now) + REORDER_TIMEOUT, !fate.release);
+			hold(link, transit, max_u64(fate.release, *link->now) + REORDER_TIMEOUT,
+			     !fate.release);
 		else if (fate.release)
 			hold(link, transit, fate.release, false);
 		else
@@ -252,8 +277,8 @@ int stage_send(struct link *link, struct sender *sender, const struct shipment *
 	uint8_t payload[MAX_MTU];
 
 	for (uint32_t i = 0; i < shipment->frame->span; i++) {
-		struct transit transit = { DIRECTION_TX, sender->qpn, *shipment->path, shipment->member,
-					   NO_CORRUPTION, { 0 } };
+		struct transit transit = { DIRECTION_TX,     sender->qpn,   *shipment->path,
+					   shipment->member, NO_CORRUPTION, { 0 } };
 
 		packet_slice(shipment->frame, i, &transit.packet);
 		transit.packet.payload = payload;
@@ -271,9 +296,12 @@ void stage_receive(struct link *link, const struct envelope *envelope, const str
 
 	for (uint32_t i = 0; i < frame->span; i++) {
 		struct transit transit = {
-			DIRECTION_RX, frame->dest_qp,
+			DIRECTION_RX,
+			frame->dest_qp,
 			{ .flow = *envelope->flow, .device = envelope->device, .socket = -1 },
-			envelope->member, NO_CORRUPTION, { 0 }
+			envelope->member,
+			NO_CORRUPTION,
+			{ 0 }
 		};
 
 		packet_slice(frame, i, &transit.packet);

@@ -86,7 +86,8 @@ static bool find_device(const struct state *state, const struct arrival *arrival
 		if (member < 0 || !(gid_is_multicast(&arrival->flow.dgid) ||
 				    device_find_gid(device, &arrival->flow.dgid) >= 0))
 			continue;
-		if (device->form == FORM_KERNEL_BOND) /* the kernel hides it; this is the likely one */
+		if (device->form ==
+		    FORM_KERNEL_BOND) /* the kernel hides it; this is the likely one */
 			member = (int)bond_active_member(device, bond_hash(device, &arrival->flow));
 		*envelope = (struct envelope){ FRAME_PACKETS, device_index(state, device), member,
 					       &arrival->flow };
@@ -164,13 +165,13 @@ unsigned int link_poll_wire(struct link *link)
 	unsigned int batches;
 	long ready;
 
-	if (link->udp.socket < 0 ||
-	    (link_intercepting(link) && !capture_has_room(link, 96 * KIB)))
+	if (link->udp.socket < 0 || (link_intercepting(link) && !capture_has_room(link, 96 * KIB)))
 		return 0;
 	batches = link_poll_socket(link, link->udp.socket, &link->record->socket_drops);
 	if (likely(link->udp.multicast < 0))
 		return batches;
-	ready = raw_syscall(SYS_epoll_pwait, link->udp.multicast, events, ARRAY_SIZE(events), 0, NULL, 0);
+	ready = raw_syscall(SYS_epoll_pwait, link->udp.multicast, events, ARRAY_SIZE(events), 0,
+			    NULL, 0);
 	for (long i = 0; i < ready; i++)
 		batches += link_poll_socket(link, events[i].data.fd, NULL);
 	return batches;
@@ -196,7 +197,8 @@ static int bind_to_group(int socket, const struct device *device, const union ib
 		address.v6.sin6_scope_id = bond ? device->members[0].ifindex : device->ifindex;
 	error = (int)raw_syscall(SYS_bind, socket, &address, length);
 	for (uint32_t i = 0; !error && i < (bond ? device->member_count : 1); i++)
-		error = subscribe(socket, bond ? device->members[i].ifindex : device->ifindex, group);
+		error = subscribe(socket, bond ? device->members[i].ifindex : device->ifindex,
+				  group);
 	return error;
 }
 
@@ -205,7 +207,8 @@ int link_join(struct link *link, unsigned int device, const union ibv_gid *group
 {
 	int socket = socket_for_receiving(gid_is_ipv4(group) ? AF_INET : AF_INET6);
 	struct epoll_event event = { .events = EPOLLIN, .data.fd = socket };
-	int error = socket < 0 ? socket : bind_to_group(socket, &link->state->devices[device], group);
+	int error =
+		socket < 0 ? socket : bind_to_group(socket, &link->state->devices[device], group);
 
 	if (!error && link->udp.multicast < 0)
 		link->udp.multicast = fd_own(epoll_create1(EPOLL_CLOEXEC));
@@ -214,7 +217,8 @@ int link_join(struct link *link, unsigned int device, const union ibv_gid *group
 	if (!error)
 		return socket;
 	fd_release(&socket);
-	return because(reason, -error, "cannot join group %s: %s; check `ulimit -n` and the interface",
+	return because(reason, -error,
+		       "cannot join group %s: %s; check `ulimit -n` and the interface",
 		       gid_format(group).text, strerror(-error));
 }
 

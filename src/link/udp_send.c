@@ -2,6 +2,7 @@
 #include <netinet/udp.h>
 
 #include "base/fd.h"
+#include "base/guard.h"
 #include "link/internal.h"
 
 #define MAX_TRAIN_PACKETS 64 /* the oldest kernels' limit */
@@ -17,7 +18,9 @@ static void add_control(struct send_call *call, int level, int type, const void 
 {
 	struct cmsghdr *header = (struct cmsghdr *)(call->control + call->message.msg_controllen);
 
-	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(size), .cmsg_level = level, .cmsg_type = type };
+	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(size),
+				    .cmsg_level = level,
+				    .cmsg_type = type };
 	memcpy(CMSG_DATA(header), data, size);
 	call->message.msg_controllen += CMSG_SPACE(size);
 }
@@ -61,7 +64,8 @@ static int send_bytes(const struct link *link, uint8_t *bytes, uint32_t size, ui
 	ssize_t sent;
 
 	address_call(&call, &train->flow,
-		     device->form == FORM_BOND ? device->members[train->member].ifindex : device->ifindex);
+		     device->form == FORM_BOND ? device->members[train->member].ifindex
+					       : device->ifindex);
 	call.vector = (struct iovec){ bytes, size };
 	if (size > segment_size)
 		add_control(&call, SOL_UDP, UDP_SEGMENT, &segment_size, sizeof(segment_size));
@@ -86,10 +90,11 @@ static void count_outcome(struct link *link, int error, uint32_t packets, uint32
 	link_count_loss(link, train->device, train->qp_counters,
 			congested ? COUNTER_TX_ROCE_DISCARDS : COUNTER_TX_ROCE_ERRORS, packets);
 	/* A bond loses a few packets whenever a member goes, and recovers by itself. */
-	if (!congested && !(error == -ENETUNREACH && link->state->devices[train->device].member_count))
+	if (!congested &&
+	    !(error == -ENETUNREACH && link->state->devices[train->device].member_count))
 		log_warn("%s: cannot send to %s: %s; check the route, the MTU and the firewall",
-			 link->state->devices[train->device].name, gid_format(&train->flow.dgid).text,
-			 strerror(-error));
+			 link->state->devices[train->device].name,
+			 gid_format(&train->flow.dgid).text, strerror(-error));
 }
 
 /* Alone, each packet has identification 0, and so needs another ICRC. */
@@ -155,26 +160,83 @@ static bool can_couple(const struct udp *udp, uint32_t size)
 	       train->bytes + size <= sizeof(train->buffer);
 }
 
+/* Returns where a packet of this size goes, having sent the train off if it cannot join. */
+static uint8_t *make_room(struct link *link, uint32_t size)
+{
+	struct train *train = &link->udp.train;
+
+	if (train->packets && !can_couple(&link->udp, size))
+		udp_flush(link);
+	if (train->prefix.size != size)
+		icrc_prefix_init(&train->prefix, &train->flow, size);
+	return train->buffer + train->bytes;
+}
+
+static void couple(struct train *train, uint32_t size)
+{
+	if (!train->packets++)
+		train->segment_size = size;
+	train->bytes += size;
+}
+
+/* These two return how many packets they added. */
 static int add_packet(struct link *link, const struct packet *packet,
 		      const struct shipment *shipment)
 {
 	struct train *train = &link->udp.train;
 	uint32_t size = packet_size(packet);
-	uint8_t *bytes;
+	uint8_t *bytes = make_room(link, size);
 
-	if (train->packets && !can_couple(&link->udp, size))
-		udp_flush(link);
-	bytes = train->buffer + train->bytes;
 	if (unlikely(link_serialize(packet, shipment->payload, bytes)))
 		return -EFAULT;
-	if (train->prefix.size != size)
-		icrc_prefix_init(&train->prefix, &train->flow, size);
 	icrc_seal(&train->prefix, train->packets, bytes);
 	link_corrupt(bytes, size, shipment->corruption);
-	if (!train->packets++)
-		train->segment_size = size;
-	train->bytes += size;
-	return 0;
+	couple(train, size);
+	return 1;
+}
+
+struct run {
+	struct udp *udp;
+	struct packet *packet; /* the next; only its PSN changes */
+	const uint8_t *payload;
+	uint32_t wanted, added;
+};
+
+static void fill_run(void *argument)
+{
+	struct run *run = argument;
+	struct train *train = &run->udp->train;
+
+	do {
+		uint8_t *bytes = train->buffer + train->bytes;
+
+		packet_encode_headers(run->packet, bytes);
+		icrc_fill_and_seal(&train->prefix, train->packets, bytes,
+				   run->payload + (size_t)run->added * run->packet->length);
+		couple(train, train->prefix.size);
+		run->packet->psn++;
+	} while (++run->added < run->wanted && can_couple(run->udp, train->prefix.size));
+}
+
+/* The bulk of a message: full packets with a bare BTH, from one piece of memory. */
+static int add_run(struct link *link, struct packet *packet, struct gather *payload,
+		   uint32_t packets)
+{
+	struct run run = { &link->udp, packet, payload->next->iov_base,
+			   min_u64(packets, payload->next->iov_len / packet->length), 0 };
+
+	make_room(link, packet_size(packet));
+	if (unlikely(guard_call(fill_run, &run)))
+		return -EFAULT;
+	gather_skip(payload, (size_t)run.added * packet->length);
+	return (int)run.added;
+}
+
+static bool starts_run(const struct packet *packet, const struct shipment *shipment)
+{
+	return opcode_traits(packet->opcode) == HAS_PAYLOAD && packet->length == packet->mtu &&
+	       shipment->payload->next->iov_len >= packet->length &&
+	       shipment->corruption == NO_CORRUPTION;
 }
 
 int udp_send(struct link *link, const struct shipment *shipment)
@@ -182,16 +244,22 @@ int udp_send(struct link *link, const struct shipment *shipment)
 	const struct packet *frame = shipment->frame;
 	struct train *train = &link->udp.train;
 	struct packet packet;
-	int error = 0;
+	int added;
 
 	if (!same_journey(train, shipment)) {
 		if (train->packets)
 			udp_flush(link);
 		begin_journey(train, shipment);
 	}
-	for (uint32_t i = 0; !error && i < frame->span; i++) {
+	for (uint32_t i = 0; i < frame->span; i += added) {
 		packet_slice(frame, i, &packet);
-		error = add_packet(link, &packet, shipment);
+		/* The frame's last packet may differ from the others, so it ends a run or is one.
+		 */
+		added = starts_run(&packet, shipment) ? add_run(link, &packet, shipment->payload,
+								max_u64(frame->span - i - 1, 1))
+						      : add_packet(link, &packet, shipment);
+		if (unlikely(added < 0))
+			return added;
 	}
-	return error;
+	return 0;
 }

@@ -76,8 +76,9 @@ static int find_local(const struct cm *cm, const union ibv_gid *address, union i
 
 	if (device < 0)
 		return -ENODEV;
-	*gid = device_find_gid(&cm->state->devices[device], address) >= 0 ? *address
-									  : cm->state->devices[device].gids[0].gid;
+	*gid = device_find_gid(&cm->state->devices[device], address) >= 0
+		       ? *address
+		       : cm->state->devices[device].gids[0].gid;
 	return gid_is_zero(gid) ? -ENODEV : device;
 }
 
@@ -133,8 +134,9 @@ struct cm_id *cm_find_listener(struct cm *cm, uint16_t port_space, const union i
 	list_for_each(id, port_bucket(cm, port), struct cm_id, by_port) {
 		if (id->state != CM_LISTENING || !holds_port(id, port_space, port))
 			continue;
-		if (is_wildcard(&id->source) ? !id->family_only || id->source.any.sa_family == address->any.sa_family
-					     : same_host(&id->source, address))
+		if (is_wildcard(&id->source)
+			    ? !id->family_only || id->source.any.sa_family == address->any.sa_family
+			    : same_host(&id->source, address))
 			return id;
 	}
 	return NULL;
@@ -165,7 +167,8 @@ static int find_remote(struct cm *cm, const struct cm_id *id, struct flow *flow)
 	int device = id->device;
 
 	if (device < 0)
-		device = cm->ops->route(cm, &flow->dgid, id->destination.v6.sin6_scope_id, &flow->sgid);
+		device = cm->ops->route(cm, &flow->dgid, id->destination.v6.sin6_scope_id,
+					&flow->sgid);
 	if (device < 0 && multicast)
 		device = 0;
 	if (device < 0 || !(multicast || device_on_wire(&cm->state->devices[device])))
@@ -205,7 +208,8 @@ static void set_destination(struct cm_id *id, const union ip_address *destinatio
 
 	memset(&id->destination, 0, sizeof(id->destination));
 	memcpy(&id->destination, destination,
-	       destination->any.sa_family == AF_INET ? sizeof(destination->v4) : sizeof(destination->v6));
+	       destination->any.sa_family == AF_INET ? sizeof(destination->v4)
+						     : sizeof(destination->v6));
 	if (!is_wildcard(destination))
 		return;
 	gid_parse(destination->any.sa_family == AF_INET ? "127.0.0.1" : "::1", &loopback);
@@ -222,7 +226,8 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 
 	if (!error && id->state == CM_IDLE)
 		error = cm_bind(cm, id, source->any.sa_family ? source : &any, reason);
-	if (error || id->state != CM_ADDRESS_BOUND || id->source.any.sa_family != destination->any.sa_family)
+	if (error || id->state != CM_ADDRESS_BOUND ||
+	    id->source.any.sa_family != destination->any.sa_family)
 		return error ? error : -EINVAL;
 	set_destination(id, destination);
 	wanted = gid_from_sockaddr(&id->destination);
@@ -238,7 +243,8 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 		return 0;
 	}
 	if (is_wildcard(&id->source))
-		set_host(&id->source, gid_is_loopback(&wanted) ? &wanted : &flow.sgid, id->destination.v6.sin6_scope_id);
+		set_host(&id->source, gid_is_loopback(&wanted) ? &wanted : &flow.sgid,
+			 id->destination.v6.sin6_scope_id);
 	id->device = device;
 	id->flow = flow;
 	id->state = CM_ADDRESS_RESOLVED;
@@ -251,7 +257,8 @@ void cm_set_flow_label(struct cm_id *id, uint32_t label)
 {
 	label &= FLOW_LABEL_MASK;
 	if (!label)
-		label = flow_label_from_ports(sockaddr_port(&id->source), sockaddr_port(&id->destination));
+		label = flow_label_from_ports(sockaddr_port(&id->source),
+					      sockaddr_port(&id->destination));
 	id->flow.label = label ? label : 1;
 	id->flow.source_port = flow_label_to_port(id->flow.label);
 }
@@ -261,8 +268,9 @@ int cm_resolve_route(struct cm *cm, struct cm_id *id)
 	if (id->state != CM_ADDRESS_RESOLVED)
 		return -EINVAL;
 	cm_set_flow_label(id, id->source.any.sa_family == AF_INET6
-				      ? be32toh(id->source.v6.sin6_flowinfo ? id->source.v6.sin6_flowinfo
-									    : id->destination.v6.sin6_flowinfo)
+				      ? be32toh(id->source.v6.sin6_flowinfo
+							? id->source.v6.sin6_flowinfo
+							: id->destination.v6.sin6_flowinfo)
 				      : 0);
 	id->connection.mtu = cm->state->devices[id->device].mtu;
 	id->state = CM_ROUTE_RESOLVED;
@@ -299,8 +307,10 @@ int cm_join(struct cm *cm, struct cm_id *id, const union ip_address *group, uint
 	    (id->state != CM_ADDRESS_BOUND && id->state != CM_ADDRESS_RESOLVED))
 		return -EINVAL;
 	if (!gid_is_multicast(&gid) || gid_is_ipv4(&gid) != gid_is_ipv4(&id->flow.sgid))
-		return because(reason, EINVAL, "cannot join %s from %s; give a multicast address of the same IP version",
-			       gid_format(&gid).text, gid_format(&id->flow.sgid).text);
+		return because(
+			reason, EINVAL,
+			"cannot join %s from %s; give a multicast address of the same IP version",
+			gid_format(&gid).text, gid_format(&id->flow.sgid).text);
 	error = cm_id_create(cm, id->channel, id->port_space, IBV_QPT_RC, &membership);
 	if (error)
 		return error;

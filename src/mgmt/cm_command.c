@@ -44,16 +44,20 @@ static union ip_address address_of(const struct sockaddr_in6 *field)
 static int create_id(struct call *call)
 {
 	const struct rdma_ucm_create_id *in = &call->in->create_id;
-	enum ibv_qp_type type = in->ps == RDMA_PS_IB ? in->qp_type : in->ps == RDMA_PS_TCP ? IBV_QPT_RC : IBV_QPT_UD;
+	enum ibv_qp_type type = in->ps == RDMA_PS_IB	? in->qp_type
+				: in->ps == RDMA_PS_TCP ? IBV_QPT_RC
+							: IBV_QPT_UD;
 	int error;
 
-	if (in->ps != RDMA_PS_TCP && in->ps != RDMA_PS_UDP && in->ps != RDMA_PS_IB && in->ps != RDMA_PS_IPOIB)
+	if (in->ps != RDMA_PS_TCP && in->ps != RDMA_PS_UDP && in->ps != RDMA_PS_IB &&
+	    in->ps != RDMA_PS_IPOIB)
 		return -EINVAL;
 	if (type < IBV_QPT_RC || type > IBV_QPT_UD)
 		return -EOPNOTSUPP;
 	error = cm_id_create(call->cm, call->channel, in->ps, type, &call->id);
 	if (error)
-		return because(call->reason, ENOMEM, "out of rdma_cm identifiers: %d in use; destroy some", MAX_CM_IDS);
+		return because(call->reason, ENOMEM,
+			       "out of rdma_cm identifiers: %d in use; destroy some", MAX_CM_IDS);
 	call->id->uid = in->uid;
 	((struct rdma_ucm_create_id_resp *)call->out)->id = call->id->handle;
 	return 0;
@@ -111,7 +115,8 @@ static int query_route(struct call *call)
 					   .rate_selector = SELECTOR_EXACTLY,
 					   .rate = RATE_100_GBPS,
 					   .packet_life_time_selector = SELECTOR_EXACTLY,
-					   .packet_life_time = id->connection.ack_timeout - !!id->connection.ack_timeout };
+					   .packet_life_time = id->connection.ack_timeout -
+							       !!id->connection.ack_timeout };
 	memcpy(path->sgid, &id->flow.sgid, sizeof(path->sgid));
 	memcpy(path->dgid, &id->flow.dgid, sizeof(path->dgid));
 	return 0;
@@ -160,8 +165,10 @@ static int connected_qp_attr(const struct call *call, struct ib_uverbs_qp_attr *
 	if (call->id->state <= CM_REQUEST_SENT || call->id->state > CM_ESTABLISHED)
 		return -EINVAL;
 	if (out->qp_state == IBV_QPS_RTR) {
-		out->qp_attr_mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				    (reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
+		out->qp_attr_mask =
+			IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+			IBV_QP_RQ_PSN |
+			(reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
 		out->ah_attr = cm_address_vector(call->cm, call->id, &call->id->flow.dgid);
 		out->path_mtu = connection->mtu;
 		out->dest_qp_num = connection->remote_qpn;
@@ -170,7 +177,9 @@ static int connected_qp_attr(const struct call *call, struct ib_uverbs_qp_attr *
 		return 0;
 	}
 	out->qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN |
-			    (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0);
+			    (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+						IBV_QP_MAX_QP_RD_ATOMIC
+				      : 0);
 	out->sq_psn = connection->sq_psn;
 	out->timeout = connection->ack_timeout;
 	out->retry_cnt = connection->retry_count;
@@ -195,7 +204,9 @@ static int init_qp_attr(struct call *call)
 	out->qkey = id->qkey;
 	if (id->state >= CM_REQUEST_SENT)
 		out->qp_access_flags = IBV_ACCESS_REMOTE_WRITE |
-				       (id->connection.responder_resources ? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC : 0);
+				       (id->connection.responder_resources
+						? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC
+						: 0);
 	return 0;
 }
 
@@ -207,7 +218,8 @@ static int get_event(struct call *call)
 static int set_option(struct call *call)
 {
 	const struct rdma_ucm_set_option *in = &call->in->set_option;
-	bool is_flag = in->optname == RDMA_OPTION_ID_REUSEADDR || in->optname == RDMA_OPTION_ID_AFONLY;
+	bool is_flag =
+		in->optname == RDMA_OPTION_ID_REUSEADDR || in->optname == RDMA_OPTION_ID_AFONLY;
 	struct cm_id *id = call->id;
 
 	if (in->level == RDMA_OPTION_IB && in->optname == RDMA_OPTION_IB_PATH)
@@ -270,7 +282,10 @@ static int migrate_id(struct call *call)
 
 #define NO_ID UINT16_MAX
 #define SIZE(name) sizeof(struct rdma_ucm_##name)
-#define ON_ID(handler, name, least_out, out) { handler, offsetof(struct rdma_ucm_##name, id), least_out, out }
+#define ON_ID(handler, name, least_out, out)                                  \
+	{                                                                     \
+		handler, offsetof(struct rdma_ucm_##name, id), least_out, out \
+	}
 
 /* The commands that are missing serve AF_IB, which librdmacm finds absent and then never uses. */
 static const struct command {
@@ -278,24 +293,35 @@ static const struct command {
 	uint16_t id_offset;
 	uint16_t least_out, out; /* old libraries know only the first part of some responses */
 } commands[] = {
-	[RDMA_USER_CM_CMD_CREATE_ID] = { create_id, NO_ID, SIZE(create_id_resp), SIZE(create_id_resp) },
-	[RDMA_USER_CM_CMD_DESTROY_ID] = ON_ID(destroy_id, destroy_id, SIZE(destroy_id_resp), SIZE(destroy_id_resp)),
+	[RDMA_USER_CM_CMD_CREATE_ID] = { create_id, NO_ID, SIZE(create_id_resp),
+					 SIZE(create_id_resp) },
+	[RDMA_USER_CM_CMD_DESTROY_ID] =
+		ON_ID(destroy_id, destroy_id, SIZE(destroy_id_resp), SIZE(destroy_id_resp)),
 	[RDMA_USER_CM_CMD_BIND_IP] = ON_ID(bind_ip, bind_ip, 0, 0),
 	[RDMA_USER_CM_CMD_RESOLVE_IP] = ON_ID(resolve_ip, resolve_ip, 0, 0),
 	[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = ON_ID(resolve_route, resolve_route, 0, 0),
-	[RDMA_USER_CM_CMD_QUERY_ROUTE] = ON_ID(query_route, query, offsetof(struct rdma_ucm_query_route_resp, ibdev_index), SIZE(query_route_resp)),
+	[RDMA_USER_CM_CMD_QUERY_ROUTE] =
+		ON_ID(query_route, query, offsetof(struct rdma_ucm_query_route_resp, ibdev_index),
+		      SIZE(query_route_resp)),
 	[RDMA_USER_CM_CMD_CONNECT] = ON_ID(connect_id, connect, 0, 0),
 	[RDMA_USER_CM_CMD_LISTEN] = ON_ID(listen_id, listen, 0, 0),
 	[RDMA_USER_CM_CMD_ACCEPT] = ON_ID(accept_id, accept, 0, 0),
 	[RDMA_USER_CM_CMD_REJECT] = ON_ID(reject_id, reject, 0, 0),
 	[RDMA_USER_CM_CMD_DISCONNECT] = ON_ID(disconnect_id, disconnect, 0, 0),
-	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = ON_ID(init_qp_attr, init_qp_attr, sizeof(struct ib_uverbs_qp_attr), sizeof(struct ib_uverbs_qp_attr)),
-	[RDMA_USER_CM_CMD_GET_EVENT] = { get_event, NO_ID, offsetof(struct rdma_ucm_event_resp, reserved), SIZE(event_resp) },
+	[RDMA_USER_CM_CMD_INIT_QP_ATTR] =
+		ON_ID(init_qp_attr, init_qp_attr, sizeof(struct ib_uverbs_qp_attr),
+		      sizeof(struct ib_uverbs_qp_attr)),
+	[RDMA_USER_CM_CMD_GET_EVENT] = { get_event, NO_ID,
+					 offsetof(struct rdma_ucm_event_resp, reserved),
+					 SIZE(event_resp) },
 	[RDMA_USER_CM_CMD_SET_OPTION] = ON_ID(set_option, set_option, 0, 0),
 	[RDMA_USER_CM_CMD_NOTIFY] = ON_ID(notify, notify, 0, 0),
-	[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = ON_ID(join_ip_mcast, join_ip_mcast, SIZE(create_id_resp), SIZE(create_id_resp)),
-	[RDMA_USER_CM_CMD_LEAVE_MCAST] = ON_ID(destroy_id, destroy_id, SIZE(destroy_id_resp), SIZE(destroy_id_resp)),
-	[RDMA_USER_CM_CMD_MIGRATE_ID] = ON_ID(migrate_id, migrate_id, SIZE(migrate_resp), SIZE(migrate_resp)),
+	[RDMA_USER_CM_CMD_JOIN_IP_MCAST] =
+		ON_ID(join_ip_mcast, join_ip_mcast, SIZE(create_id_resp), SIZE(create_id_resp)),
+	[RDMA_USER_CM_CMD_LEAVE_MCAST] =
+		ON_ID(destroy_id, destroy_id, SIZE(destroy_id_resp), SIZE(destroy_id_resp)),
+	[RDMA_USER_CM_CMD_MIGRATE_ID] =
+		ON_ID(migrate_id, migrate_id, SIZE(migrate_resp), SIZE(migrate_resp)),
 };
 
 static int find_id(struct call *call, uint32_t number, uint16_t offset)
@@ -305,7 +331,8 @@ static int find_id(struct call *call, uint32_t number, uint16_t offset)
 	memcpy(&handle, (const char *)call->in + offset, sizeof(handle));
 	call->id = cm_id_find(call->cm, handle);
 	/* A request that has not been read is not the program's yet. */
-	if (!call->id || !call->id->channel || (call->id->state == CM_MEMBERSHIP) != (number == RDMA_USER_CM_CMD_LEAVE_MCAST) ||
+	if (!call->id || !call->id->channel ||
+	    (call->id->state == CM_MEMBERSHIP) != (number == RDMA_USER_CM_CMD_LEAVE_MCAST) ||
 	    (call->id->parent && call->id->state != CM_MEMBERSHIP))
 		return -ENOENT;
 	if (number == RDMA_USER_CM_CMD_MIGRATE_ID)
@@ -332,7 +359,8 @@ int cm_command(struct cm *cm, struct cm_channel *channel, const void *bytes, siz
 		return -ENOSPC;
 	length -= sizeof(header);
 	memset(&arguments, 0, sizeof(arguments));
-	memcpy(&arguments, (const char *)bytes + sizeof(header), min_u64(length, sizeof(arguments)));
+	memcpy(&arguments, (const char *)bytes + sizeof(header),
+	       min_u64(length, sizeof(arguments)));
 	if (command->id_offset != NO_ID && length < command->id_offset + sizeof(uint32_t))
 		return -EINVAL;
 	if (command->id_offset != NO_ID && (error = find_id(&call, header.cmd, command->id_offset)))

@@ -18,7 +18,8 @@ struct cm_message cm_message_for(const struct cm_id *id, enum cm_attribute attri
 				    .pkey = DEFAULT_PKEY };
 }
 
-void cm_send(struct cm *cm, unsigned int device, const struct flow *flow, const struct cm_message *message)
+void cm_send(struct cm *cm, unsigned int device, const struct flow *flow,
+	     const struct cm_message *message)
 {
 	uint8_t mad[MAD_SIZE];
 
@@ -71,13 +72,14 @@ static int add_private_data(struct cm_message *message, unsigned int offset, con
 }
 
 /* Puts into a request or a reply what both have. */
-static void offer_qp(const struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param *parameters,
-		     struct cm_message *message)
+static void offer_qp(const struct cm *cm, struct cm_id *id,
+		     const struct rdma_ucm_conn_param *parameters, struct cm_message *message)
 {
 	struct cm_connection *connection = &id->connection;
 
 	message->qpn = connection->local_qpn = parameters->qp_num & QPN_MASK;
-	message->responder_resources = connection->responder_resources = parameters->responder_resources;
+	message->responder_resources = connection->responder_resources =
+		parameters->responder_resources;
 	message->initiator_depth = connection->initiator_depth = parameters->initiator_depth;
 	message->psn = connection->rq_psn;
 	message->rnr_retry_count = min_u64(parameters->rnr_retry_count, 7);
@@ -112,7 +114,8 @@ int cm_connect(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param
 	struct cm_message request = cm_message_for(id, cm_is_datagram(id) ? CM_SIDR_REQ : CM_REQ);
 
 	if (id->state != CM_ROUTE_RESOLVED || !parameters->valid ||
-	    add_private_data(&request, CM_IP_HEADER_SIZE, parameters->private_data, parameters->private_data_len))
+	    add_private_data(&request, CM_IP_HEADER_SIZE, parameters->private_data,
+			     parameters->private_data_len))
 		return -EINVAL;
 	cm_encode_addresses(&id->source, &id->destination, request.private_data);
 	request.transaction = id->transaction = cm_random(cm);
@@ -155,10 +158,12 @@ int cm_accept(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param 
 	offer_qp(cm, id, parameters, &reply);
 	if (cm_is_datagram(id)) {
 		id->qkey = parameters->qkey ? parameters->qkey : id->qkey;
-		return answer_datagram_request(cm, id, SIDR_SUCCESS, parameters->private_data, parameters->private_data_len);
+		return answer_datagram_request(cm, id, SIDR_SUCCESS, parameters->private_data,
+					       parameters->private_data_len);
 	}
 	if (add_private_data(&reply, 0, parameters->private_data, parameters->private_data_len)) {
-		cm_reject(cm, id, REJECT_CONSUMER, NULL, 0); /* as Linux does when an accept fails */
+		cm_reject(cm, id, REJECT_CONSUMER, NULL,
+			  0); /* as Linux does when an accept fails */
 		return -EINVAL;
 	}
 	reply.ack_delay = MIN_ACK_TIMEOUT;
@@ -173,7 +178,8 @@ int cm_reject(struct cm *cm, struct cm_id *id, enum reject_reason reason, const 
 
 	if (cm_is_datagram(id))
 		return answer_datagram_request(cm, id, SIDR_REJECT, data, length);
-	if (id->state < CM_REQUEST_SENT || id->state > CM_REPLY_RECEIVED || add_private_data(&refusal, 0, data, length))
+	if (id->state < CM_REQUEST_SENT || id->state > CM_REPLY_RECEIVED ||
+	    add_private_data(&refusal, 0, data, length))
 		return -EINVAL;
 	refusal.reason = reason;
 	refusal.answered = id->state == CM_REQUEST_RECEIVED ? ANSWERS_REQUEST
@@ -217,7 +223,8 @@ void cm_abandon(struct cm *cm, struct cm_id *id)
 	if (id->state == CM_REQUEST_SENT && cm_is_datagram(id))
 		timer_cancel(&cm->timers, &id->timer);
 	else if (id->state >= CM_REQUEST_SENT && id->state <= CM_REPLY_RECEIVED)
-		cm_reject(cm, id, id->state == CM_REQUEST_SENT ? REJECT_TIMEOUT : REJECT_CONSUMER, NULL, 0);
+		cm_reject(cm, id, id->state == CM_REQUEST_SENT ? REJECT_TIMEOUT : REJECT_CONSUMER,
+			  NULL, 0);
 	else if (id->state == CM_ESTABLISHED || id->state == CM_DISCONNECT_RECEIVED)
 		cm_disconnect(cm, id);
 }
@@ -228,7 +235,9 @@ static bool retry(struct cm *cm, struct cm_id *id)
 		return false;
 	cm->ops->send(cm, id->device, &id->flow, id->sent);
 	timer_set(&cm->timers, &id->timer,
-		  cm->now + (id->patient_until ? LONGEST_RETRY : min_u64(FIRST_RETRY << id->retries, LONGEST_RETRY)));
+		  cm->now + (id->patient_until
+				     ? LONGEST_RETRY
+				     : min_u64(FIRST_RETRY << id->retries, LONGEST_RETRY)));
 	return true;
 }
 

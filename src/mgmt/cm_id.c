@@ -169,17 +169,23 @@ void cm_id_migrate(struct cm *cm, struct cm_id *id, struct cm_channel *channel)
 	}
 }
 
-struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type, int status)
+struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type,
+				     int status)
 {
 	static struct rdma_ucm_event_resp waste;
-	/* librdmacm learns of a request through its listener, and names the new identifier later. */
+	/* librdmacm learns of a request through its listener, and names the new identifier later.
+	 */
 	uint64_t uid = type == EVENT_CONNECT_REQUEST ? id->parent->uid : id->uid;
-	struct cm_event *event = id->channel && (uid || type == EVENT_CONNECT_REQUEST) ? calloc(1, sizeof(*event)) : NULL;
+	struct cm_event *event = id->channel && (uid || type == EVENT_CONNECT_REQUEST)
+					 ? calloc(1, sizeof(*event))
+					 : NULL;
 
 	if (!event)
 		return &waste;
 	event->id = id;
-	event->response = (struct rdma_ucm_event_resp){ .uid = uid, .id = id->handle, .event = type, .status = status };
+	event->response = (struct rdma_ucm_event_resp){
+		.uid = uid, .id = id->handle, .event = type, .status = status
+	};
 	add_event(cm, id->channel, event);
 	return &event->response;
 }

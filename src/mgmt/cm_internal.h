@@ -38,8 +38,16 @@ enum reject_reason {
 	REJECT_VENDOR_OPTION = 35,
 };
 
-enum { ANSWERS_REQUEST, ANSWERS_REPLY, ANSWERS_OTHER };
-enum sidr_status { SIDR_SUCCESS, SIDR_UNSUPPORTED, SIDR_REJECT };
+enum {
+	ANSWERS_REQUEST,
+	ANSWERS_REPLY,
+	ANSWERS_OTHER
+};
+enum sidr_status {
+	SIDR_SUCCESS,
+	SIDR_UNSUPPORTED,
+	SIDR_REJECT
+};
 
 /* cm_id.c */
 uint64_t cm_random(struct cm *cm);
@@ -51,11 +59,13 @@ void cm_id_destroy(struct cm *cm, struct cm_id *id);
 void cm_id_close(struct cm *cm, struct cm_id *id);
 void cm_id_migrate(struct cm *cm, struct cm_id *id, struct cm_channel *channel);
 /* Returns the event, for its parameters to be filled in. One that nobody can get goes to waste. */
-struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type, int status);
+struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type,
+				     int status);
 int cm_take_event(struct cm *cm, struct cm_channel *channel, struct rdma_ucm_event_resp *event);
 
 /* cm_address.c */
-int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address, struct reason *reason);
+int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address,
+	    struct reason *reason);
 int cm_listen(struct cm *cm, struct cm_id *id, uint32_t backlog, struct reason *reason);
 int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *source,
 		       const union ip_address *destination, struct reason *reason);
@@ -78,7 +88,8 @@ void cm_establish(struct cm *cm, struct cm_id *id);
 void cm_abandon(struct cm *cm, struct cm_id *id);
 
 struct cm_message cm_message_for(const struct cm_id *id, enum cm_attribute attribute);
-void cm_send(struct cm *cm, unsigned int device, const struct flow *flow, const struct cm_message *message);
+void cm_send(struct cm *cm, unsigned int device, const struct flow *flow,
+	     const struct cm_message *message);
 /* Sends a message that has only the two identifiers. */
 void cm_send_bare(struct cm *cm, const struct cm_id *id, enum cm_attribute attribute);
 void cm_enter_time_wait(struct cm *cm, struct cm_id *id);

@@ -21,7 +21,8 @@ static struct cm_id *find_by_remote_id(struct cm *cm, const struct arrival *arri
 {
 	const union ibv_gid *peer = &arrival->reply.dgid;
 
-	list_for_each(id, bucket(cm->by_remote_id, peer, arrival->message.local_id), struct cm_id, by_remote_id)
+	list_for_each(id, bucket(cm->by_remote_id, peer, arrival->message.local_id), struct cm_id,
+		      by_remote_id)
 		if (id->remote_id == arrival->message.local_id && gid_equal(&id->flow.dgid, peer))
 			return id;
 	return NULL;
@@ -31,7 +32,8 @@ static struct cm_id *find_by_remote_qp(struct cm *cm, const struct arrival *arri
 {
 	const struct cm_message *message = &arrival->message;
 
-	list_for_each(id, bucket(cm->by_remote_qp, &arrival->reply.dgid, message->qpn), struct cm_id, by_remote_qp)
+	list_for_each(id, bucket(cm->by_remote_qp, &arrival->reply.dgid, message->qpn),
+		      struct cm_id, by_remote_qp)
 		if (id->connection.remote_qpn == message->qpn && id->remote_guid == message->guid &&
 		    gid_equal(&id->flow.dgid, &arrival->reply.dgid))
 			return id;
@@ -65,9 +67,15 @@ static void turn_away(struct cm *cm, const struct arrival *arrival, enum reject_
 	const struct cm_message *message = &arrival->message;
 
 	if (message->attribute == CM_SIDR_REQ)
-		answer(cm, arrival, (struct cm_message){ .attribute = CM_SIDR_REP, .status = SIDR_UNSUPPORTED, .service_id = message->service_id });
+		answer(cm, arrival,
+		       (struct cm_message){ .attribute = CM_SIDR_REP,
+					    .status = SIDR_UNSUPPORTED,
+					    .service_id = message->service_id });
 	else
-		answer(cm, arrival, (struct cm_message){ .attribute = CM_REJ, .reason = reason, .answered = message->attribute == CM_REP });
+		answer(cm, arrival,
+		       (struct cm_message){ .attribute = CM_REJ,
+					    .reason = reason,
+					    .answered = message->attribute == CM_REP });
 }
 
 /* Linux's kernel takes a repeated message as the sign that the program needs more time. */
@@ -94,7 +102,8 @@ static void give_private_data(struct rdma_ucm_event_resp *event, const struct cm
 	}
 }
 
-/* Takes from a request or a reply what both have. The peer's depths are ours the other way round. */
+/* Takes from a request or a reply what both have. The peer's depths are ours the other way round.
+ */
 static void learn_peer(struct cm *cm, struct cm_id *id, const struct cm_message *message,
 		       enum cm_event_type type)
 {
@@ -104,13 +113,15 @@ static void learn_peer(struct cm *cm, struct cm_id *id, const struct cm_message 
 
 	id->remote_id = message->local_id;
 	list_append(bucket(cm->by_remote_id, &id->flow.dgid, id->remote_id), &id->by_remote_id);
-	give_private_data(event, id, message, type == EVENT_CONNECT_REQUEST ? CM_IP_HEADER_SIZE : 0);
+	give_private_data(event, id, message,
+			  type == EVENT_CONNECT_REQUEST ? CM_IP_HEADER_SIZE : 0);
 	if (cm_is_datagram(id))
 		return;
 	id->remote_guid = message->guid;
 	connection->sq_psn = message->psn;
 	parameters->qp_num = connection->remote_qpn = message->qpn;
-	parameters->responder_resources = connection->responder_resources = message->initiator_depth;
+	parameters->responder_resources = connection->responder_resources =
+		message->initiator_depth;
 	parameters->initiator_depth = connection->initiator_depth = message->responder_resources;
 	parameters->rnr_retry_count = connection->rnr_retry_count = message->rnr_retry_count;
 	parameters->retry_count = message->retry_count;
@@ -140,7 +151,8 @@ static bool is_stale(struct cm *cm, const struct arrival *arrival)
 }
 
 /* Returns 0 if the request can be served. */
-static enum reject_reason objection(struct cm *cm, const struct arrival *arrival, const struct cm_id *listener)
+static enum reject_reason objection(struct cm *cm, const struct arrival *arrival,
+				    const struct cm_id *listener)
 {
 	const struct device *device = &cm->state->devices[arrival->device];
 	const struct cm_message *request = &arrival->message;
@@ -151,18 +163,21 @@ static enum reject_reason objection(struct cm *cm, const struct arrival *arrival
 		return 0;
 	if (request->transport != (listener->qp_type == IBV_QPT_UC))
 		return REJECT_INVALID_TRANSPORT;
-	if (!gid_equal(&request->local_gid, &arrival->reply.dgid) || !gid_equal(&request->remote_gid, &arrival->reply.sgid))
+	if (!gid_equal(&request->local_gid, &arrival->reply.dgid) ||
+	    !gid_equal(&request->remote_gid, &arrival->reply.sgid))
 		return REJECT_INVALID_GID;
 	if (request->mtu < IBV_MTU_256 || request->mtu > device->mtu) {
-		log_warn("%s: refusing %s, whose path MTU exceeds our %u; give both interfaces the same MTU",
-			 device->name, gid_format(&arrival->reply.dgid).text, mtu_to_bytes(device->mtu));
+		log_warn(
+			"%s: refusing %s, whose path MTU exceeds our %u; give both interfaces the same MTU",
+			device->name, gid_format(&arrival->reply.dgid).text,
+			mtu_to_bytes(device->mtu));
 		return REJECT_INVALID_MTU;
 	}
 	return is_stale(cm, arrival) ? REJECT_STALE_CONNECTION : 0;
 }
 
-static struct cm_id *find_listener(struct cm *cm, const struct arrival *arrival, union ip_address *client,
-				   union ip_address *server)
+static struct cm_id *find_listener(struct cm *cm, const struct arrival *arrival,
+				   union ip_address *client, union ip_address *server)
 {
 	const struct cm_message *request = &arrival->message;
 	bool from_here = state_find_owner(cm->state, arrival->device, &arrival->reply.dgid) >= 0;
@@ -176,7 +191,8 @@ static struct cm_id *find_listener(struct cm *cm, const struct arrival *arrival,
 		return NULL;
 	server->v4.sin_port = htobe16(request->service_id);
 	if (gid_is_link_local(&named))
-		client->v6.sin6_scope_id = server->v6.sin6_scope_id = cm->state->devices[arrival->device].ifindex;
+		client->v6.sin6_scope_id = server->v6.sin6_scope_id =
+			cm->state->devices[arrival->device].ifindex;
 	return cm_find_listener(cm, request->service_id >> 16, server);
 }
 
@@ -187,12 +203,14 @@ static void take_path(struct cm *cm, struct cm_id *id, const struct arrival *arr
 
 	id->device = (int)arrival->device;
 	id->flow = arrival->reply;
-	id->flow.traffic_class = cm_is_datagram(id) ? listener->flow.traffic_class : request->traffic_class;
+	id->flow.traffic_class =
+		cm_is_datagram(id) ? listener->flow.traffic_class : request->traffic_class;
 	cm_set_flow_label(id, request->flow_label);
 	id->transaction = request->transaction;
 	id->connection.mtu = cm_is_datagram(id) ? cm->state->devices[id->device].mtu : request->mtu;
 	id->connection.retry_count = request->retry_count;
-	id->connection.ack_timeout = listener->ack_timeout_set ? listener->connection.ack_timeout : request->ack_timeout;
+	id->connection.ack_timeout =
+		listener->ack_timeout_set ? listener->connection.ack_timeout : request->ack_timeout;
 }
 
 static bool on_request(struct cm *cm, struct arrival *arrival)
@@ -216,7 +234,8 @@ static bool on_request(struct cm *cm, struct arrival *arrival)
 		return true;
 	}
 	/* With the backlog full the request is dropped, and one of its retries gets in. */
-	if (!listener->backlog || cm_id_create(cm, listener->channel, listener->port_space, listener->qp_type, &id))
+	if (!listener->backlog ||
+	    cm_id_create(cm, listener->channel, listener->port_space, listener->qp_type, &id))
 		return false;
 	listener->backlog--;
 	id->parent = listener;
@@ -249,8 +268,8 @@ static void on_reply(struct cm *cm, const struct arrival *arrival, struct cm_id 
 
 static void on_datagram_reply(struct cm *cm, const struct cm_message *reply, struct cm_id *id)
 {
-	struct rdma_ucm_event_resp *event =
-		cm_raise(cm, id, reply->status ? EVENT_UNREACHABLE : EVENT_ESTABLISHED, (int)reply->status);
+	struct rdma_ucm_event_resp *event = cm_raise(
+		cm, id, reply->status ? EVENT_UNREACHABLE : EVENT_ESTABLISHED, (int)reply->status);
 
 	give_private_data(event, id, reply, 0);
 	if (!reply->status) {
@@ -269,9 +288,11 @@ static void on_reject(struct cm *cm, const struct arrival *arrival, struct cm_id
 		id = find_by_remote_id(cm, arrival);
 	if (!id || id->state > CM_DISCONNECT_SENT || cm_is_datagram(id))
 		return;
-	give_private_data(cm_raise(cm, id, id->state == CM_DISCONNECT_SENT ? EVENT_DISCONNECTED : EVENT_REJECTED,
-				   (int)message->reason),
-			  id, message, 0);
+	give_private_data(
+		cm_raise(cm, id,
+			 id->state == CM_DISCONNECT_SENT ? EVENT_DISCONNECTED : EVENT_REJECTED,
+			 (int)message->reason),
+		id, message, 0);
 	cm_id_close(cm, id);
 }
 
@@ -317,15 +338,18 @@ static void dispatch(struct cm *cm, const struct arrival *arrival, struct cm_id 
 	} else if (message->attribute == CM_DREP && state == CM_DISCONNECT_SENT) {
 		cm_raise(cm, id, EVENT_DISCONNECTED, 0);
 		cm_enter_time_wait(cm, id);
-	} else if (message->attribute == CM_MRA && (state == CM_REQUEST_SENT || state == CM_REPLY_SENT) &&
-		   !id->patient_until) {
-		id->patient_until = cm->now + (4096ULL << min_u64(message->service_timeout, MAX_SERVICE_TIMEOUT));
+	} else if (message->attribute == CM_MRA &&
+		   (state == CM_REQUEST_SENT || state == CM_REPLY_SENT) && !id->patient_until) {
+		id->patient_until = cm->now + (4096ULL << min_u64(message->service_timeout,
+								  MAX_SERVICE_TIMEOUT));
 	}
 }
 
-bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *flow, const uint8_t mad[MAD_SIZE])
+bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *flow,
+		       const uint8_t mad[MAD_SIZE])
 {
-	struct arrival arrival = { .device = device, .reply = { .sgid = flow->dgid, .dgid = flow->sgid } };
+	struct arrival arrival = { .device = device,
+				   .reply = { .sgid = flow->dgid, .dgid = flow->sgid } };
 	union ip_address client, server;
 
 	return !cm_decode(mad, &arrival.message) &&
@@ -333,13 +357,15 @@ bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *fl
 	       !find_by_remote_id(cm, &arrival) && !find_listener(cm, &arrival, &client, &server);
 }
 
-bool cm_receive(struct cm *cm, unsigned int device, const struct flow *flow, const uint8_t mad[MAD_SIZE])
+bool cm_receive(struct cm *cm, unsigned int device, const struct flow *flow,
+		const uint8_t mad[MAD_SIZE])
 {
 	struct arrival arrival = { .device = device,
 				   .reply = { .sgid = flow->dgid,
 					      .dgid = flow->sgid,
 					      .label = flow->label,
-					      .source_port = flow_label_to_port(flow->source_port & 0x3fff),
+					      .source_port = flow_label_to_port(flow->source_port &
+										0x3fff),
 					      .hop_limit = DEFAULT_HOP_LIMIT } };
 
 	if (cm_decode(mad, &arrival.message))

@@ -7,7 +7,11 @@
 #define EXTENDED_WIDTH_SUPPORTED (1 << 9)
 #define RESPONSE_TIME 18 /* about a second */
 
-enum { CLASS_PORT_INFO = 0x01, PORT_COUNTERS_ATTRIBUTE = 0x12, PORT_COUNTERS_EXTENDED = 0x1d };
+enum {
+	CLASS_PORT_INFO = 0x01,
+	PORT_COUNTERS_ATTRIBUTE = 0x12,
+	PORT_COUNTERS_EXTENDED = 0x1d
+};
 
 /* Field n is reset by bit n of CounterSelect, continued in CounterSelect2. */
 struct field {
@@ -63,14 +67,16 @@ static uint16_t answer_counters(const struct field *fields, uint8_t *data, bool 
 	for (unsigned int i = 0; fields[i].width; i++) {
 		if (resetting && selected >> i & 1)
 			port_counter_reset(counters, baseline, fields[i].counter);
-		mad_put_bits(data, fields[i].bit, fields[i].width,
-			     port_counter_read(counters, baseline, fields[i].counter, fields[i].width));
+		mad_put_bits(
+			data, fields[i].bit, fields[i].width,
+			port_counter_read(counters, baseline, fields[i].counter, fields[i].width));
 	}
 	return 0;
 }
 
-static uint16_t answer(const struct mad_header *header, uint8_t *data, const struct counters *counters,
-		       struct port_baseline *baseline, bool may_reset)
+static uint16_t answer(const struct mad_header *header, uint8_t *data,
+		       const struct counters *counters, struct port_baseline *baseline,
+		       bool may_reset)
 {
 	bool setting = header->method == MAD_SET;
 

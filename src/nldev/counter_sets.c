@@ -51,14 +51,17 @@ static void free_if_empty(struct counter_set *set)
 }
 
 /* Joins `set`, or a new one if that is NULL. Returns the set's number, or 0 for lack of memory. */
-static uint32_t join(struct nldev *nldev, struct counter_set *set, struct qp_summary *qp, uint32_t qpn,
-		     uint32_t mask)
+static uint32_t join(struct nldev *nldev, struct counter_set *set, struct qp_summary *qp,
+		     uint32_t qpn, uint32_t mask)
 {
 	struct set_member *member = calloc(1, sizeof(*member));
 
 	if (member && !set && (set = calloc(1, sizeof(*set)))) {
-		*set = (struct counter_set){ .id = ++nldev->last_counter_set, .device = qp->device, .mask = mask,
-					     .qp_type = qp->type, .pid = pid_of(nldev, qpn) };
+		*set = (struct counter_set){ .id = ++nldev->last_counter_set,
+					     .device = qp->device,
+					     .mask = mask,
+					     .qp_type = qp->type,
+					     .pid = pid_of(nldev, qpn) };
 		list_init(&set->members);
 		list_append(&nldev->counter_sets, &set->node);
 	}

@@ -89,4 +89,5 @@ int counter_set_bind(struct nldev *nldev, unsigned int device, uint32_t qpn, uin
 int counter_set_unbind(struct nldev *nldev, unsigned int device, uint32_t qpn, uint32_t id);
 int counter_set_mode(struct nldev *nldev, unsigned int device, uint32_t mask);
 enum rdma_nl_counter_mode counter_set_current_mode(struct nldev *nldev, unsigned int device);
-void counter_set_read(struct nldev *nldev, const struct counter_set *set, struct snapshot *snapshot);
+void counter_set_read(struct nldev *nldev, const struct counter_set *set,
+		      struct snapshot *snapshot);

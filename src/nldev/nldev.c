@@ -89,10 +89,12 @@ static bool asks_for(const struct exchange *exchange, const char *kind)
 	       !memcmp(mnl_attr_get_payload(type), kind, strlen(kind) + 1);
 }
 
-static int send_node(struct exchange *exchange, const char *name, uint32_t major, uint32_t minor, uint64_t abi)
+static int send_node(struct exchange *exchange, const char *name, uint32_t major, uint32_t minor,
+		     uint64_t abi)
 {
 	put_string(exchange, RDMA_NLDEV_ATTR_CHARDEV_NAME, name);
-	put_u64(exchange, RDMA_NLDEV_ATTR_CHARDEV, (minor & 0xff) | major << 8 | (minor & ~0xff) << 12);
+	put_u64(exchange, RDMA_NLDEV_ATTR_CHARDEV,
+		(minor & 0xff) | major << 8 | (minor & ~0xff) << 12);
 	put_u64(exchange, RDMA_NLDEV_ATTR_CHARDEV_ABI, abi);
 	message_send(exchange);
 	return 0;
@@ -105,17 +107,20 @@ static int answer_node(struct exchange *exchange)
 
 	begin_bare(exchange, exchange->request->nlmsg_type);
 	if (asks_for(exchange, "rdma_cm"))
-		return send_node(exchange, "rdma_cm", MISC_MAJOR, RDMA_CM_MINOR, RDMA_CM_ABI_VERSION);
+		return send_node(exchange, "rdma_cm", MISC_MAJOR, RDMA_CM_MINOR,
+				 RDMA_CM_ABI_VERSION);
 	if (exchange->device && asks_for(exchange, "umad")) {
 		snprintf(name, sizeof(name), "umad%u", index);
-		return send_node(exchange, name, INFINIBAND_MAJOR, UMAD_MINOR_BASE + index, UMAD_ABI_VERSION);
+		return send_node(exchange, name, INFINIBAND_MAJOR, UMAD_MINOR_BASE + index,
+				 UMAD_ABI_VERSION);
 	}
 	if (!exchange->device || !asks_for(exchange, "uverbs"))
 		return -ENOENT;
 	/* This is what binds the rxe provider to a device of any name. */
 	put_u32(exchange, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID, RDMA_DRIVER_RXE);
 	snprintf(name, sizeof(name), "uverbs%u", index);
-	return send_node(exchange, name, INFINIBAND_MAJOR, UVERBS_MINOR_BASE + index, RXE_ABI_VERSION);
+	return send_node(exchange, name, INFINIBAND_MAJOR, UVERBS_MINOR_BASE + index,
+			 RXE_ABI_VERSION);
 }
 
 static nldev_handler *const handlers[] = {
@@ -164,7 +169,9 @@ static int dispatch(struct exchange *exchange)
 
 	if (RDMA_NL_GET_CLIENT(type) != RDMA_NL_NLDEV || !handler)
 		return -EOPNOTSUPP;
-	mnl_attr_parse_payload(mnl_nlmsg_get_payload(exchange->request), mnl_nlmsg_get_payload_len(exchange->request) & ~3UL, keep_attribute, exchange);
+	mnl_attr_parse_payload(mnl_nlmsg_get_payload(exchange->request),
+			       mnl_nlmsg_get_payload_len(exchange->request) & ~3UL, keep_attribute,
+			       exchange);
 	if (request_u32(exchange, RDMA_NLDEV_ATTR_PORT_INDEX, &port) && port != PORT_NUMBER)
 		return -EINVAL;
 	if (request_u32(exchange, RDMA_NLDEV_ATTR_DEV_INDEX, &index))
@@ -185,7 +192,8 @@ static void conclude(struct exchange *exchange, int error)
 		mnl_nlmsg_put_extra_header(exchange->message, sizeof(int));
 	} else if (error || exchange->request->nlmsg_flags & NLM_F_ACK) {
 		begin_bare(exchange, NLMSG_ERROR);
-		*(struct nlmsgerr *)mnl_nlmsg_put_extra_header(exchange->message, sizeof(struct nlmsgerr)) =
+		*(struct nlmsgerr *)mnl_nlmsg_put_extra_header(exchange->message,
+							       sizeof(struct nlmsgerr)) =
 			(struct nlmsgerr){ error, *exchange->request };
 		exchange->message->nlmsg_flags |= NLM_F_CAPPED;
 	} else {
@@ -199,8 +207,12 @@ void nldev_answer(struct nldev *nldev, const void *datagram, size_t length, nlde
 {
 	for (size_t offset = 0; offset + sizeof(struct nlmsghdr) <= length;) {
 		const struct nlmsghdr *request = (const void *)((const char *)datagram + offset);
-		struct exchange exchange = { .nldev = nldev, .request = request, .sink = sink, .context = context,
-					     .dump = (request->nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP };
+		struct exchange exchange = { .nldev = nldev,
+					     .request = request,
+					     .sink = sink,
+					     .context = context,
+					     .dump = (request->nlmsg_flags & NLM_F_DUMP) ==
+						     NLM_F_DUMP };
 
 		if (request->nlmsg_len < sizeof(*request) || request->nlmsg_len > length - offset)
 			return;

@@ -26,7 +26,8 @@ static bool entry_begin(struct listing *listing, uint32_t number)
 	struct exchange *exchange = listing->exchange;
 	uint32_t wanted;
 
-	if (!exchange->dump && (!request_u32(exchange, listing->number, &wanted) || wanted != number))
+	if (!exchange->dump &&
+	    (!request_u32(exchange, listing->number, &wanted) || wanted != number))
 		return false;
 	if (!listing->open_table)
 		message_begin(exchange);
@@ -77,8 +78,13 @@ static void put_qp(struct exchange *exchange, const struct qp_summary *qp, uint3
 
 int answer_qps(struct exchange *exchange)
 {
-	struct listing listing = { exchange, RDMA_NLDEV_ATTR_RES_QP, RDMA_NLDEV_ATTR_RES_QP_ENTRY,
-				   RDMA_NLDEV_ATTR_RES_LQPN, NULL, NULL, false };
+	struct listing listing = { exchange,
+				   RDMA_NLDEV_ATTR_RES_QP,
+				   RDMA_NLDEV_ATTR_RES_QP_ENTRY,
+				   RDMA_NLDEV_ATTR_RES_LQPN,
+				   NULL,
+				   NULL,
+				   false };
 	const struct nldev *nldev = exchange->nldev;
 
 	for (uint32_t lane = 0; lane < nldev->state->lanes_used; lane++) {
@@ -88,7 +94,8 @@ int answer_qps(struct exchange *exchange)
 			const struct qp_summary *qp = &header->summaries[i];
 			uint32_t qpn = load_acquire(&qp->qpn);
 
-			if (!qpn || qp->device != exchange->device_index || !entry_begin(&listing, qpn))
+			if (!qpn || qp->device != exchange->device_index ||
+			    !entry_begin(&listing, qpn))
 				continue;
 			put_qp(exchange, qp, nldev->state->lanes[lane].process);
 			entry_end(&listing);
@@ -100,7 +107,8 @@ int answer_qps(struct exchange *exchange)
 static bool shows_cm_id(const struct exchange *exchange, const struct cm_id *id)
 {
 	return id && id->channel && id->state != CM_MEMBERSHIP &&
-	       (id->device < 0 ? id->state == CM_LISTENING : id->device == (int)exchange->device_index);
+	       (id->device < 0 ? id->state == CM_LISTENING
+			       : id->device == (int)exchange->device_index);
 }
 
 static void put_address(struct exchange *exchange, uint16_t type, const union ip_address *address,
@@ -116,7 +124,15 @@ static void put_address(struct exchange *exchange, uint16_t type, const union ip
 static void put_cm_id(struct exchange *exchange, const struct cm_id *id)
 {
 	/* As the kernel numbers them. */
-	enum { IDLE, ADDR_RESOLVED = 2, ROUTE_RESOLVED = 4, CONNECT, DISCONNECT, ADDR_BOUND, LISTEN };
+	enum {
+		IDLE,
+		ADDR_RESOLVED = 2,
+		ROUTE_RESOLVED = 4,
+		CONNECT,
+		DISCONNECT,
+		ADDR_BOUND,
+		LISTEN
+	};
 	static const uint8_t early[] = { IDLE, ADDR_BOUND, ADDR_RESOLVED, ROUTE_RESOLVED, LISTEN };
 
 	put_u32(exchange, RDMA_NLDEV_ATTR_PORT_INDEX, PORT_NUMBER);
@@ -126,16 +142,24 @@ static void put_cm_id(struct exchange *exchange, const struct cm_id *id)
 	}
 	put_u32(exchange, RDMA_NLDEV_ATTR_RES_PS, id->port_space);
 	put_u8(exchange, RDMA_NLDEV_ATTR_RES_STATE,
-	       id->state <= CM_LISTENING ? early[id->state] : id->state <= CM_DISCONNECT_SENT ? CONNECT : DISCONNECT);
+	       id->state <= CM_LISTENING	 ? early[id->state]
+	       : id->state <= CM_DISCONNECT_SENT ? CONNECT
+						 : DISCONNECT);
 	put_address(exchange, RDMA_NLDEV_ATTR_RES_SRC_ADDR, &id->source, id->source.any.sa_family);
-	put_address(exchange, RDMA_NLDEV_ATTR_RES_DST_ADDR, &id->destination, id->source.any.sa_family);
+	put_address(exchange, RDMA_NLDEV_ATTR_RES_DST_ADDR, &id->destination,
+		    id->source.any.sa_family);
 	put_owner(exchange, id->channel->process);
 }
 
 int answer_cm_ids(struct exchange *exchange)
 {
-	struct listing listing = { exchange, RDMA_NLDEV_ATTR_RES_CM_ID, RDMA_NLDEV_ATTR_RES_CM_ID_ENTRY,
-				   RDMA_NLDEV_ATTR_RES_CM_IDN, NULL, NULL, false };
+	struct listing listing = { exchange,
+				   RDMA_NLDEV_ATTR_RES_CM_ID,
+				   RDMA_NLDEV_ATTR_RES_CM_ID_ENTRY,
+				   RDMA_NLDEV_ATTR_RES_CM_IDN,
+				   NULL,
+				   NULL,
+				   false };
 	const struct cm *cm = exchange->nldev->cm;
 
 	for (uint32_t handle = 0; handle < cm->handles_used; handle++) {
@@ -147,20 +171,22 @@ int answer_cm_ids(struct exchange *exchange)
 	return listing_end(&listing);
 }
 
-#define KIND(command, kind, name, number)                                              \
-	[RDMA_NLDEV_CMD_##command] = { kind, RDMA_NLDEV_ATTR_RES_##name, RDMA_NLDEV_ATTR_RES_##name##_ENTRY, \
+#define KIND(command, kind, name, number)                                  \
+	[RDMA_NLDEV_CMD_##command] = { kind, RDMA_NLDEV_ATTR_RES_##name,   \
+				       RDMA_NLDEV_ATTR_RES_##name##_ENTRY, \
 				       RDMA_NLDEV_ATTR_RES_##number }
 
 static const struct object_kind_listing {
 	enum object_kind kind;
 	uint16_t table, entry, number;
 } object_kinds[] = {
-	KIND(RES_CQ_GET, OBJECT_CQ, CQ, CQN),	       KIND(RES_MR_GET, OBJECT_MR, MR, MRN),
-	KIND(RES_PD_GET, OBJECT_PD, PD, PDN),	       KIND(RES_CTX_GET, OBJECT_CONTEXT, CTX, CTXN),
-	KIND(RES_SRQ_GET, OBJECT_SRQ, SRQ, SRQN),      KIND(STAT_GET, OBJECT_MR, MR, MRN),
+	KIND(RES_CQ_GET, OBJECT_CQ, CQ, CQN),	  KIND(RES_MR_GET, OBJECT_MR, MR, MRN),
+	KIND(RES_PD_GET, OBJECT_PD, PD, PDN),	  KIND(RES_CTX_GET, OBJECT_CONTEXT, CTX, CTXN),
+	KIND(RES_SRQ_GET, OBJECT_SRQ, SRQ, SRQN), KIND(STAT_GET, OBJECT_MR, MR, MRN),
 };
 
-static void put_object(struct exchange *exchange, const struct object_summary *object, uint32_t process)
+static void put_object(struct exchange *exchange, const struct object_summary *object,
+		       uint32_t process)
 {
 	if (object->kind == OBJECT_MR) {
 		put_u32(exchange, RDMA_NLDEV_ATTR_RES_RKEY, object->key);
@@ -170,7 +196,8 @@ static void put_object(struct exchange *exchange, const struct object_summary *o
 		put_u8(exchange, RDMA_NLDEV_ATTR_RES_TYPE, IBV_SRQT_BASIC);
 	} else if (object->kind != OBJECT_CONTEXT) {
 		put_u64(exchange, RDMA_NLDEV_ATTR_RES_USECNT, object->users);
-		put_u32(exchange, RDMA_NLDEV_ATTR_RES_CTXN, object_number(process, object->context));
+		put_u32(exchange, RDMA_NLDEV_ATTR_RES_CTXN,
+			object_number(process, object->context));
 	}
 	if (object->kind == OBJECT_CQ)
 		put_u32(exchange, RDMA_NLDEV_ATTR_RES_CQE, object->size);
@@ -180,7 +207,8 @@ static void put_object(struct exchange *exchange, const struct object_summary *o
 }
 
 /* Lists them, or only counts them if `listing` is NULL. */
-static uint64_t visit_objects(struct exchange *exchange, enum object_kind kind, struct listing *listing)
+static uint64_t visit_objects(struct exchange *exchange, enum object_kind kind,
+			      struct listing *listing)
 {
 	const struct nldev *nldev = exchange->nldev;
 	uint64_t total = 0;
@@ -188,10 +216,12 @@ static uint64_t visit_objects(struct exchange *exchange, enum object_kind kind, 
 	for (uint32_t process = 0; process < nldev->state->processes_used; process++) {
 		const struct process_file *file = nldev->processes[process];
 
-		for (uint32_t handle = 0; file && handle < min_u64(file->handles_used, MAX_HANDLES); handle++) {
+		for (uint32_t handle = 0; file && handle < min_u64(file->handles_used, MAX_HANDLES);
+		     handle++) {
 			struct object_summary object = file->objects[handle];
 
-			if (!object.live || object.kind != kind || object.device != exchange->device_index)
+			if (!object.live || object.kind != kind ||
+			    object.device != exchange->device_index)
 				continue;
 			total++;
 			if (listing && entry_begin(listing, object_number(process, handle))) {
@@ -205,8 +235,10 @@ static uint64_t visit_objects(struct exchange *exchange, enum object_kind kind, 
 
 int answer_objects(struct exchange *exchange)
 {
-	const struct object_kind_listing *kind = &object_kinds[RDMA_NL_GET_OP(exchange->request->nlmsg_type)];
-	struct listing listing = { exchange, kind->table, kind->entry, kind->number, NULL, NULL, false };
+	const struct object_kind_listing *kind =
+		&object_kinds[RDMA_NL_GET_OP(exchange->request->nlmsg_type)];
+	struct listing listing = { exchange, kind->table, kind->entry, kind->number,
+				   NULL,     NULL,	  false };
 
 	visit_objects(exchange, kind->kind, &listing);
 	return listing_end(&listing);

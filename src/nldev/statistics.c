@@ -23,7 +23,8 @@ static void put_counters(struct exchange *exchange, const struct snapshot *snaps
 		entry = nest_begin(exchange, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
 		put_string(exchange, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME, counter.name);
 		if (snapshot)
-			put_u64(exchange, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE, snapshot_value(snapshot, counter.info));
+			put_u64(exchange, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE,
+				snapshot_value(snapshot, counter.info));
 		else
 			put_u32(exchange, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX, i);
 		nest_end(exchange, entry);
@@ -68,7 +69,8 @@ static void describe_set(struct exchange *exchange, const struct counter_set *se
 {
 	put_u32(exchange, RDMA_NLDEV_ATTR_PORT_INDEX, PORT_NUMBER);
 	put_u32(exchange, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, set->id);
-	put_u32(exchange, RDMA_NLDEV_ATTR_STAT_MODE, set->mask ? RDMA_COUNTER_MODE_AUTO : RDMA_COUNTER_MODE_MANUAL);
+	put_u32(exchange, RDMA_NLDEV_ATTR_STAT_MODE,
+		set->mask ? RDMA_COUNTER_MODE_AUTO : RDMA_COUNTER_MODE_MANUAL);
 	if (set->mask & RDMA_COUNTER_MASK_QP_TYPE)
 		put_u8(exchange, RDMA_NLDEV_ATTR_RES_TYPE, set->qp_type);
 	if (set->mask != RDMA_COUNTER_MASK_QP_TYPE)
@@ -111,7 +113,8 @@ static int answer_sets(struct exchange *exchange)
 /* `rdma` asks for one set only to unbind its QPs, so they get the room that values would take. */
 static int answer_one_set(struct exchange *exchange, uint32_t id)
 {
-	const struct counter_set *set = counter_set_find(exchange->nldev, exchange->device_index, id);
+	const struct counter_set *set =
+		counter_set_find(exchange->nldev, exchange->device_index, id);
 
 	if (!set)
 		return -ENOENT;
@@ -126,9 +129,11 @@ static int answer_one_set(struct exchange *exchange, uint32_t id)
 static int answer_mode(struct exchange *exchange)
 {
 	begin_for_port(exchange);
-	put_u32(exchange, RDMA_NLDEV_ATTR_STAT_MODE, counter_set_current_mode(exchange->nldev, exchange->device_index));
+	put_u32(exchange, RDMA_NLDEV_ATTR_STAT_MODE,
+		counter_set_current_mode(exchange->nldev, exchange->device_index));
 	if (exchange->device->auto_counter_mask)
-		put_u32(exchange, RDMA_NLDEV_ATTR_STAT_AUTO_MODE_MASK, exchange->device->auto_counter_mask);
+		put_u32(exchange, RDMA_NLDEV_ATTR_STAT_AUTO_MODE_MASK,
+			exchange->device->auto_counter_mask);
 	message_send(exchange);
 	return 0;
 }
@@ -148,8 +153,9 @@ int answer_stat_get(struct exchange *exchange)
 		return -EINVAL;
 	if (exchange->dump)
 		return answer_sets(exchange);
-	return request_u32(exchange, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, &id) ? answer_one_set(exchange, id)
-									   : answer_mode(exchange);
+	return request_u32(exchange, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, &id)
+		       ? answer_one_set(exchange, id)
+		       : answer_mode(exchange);
 }
 
 static int confirm_binding(struct exchange *exchange, uint32_t id, uint32_t qpn)

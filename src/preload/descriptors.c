@@ -47,7 +47,8 @@ static int next_to_spare(unsigned int first)
 {
 	int ours = fd_next_of_ours(first);
 
-	if (lease >= 0 && (unsigned int)lease >= first && (ours < 0 || lease < ours) && is_lease(lease))
+	if (lease >= 0 && (unsigned int)lease >= first && (ours < 0 || lease < ours) &&
+	    is_lease(lease))
 		return lease;
 	return ours;
 }
@@ -60,10 +61,12 @@ WRAP(int, close_range, (unsigned int first, unsigned int last, int flags))
 		return (int)to_libc(-EINVAL);
 	for (uint64_t start = first; !error && start <= last;) {
 		int spared = next_to_spare(start);
-		uint64_t end = spared < 0 || (unsigned int)spared > last ? last + 1ULL : (uint64_t)spared;
+		uint64_t end =
+			spared < 0 || (unsigned int)spared > last ? last + 1ULL : (uint64_t)spared;
 
 		if (start < end)
-			error = raw_syscall(SYS_close_range, (unsigned int)start, (unsigned int)(end - 1), flags);
+			error = raw_syscall(SYS_close_range, (unsigned int)start,
+					    (unsigned int)(end - 1), flags);
 		start = end + 1;
 	}
 	if (!error && !(flags & CLOSE_RANGE_CLOEXEC))
@@ -106,15 +109,16 @@ WRAP(int, dup3, (int from, int to, int flags))
 	return fd_is_ours(to) ? refuse_to_replace(to) : follow(from, NEXT(dup3)(from, to, flags));
 }
 
-#define WRAP_FCNTL(name)                                                   \
-	WRAP(int, name, (int fd, int command, ...))                        \
-	{                                                                  \
-		va_list arguments;                                         \
-		int result;                                                \
-		va_start(arguments, command);                              \
-		result = NEXT(name)(fd, command, va_arg(arguments, void *)); \
-		va_end(arguments);                                         \
-		return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? follow(fd, result) : result; \
+#define WRAP_FCNTL(name)                                                                     \
+	WRAP(int, name, (int fd, int command, ...))                                          \
+	{                                                                                    \
+		va_list arguments;                                                           \
+		int result;                                                                  \
+		va_start(arguments, command);                                                \
+		result = NEXT(name)(fd, command, va_arg(arguments, void *));                 \
+		va_end(arguments);                                                           \
+		return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? follow(fd, result) \
+									: result;            \
 	}
 
 WRAP_FCNTL(fcntl)

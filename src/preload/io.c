@@ -26,7 +26,8 @@ static __attribute__((noinline)) ssize_t write_file(int fd, const void *buffer, 
 }
 
 /* A negative `offset` is the descriptor's own. */
-static __attribute__((noinline)) ssize_t read_file(int fd, void *buffer, size_t length, off_t offset)
+static __attribute__((noinline)) ssize_t read_file(int fd, void *buffer, size_t length,
+						   off_t offset)
 {
 	struct file *file = file_get(fd);
 	volatile ssize_t result = NOT_HANDLED;
@@ -34,8 +35,8 @@ static __attribute__((noinline)) ssize_t read_file(int fd, void *buffer, size_t 
 	pthread_cleanup_push(put_file, file);
 	if (file && file->ops->read)
 		result = file->ops->read(file, fd, buffer, length);
-	else if (file && file->ops->refresh && (offset < 0 ? lseek(fd, 0, SEEK_CUR) : offset) == 0 &&
-		 file->ops->refresh(file))
+	else if (file && file->ops->refresh &&
+		 (offset < 0 ? lseek(fd, 0, SEEK_CUR) : offset) == 0 && file->ops->refresh(file))
 		result = -EIO;
 	pthread_cleanup_pop(true);
 	return result;
@@ -54,16 +55,20 @@ WRAP(ssize_t, write, (int fd, const void *buffer, size_t length))
 #define WRAP_READ(name, parameters, arguments, offset)                                       \
 	WRAP(ssize_t, name, parameters)                                                      \
 	{                                                                                    \
-		ssize_t result = file_peek(fd) ? read_file(fd, buffer, length, offset) : NOT_HANDLED; \
+		ssize_t result =                                                             \
+			file_peek(fd) ? read_file(fd, buffer, length, offset) : NOT_HANDLED; \
 		return result == NOT_HANDLED ? NEXT(name) arguments : to_libc(result);       \
 	}
 
 WRAP_READ(read, (int fd, void *buffer, size_t length), (fd, buffer, length), -1)
-WRAP_READ(__read_chk, (int fd, void *buffer, size_t length, size_t room), (fd, buffer, length, room), -1)
+WRAP_READ(__read_chk, (int fd, void *buffer, size_t length, size_t room),
+	  (fd, buffer, length, room), -1)
 WRAP_READ(pread, (int fd, void *buffer, size_t length, off_t at), (fd, buffer, length, at), at)
 WRAP_READ(pread64, (int fd, void *buffer, size_t length, off_t at), (fd, buffer, length, at), at)
-WRAP_READ(__pread_chk, (int fd, void *buffer, size_t length, off_t at, size_t room), (fd, buffer, length, at, room), at)
-WRAP_READ(__pread64_chk, (int fd, void *buffer, size_t length, off_t at, size_t room), (fd, buffer, length, at, room), at)
+WRAP_READ(__pread_chk, (int fd, void *buffer, size_t length, off_t at, size_t room),
+	  (fd, buffer, length, at, room), at)
+WRAP_READ(__pread64_chk, (int fd, void *buffer, size_t length, off_t at, size_t room),
+	  (fd, buffer, length, at, room), at)
 
 WRAP(int, ioctl, (int fd, unsigned long request, ...))
 {

@@ -27,13 +27,19 @@ REDIRECT(int, eaccess, (const char *path, int mode), (real, mode))
 REDIRECT(int, faccessat, (int at, const char *path, int mode, int flags), (at, real, mode, flags))
 REDIRECT(int, chdir, (const char *path), (real))
 REDIRECT(DIR *, opendir, (const char *path), (real))
-REDIRECT(int, scandir, (const char *path, void *list, void *filter, void *order), (real, list, filter, order))
-REDIRECT(int, scandir64, (const char *path, void *list, void *filter, void *order), (real, list, filter, order))
+REDIRECT(int, scandir, (const char *path, void *list, void *filter, void *order),
+	 (real, list, filter, order))
+REDIRECT(int, scandir64, (const char *path, void *list, void *filter, void *order),
+	 (real, list, filter, order))
 REDIRECT(ssize_t, readlink, (const char *path, char *out, size_t size), (real, out, size))
-REDIRECT(ssize_t, readlinkat, (int at, const char *path, char *out, size_t size), (at, real, out, size))
-REDIRECT(ssize_t, __readlink_chk, (const char *path, char *out, size_t size, size_t room), (real, out, size, room))
-REDIRECT(ssize_t, getxattr, (const char *path, const char *name, void *out, size_t size), (real, name, out, size))
-REDIRECT(ssize_t, lgetxattr, (const char *path, const char *name, void *out, size_t size), (real, name, out, size))
+REDIRECT(ssize_t, readlinkat, (int at, const char *path, char *out, size_t size),
+	 (at, real, out, size))
+REDIRECT(ssize_t, __readlink_chk, (const char *path, char *out, size_t size, size_t room),
+	 (real, out, size, room))
+REDIRECT(ssize_t, getxattr, (const char *path, const char *name, void *out, size_t size),
+	 (real, name, out, size))
+REDIRECT(ssize_t, lgetxattr, (const char *path, const char *name, void *out, size_t size),
+	 (real, name, out, size))
 REDIRECT(ssize_t, listxattr, (const char *path, char *out, size_t size), (real, out, size))
 REDIRECT(ssize_t, llistxattr, (const char *path, char *out, size_t size), (real, out, size))
 REDIRECT(int, statfs, (const char *path, void *out), (real, out))
@@ -53,15 +59,16 @@ RESOLVE(realpath, (const char *path, char *out), (real, out))
 RESOLVE(__realpath_chk, (const char *path, char *out, size_t room), (real, out, room))
 RESOLVE(canonicalize_file_name, (const char *path), (real))
 
-#define WRAP_GLOB(name)                                                                  \
-	WRAP(int, name, (const char *path, int flags, void *on_error, glob_t *matches))  \
-	{                                                                                \
-		char buffer[PATH_MAX];                                                   \
-		const char *real = path_redirect(path, buffer);                          \
-		int result = NEXT(name)(real, flags, on_error, matches);                 \
-		for (size_t i = 0; !result && real != path && i < matches->gl_pathc; i++) \
-			path_restore(matches->gl_pathv[i + (flags & GLOB_DOOFFS ? matches->gl_offs : 0)]); \
-		return result;                                                           \
+#define WRAP_GLOB(name)                                                                            \
+	WRAP(int, name, (const char *path, int flags, void *on_error, glob_t *matches))            \
+	{                                                                                          \
+		char buffer[PATH_MAX];                                                             \
+		const char *real = path_redirect(path, buffer);                                    \
+		int result = NEXT(name)(real, flags, on_error, matches);                           \
+		for (size_t i = 0; !result && real != path && i < matches->gl_pathc; i++)          \
+			path_restore(matches->gl_pathv[i + (flags & GLOB_DOOFFS ? matches->gl_offs \
+										: 0)]);            \
+		return result;                                                                     \
 	}
 
 WRAP_GLOB(glob)
@@ -89,7 +96,8 @@ static dev_t posing_as(int fd, const char *path)
 static int stat_at(int fd, const char *path, struct stat *status, int flags)
 {
 	char buffer[PATH_MAX];
-	int error = (int)raw_syscall(SYS_newfstatat, fd, path_redirect(path, buffer), status, flags);
+	int error =
+		(int)raw_syscall(SYS_newfstatat, fd, path_redirect(path, buffer), status, flags);
 	dev_t number = error ? 0 : posing_as(fd, path);
 
 	if (unlikely(number)) {
@@ -108,23 +116,29 @@ static bool concerns_us(int fd, const char *path)
 }
 
 /* glibc 2.33 hid its __xstat forms from dlsym(), though older programs still call them. */
-#define STAT(name, parameters, arguments, fd, path, flags)         \
-	WRAP(int, name, parameters)                                \
-	{                                                          \
-		if (likely(!concerns_us(fd, path) && NEXT(name)))  \
-			return NEXT(name) arguments;               \
-		return stat_at(fd, path, status, flags);           \
+#define STAT(name, parameters, arguments, fd, path, flags)        \
+	WRAP(int, name, parameters)                               \
+	{                                                         \
+		if (likely(!concerns_us(fd, path) && NEXT(name))) \
+			return NEXT(name) arguments;              \
+		return stat_at(fd, path, status, flags);          \
 	}
 
-#define WRAP_STAT(bits)                                                                             \
-	STAT(stat##bits, (const char *path, void *status), (path, status), AT_FDCWD, path, 0)       \
-	STAT(lstat##bits, (const char *path, void *status), (path, status), AT_FDCWD, path, AT_SYMLINK_NOFOLLOW) \
-	STAT(fstat##bits, (int fd, void *status), (fd, status), fd, "", AT_EMPTY_PATH)              \
-	STAT(fstatat##bits, (int fd, const char *path, void *status, int flags), (fd, path, status, flags), fd, path, flags) \
-	STAT(__xstat##bits, (int abi, const char *path, void *status), (abi, path, status), AT_FDCWD, path, 0) \
-	STAT(__lxstat##bits, (int abi, const char *path, void *status), (abi, path, status), AT_FDCWD, path, AT_SYMLINK_NOFOLLOW) \
-	STAT(__fxstat##bits, (int abi, int fd, void *status), (abi, fd, status), fd, "", AT_EMPTY_PATH) \
-	STAT(__fxstatat##bits, (int abi, int fd, const char *path, void *status, int flags), (abi, fd, path, status, flags), fd, path, flags)
+#define WRAP_STAT(bits)                                                                       \
+	STAT(stat##bits, (const char *path, void *status), (path, status), AT_FDCWD, path, 0) \
+	STAT(lstat##bits, (const char *path, void *status), (path, status), AT_FDCWD, path,   \
+	     AT_SYMLINK_NOFOLLOW)                                                             \
+	STAT(fstat##bits, (int fd, void *status), (fd, status), fd, "", AT_EMPTY_PATH)        \
+	STAT(fstatat##bits, (int fd, const char *path, void *status, int flags),              \
+	     (fd, path, status, flags), fd, path, flags)                                      \
+	STAT(__xstat##bits, (int abi, const char *path, void *status), (abi, path, status),   \
+	     AT_FDCWD, path, 0)                                                               \
+	STAT(__lxstat##bits, (int abi, const char *path, void *status), (abi, path, status),  \
+	     AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)                                             \
+	STAT(__fxstat##bits, (int abi, int fd, void *status), (abi, fd, status), fd, "",      \
+	     AT_EMPTY_PATH)                                                                   \
+	STAT(__fxstatat##bits, (int abi, int fd, const char *path, void *status, int flags),  \
+	     (abi, fd, path, status, flags), fd, path, flags)
 
 WRAP_STAT()
 WRAP_STAT(64)

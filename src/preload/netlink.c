@@ -52,7 +52,8 @@ WRAP(int, setsockopt, (int fd, int level, int name, const void *value, socklen_t
 
 /* A connected socket of this type ignores the address in sendto() and sendmsg(), as we need. */
 
-WRAP(ssize_t, recvfrom, (int fd, void *buffer, size_t size, int flags, void *address, socklen_t *length))
+WRAP(ssize_t, recvfrom,
+     (int fd, void *buffer, size_t size, int flags, void *address, socklen_t *length))
 {
 	if (likely(!address || !is_netlink(fd)))
 		return NEXT(recvfrom)(fd, buffer, size, flags, address, length);

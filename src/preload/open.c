@@ -47,49 +47,50 @@ static const char *redirect_for_opening(const char *path, char buffer[PATH_MAX])
 }
 
 /* `call` opens `real`. */
-#define OPEN(call)                                           \
-	do {                                                 \
-		dev_t number = path_device_number(path);     \
-		char buffer[PATH_MAX];                       \
-		const char *real;                            \
-		if (unlikely(number))                        \
-			return open_device(number, flags);   \
-		real = redirect_for_opening(path, buffer);   \
-		return follow_counter(path, call);           \
+#define OPEN(call)                                         \
+	do {                                               \
+		dev_t number = path_device_number(path);   \
+		char buffer[PATH_MAX];                     \
+		const char *real;                          \
+		if (unlikely(number))                      \
+			return open_device(number, flags); \
+		real = redirect_for_opening(path, buffer); \
+		return follow_counter(path, call);         \
 	} while (0)
 
-#define MODE                                                       \
-	({                                                         \
-		mode_t mode_ = 0;                                  \
-		va_list arguments_;                                \
-		va_start(arguments_, flags);                       \
+#define MODE                                                             \
+	({                                                               \
+		mode_t mode_ = 0;                                        \
+		va_list arguments_;                                      \
+		va_start(arguments_, flags);                             \
 		if (flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE) \
-			mode_ = va_arg(arguments_, mode_t);        \
-		va_end(arguments_);                                \
-		mode_;                                             \
+			mode_ = va_arg(arguments_, mode_t);              \
+		va_end(arguments_);                                      \
+		mode_;                                                   \
 	})
 
-#define WRAP_OPEN(bits)                                                            \
-	WRAP(int, open##bits, (const char *path, int flags, ...))                  \
-	{                                                                          \
-		OPEN(NEXT(open##bits)(real, flags, MODE));                         \
-	}                                                                          \
-	WRAP(int, openat##bits, (int directory, const char *path, int flags, ...)) \
-	{                                                                          \
-		OPEN(NEXT(openat##bits)(directory, real, flags, MODE));            \
-	}                                                                          \
-	WRAP(int, __open##bits##_2, (const char *path, int flags))                 \
-	{                                                                          \
-		OPEN(NEXT(__open##bits##_2)(real, flags));                         \
-	}                                                                          \
-	WRAP(int, __openat##bits##_2, (int directory, const char *path, int flags)) \
-	{                                                                          \
-		OPEN(NEXT(__openat##bits##_2)(directory, real, flags));            \
-	}                                                                          \
-	WRAP(FILE *, fopen##bits, (const char *path, const char *mode))            \
-	{                                                                          \
-		char buffer[PATH_MAX];                                             \
-		return follow_stream(path, NEXT(fopen##bits)(redirect_for_opening(path, buffer), mode)); \
+#define WRAP_OPEN(bits)                                                                            \
+	WRAP(int, open##bits, (const char *path, int flags, ...))                                  \
+	{                                                                                          \
+		OPEN(NEXT(open##bits)(real, flags, MODE));                                         \
+	}                                                                                          \
+	WRAP(int, openat##bits, (int directory, const char *path, int flags, ...))                 \
+	{                                                                                          \
+		OPEN(NEXT(openat##bits)(directory, real, flags, MODE));                            \
+	}                                                                                          \
+	WRAP(int, __open##bits##_2, (const char *path, int flags))                                 \
+	{                                                                                          \
+		OPEN(NEXT(__open##bits##_2)(real, flags));                                         \
+	}                                                                                          \
+	WRAP(int, __openat##bits##_2, (int directory, const char *path, int flags))                \
+	{                                                                                          \
+		OPEN(NEXT(__openat##bits##_2)(directory, real, flags));                            \
+	}                                                                                          \
+	WRAP(FILE *, fopen##bits, (const char *path, const char *mode))                            \
+	{                                                                                          \
+		char buffer[PATH_MAX];                                                             \
+		return follow_stream(path,                                                         \
+				     NEXT(fopen##bits)(redirect_for_opening(path, buffer), mode)); \
 	}
 
 static FILE *follow_stream(const char *path, FILE *stream)
@@ -124,9 +125,9 @@ WRAP(void, rewind, (FILE * stream))
 	NEXT(rewind)(stream);
 }
 
-#define WRAP_SEEK(name)                                              \
-	WRAP(int, name, (FILE * stream, long offset, int whence))    \
-	{                                                            \
+#define WRAP_SEEK(name)                                                                  \
+	WRAP(int, name, (FILE * stream, long offset, int whence))                        \
+	{                                                                                \
 		return refresh_stream(stream) ? -1 : NEXT(name)(stream, offset, whence); \
 	}
 

@@ -46,7 +46,8 @@ static bool is_within(const char *path, const char *directory)
 static bool is_ours(const char *path)
 {
 	static const char *const trees[] = { DEVICE_DIRECTORY, "/sys/class/infiniband",
-					     "/sys/class/infiniband_verbs", "/sys/class/infiniband_mad",
+					     "/sys/class/infiniband_verbs",
+					     "/sys/class/infiniband_mad",
 					     "/sys/class/misc/rdma_cm" };
 
 	if (likely(!path || path[0] != '/' || (path[1] != 's' && path[1] != 'd')))
@@ -54,7 +55,8 @@ static bool is_ours(const char *path)
 	for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
 		if (is_within(path, trees[i]))
 			return true;
-	/* Our copy of this directory links to the real one's entries, and lists ours beside them. */
+	/* Our copy of this directory links to the real one's entries, and lists ours beside them.
+	 */
 	return !strcmp(path, "/sys/class") || !strcmp(path, "/sys/class/");
 }
 
@@ -90,8 +92,8 @@ static bool parse_numbered(const char *name, const char *prefix, unsigned int *n
 {
 	size_t length = strlen(prefix);
 
-	if (strncmp(name, prefix, length) != 0 || name[length] < '0' || name[length] >= '0' + MAX_DEVICES ||
-	    name[length + 1])
+	if (strncmp(name, prefix, length) != 0 || name[length] < '0' ||
+	    name[length] >= '0' + MAX_DEVICES || name[length + 1])
 		return false;
 	*number = name[length] - '0';
 	return true;
@@ -124,7 +126,8 @@ bool path_is_counter(const char *path, int fd)
 	long length;
 
 	/* The path may be relative to one of our directories, so the name is all that it shows. */
-	if (likely(!strchr(name, '_') || strchr(name, '.') || (slash && !strstr(path, "counters/"))) ||
+	if (likely(!strchr(name, '_') || strchr(name, '.') ||
+		   (slash && !strstr(path, "counters/"))) ||
 	    !sysfs_is_counter_name(name) || !*state_directory())
 		return false;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);

@@ -25,35 +25,37 @@ void preload_install_guard(void)
 	pthread_once(&once, install_guard);
 }
 
-#define WRAP_SIGNAL(name, flags)                                                      \
-	WRAP(sighandler_t, name, (int number, sighandler_t handler))                  \
-	{                                                                             \
-		struct sigaction old;                                                 \
-		if (likely(!guard_owns_signal(number)))                               \
-			return NEXT(name)(number, handler);                           \
-		guard_sigaction(number, &(struct sigaction){ .sa_handler = handler, .sa_flags = (flags) }, &old); \
-		return old.sa_handler;                                                \
+#define WRAP_SIGNAL(name, flags)                                                                   \
+	WRAP(sighandler_t, name, (int number, sighandler_t handler))                               \
+	{                                                                                          \
+		struct sigaction old;                                                              \
+		if (likely(!guard_owns_signal(number)))                                            \
+			return NEXT(name)(number, handler);                                        \
+		guard_sigaction(number,                                                            \
+				&(struct sigaction){ .sa_handler = handler, .sa_flags = (flags) }, \
+				&old);                                                             \
+		return old.sa_handler;                                                             \
 	}
 
 WRAP_SIGNAL(signal, SA_RESTART)
 WRAP_SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 
-#define WRAP_MASK(name)                                                   \
-	WRAP(int, name, (int how, const sigset_t *set, sigset_t *old))    \
-	{                                                                 \
-		guard_mask_changed();                                     \
-		return NEXT(name)(how, set, old);                         \
+#define WRAP_MASK(name)                                                \
+	WRAP(int, name, (int how, const sigset_t *set, sigset_t *old)) \
+	{                                                              \
+		guard_mask_changed();                                  \
+		return NEXT(name)(how, set, old);                      \
 	}
 
 WRAP_MASK(sigprocmask)
 WRAP_MASK(pthread_sigmask)
 
 /* An adapter would have acknowledged whatever the program has seen arrive. */
-#define WRAP_EXIT(name)                    \
-	WRAP(void, name, (int status))     \
-	{                                  \
-		uapi_flush();              \
-		NEXT(name)(status);        \
+#define WRAP_EXIT(name)                \
+	WRAP(void, name, (int status)) \
+	{                              \
+		uapi_flush();          \
+		NEXT(name)(status);    \
 	}
 
 WRAP_EXIT(_exit)

@@ -43,7 +43,8 @@ static PRINTF(2) struct folder folder_at(struct sysfs *sysfs, const char *format
 
 static struct folder port_folder(struct sysfs *sysfs, unsigned int device, const char *below)
 {
-	return folder_at(sysfs, "sys/class/infiniband/%s/ports/1%s", sysfs->state->devices[device].name, below);
+	return folder_at(sysfs, "sys/class/infiniband/%s/ports/1%s",
+			 sysfs->state->devices[device].name, below);
 }
 
 static void make_parents(int directory, char *path)
@@ -90,12 +91,14 @@ static PRINTF(3) void put(const struct folder *folder, const char *name, const c
 	close(fd);
 }
 
-static void put_groups(const struct folder *folder, const char *name, const void *bytes, size_t size)
+static void put_groups(const struct folder *folder, const char *name, const void *bytes,
+		       size_t size)
 {
 	char text[48] = "";
 
 	for (size_t i = 0; i < size; i += 2)
-		text_append(text, sizeof(text), "%s%04x", i ? ":" : "", get_be16((const uint8_t *)bytes + i));
+		text_append(text, sizeof(text), "%s%04x", i ? ":" : "",
+			    get_be16((const uint8_t *)bytes + i));
 	put(folder, name, "%s", text);
 }
 
@@ -129,7 +132,8 @@ static void put_interfaces(struct sysfs *sysfs, const struct device *device)
 			name = device->gids[i].netdev;
 	if (!strcmp(name, sysfs->ports[device_index(sysfs->state, device)].netdev))
 		return;
-	snprintf(path, sizeof(path), "%s%s", net.path, sysfs->ports[device_index(sysfs->state, device)].netdev);
+	snprintf(path, sizeof(path), "%s%s", net.path,
+		 sysfs->ports[device_index(sysfs->state, device)].netdev);
 	unlinkat(sysfs->directory, path, 0);
 	copy_string(sysfs->ports[device_index(sysfs->state, device)].netdev, IF_NAMESIZE, name);
 	snprintf(path, sizeof(path), "%s%s", net.path, name);
@@ -203,7 +207,8 @@ static void create_nodes(struct sysfs *sysfs, const struct device *device, unsig
 	char name[24];
 
 	put_uverbs(folder_at(sysfs, "sys/class/infiniband_verbs/uverbs%u", index), device, index);
-	put_uverbs(folder_at(sysfs, "sys/class/infiniband/%s/device/infiniband_verbs/uverbs%u", device->name, index),
+	put_uverbs(folder_at(sysfs, "sys/class/infiniband/%s/device/infiniband_verbs/uverbs%u",
+			     device->name, index),
 		   device, index);
 	put(&umad, "dev", "%d:%u", INFINIBAND_MAJOR, UMAD_MINOR_BASE + index);
 	put(&umad, "ibdev", "%s", device->name);
@@ -223,7 +228,8 @@ static void mirror(struct sysfs *sysfs, const char *real)
 	for (struct dirent *entry; directory && (entry = readdir(directory));) {
 		snprintf(target, sizeof(target), "%s/%s", real, entry->d_name);
 		if (entry->d_name[0] != '.')
-			note(sysfs, symlinkat(target, sysfs->directory, target + 1) && errno != EEXIST);
+			note(sysfs,
+			     symlinkat(target, sysfs->directory, target + 1) && errno != EEXIST);
 	}
 	if (directory)
 		closedir(directory);
@@ -264,7 +270,8 @@ static uint64_t read_lifespan(struct sysfs_port *port, const struct folder *fold
 	return port->lifespan * MILLISECOND;
 }
 
-static void put_if_changed(const struct folder *folder, const char *name, uint64_t value, uint64_t *written)
+static void put_if_changed(const struct folder *folder, const char *name, uint64_t value,
+			   uint64_t *written)
 {
 	if (value == *written)
 		return;
@@ -284,14 +291,16 @@ int sysfs_refresh_counters(struct sysfs *sysfs, unsigned int device,
 	state_snapshot(sysfs->state, device, &snapshot);
 	for (unsigned int i = 0; i < PORT_COUNTERS; i++)
 		put_if_changed(&standard, port_counter_infos[i].file,
-			       port_counter_read(&snapshot.counters, baseline, i, port_counter_infos[i].bits),
+			       port_counter_read(&snapshot.counters, baseline, i,
+						 port_counter_infos[i].bits),
 			       &port->counters[i]);
 	if (port->refreshed_at && now < port->refreshed_at + read_lifespan(port, &hardware))
 		return sysfs->error;
 	port->refreshed_at = now;
 	for (unsigned int i = 0; i < counter_name_count && i < MAX_COUNTER_FILES; i++)
 		put_if_changed(&hardware, counter_name_at(i).name,
-			       snapshot_value(&snapshot, counter_name_at(i).info), &port->hw_counters[i]);
+			       snapshot_value(&snapshot, counter_name_at(i).info),
+			       &port->hw_counters[i]);
 	return sysfs->error;
 }
 
@@ -304,7 +313,8 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 /* Only our own parts go, in case UROCE_DIR is a directory with other things in it. */
 void sysfs_remove(const char *state_directory)
 {
-	static const char *const trees[] = { "sys/class", SYSFS_INFINIBAND_LINK_LAYER, "dev/infiniband" };
+	static const char *const trees[] = { "sys/class", SYSFS_INFINIBAND_LINK_LAYER,
+					     "dev/infiniband" };
 	static const char *const parents[] = { "sys", "dev" };
 	char path[PATH_MAX];
 

@@ -7,7 +7,7 @@
 
 struct sysfs_port {
 	uint64_t hw_counters[MAX_COUNTER_FILES], counters[PORT_COUNTERS]; /* as last written */
-	char netdev[IF_NAMESIZE]; /* in device/net */
+	char netdev[IF_NAMESIZE];					  /* in device/net */
 	uint64_t refreshed_at;
 	uint64_t lifespan; /* milliseconds */
 };

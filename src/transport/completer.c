@@ -72,7 +72,8 @@ static void on_nak(struct qp *qp, uint8_t syndrome)
 		     "to which the peer refused access");
 		break;
 	case AETH_NAK_REMOTE_OPERATION:
-		fail(qp, IBV_WC_REM_OP_ERR, COUNTER_REMOTE_OP_ERR, "that the peer could not carry out");
+		fail(qp, IBV_WC_REM_OP_ERR, COUNTER_REMOTE_OP_ERR,
+		     "that the peer could not carry out");
 		break;
 	default:
 		fail_bad_response(qp);
@@ -88,10 +89,12 @@ static bool fits_read(const struct qp *qp, const struct rxe_send_wqe *wqe,
 	unsigned int traits = opcode_traits(packet->opcode);
 
 	if (opcode_operation(packet->opcode) != OPERATION_READ_RESPONSE ||
-	    (psn == wqe->first_psn && !(traits & IS_FIRST)) || psn_before(end, psn + packet->span) ||
+	    (psn == wqe->first_psn && !(traits & IS_FIRST)) ||
+	    psn_before(end, psn + packet->span) ||
 	    !(traits & IS_LAST) != (psn + packet->span != end))
 		return false;
-	return packet->length == min_u64(wqe->dma.length - offset, (uint64_t)packet->span * qp->mtu);
+	return packet->length ==
+	       min_u64(wqe->dma.length - offset, (uint64_t)packet->span * qp->mtu);
 }
 
 static bool fits(const struct qp *qp, const struct rxe_send_wqe *wqe, const struct packet *packet,

@@ -10,8 +10,8 @@ struct congestion {
 	uint32_t window;	/* packets in flight */
 	uint32_t window_credit; /* towards the next increase */
 
-	double rate, target; /* bytes a nanosecond; a rate of 0 is unlimited */
-	double alpha;	     /* how congested the path has been of late, 0 to 1 */
+	double rate, target;  /* bytes a nanosecond; a rate of 0 is unlimited */
+	double alpha;	      /* how congested the path has been of late, 0 to 1 */
 	uint32_t quiet_steps; /* of recovery since the last cut */
 	uint64_t last_cut, last_step;
 	uint64_t next_send;    /* by the rate */

@@ -2,7 +2,10 @@
 #include "transport/internal.h"
 
 /* What adapters report as a datagram's service level on RoCEv2; UCX reads it. */
-enum { NETWORK_TYPE_IPV6 = 1, NETWORK_TYPE_IPV4 = 2 };
+enum {
+	NETWORK_TYPE_IPV6 = 1,
+	NETWORK_TYPE_IPV4 = 2
+};
 
 static bool refuse_as(struct refusal *refusal, uint8_t syndrome, enum counter counter,
 		      const char *cause)
@@ -61,10 +64,10 @@ static bool resolve_remote(struct qp *qp, struct key_request request, void **add
 	if (!request.length || !memory_resolve(qp, &refusal->access, address))
 		return true;
 	refusal->error = -EACCES;
-	return refuse_as(refusal, AETH_NAK_REMOTE_ACCESS,
-			 access_counter(refusal->access.verdict,
-					request.access == IBV_ACCESS_REMOTE_READ),
-			 NULL);
+	return refuse_as(
+		refusal, AETH_NAK_REMOTE_ACCESS,
+		access_counter(refusal->access.verdict, request.access == IBV_ACCESS_REMOTE_READ),
+		NULL);
 }
 
 bool receive_take(struct qp *qp)
@@ -87,7 +90,8 @@ bool receive_complete(struct qp *qp, struct ib_uverbs_wc *completion, bool solic
 	completion->wr_id = qp->responder.receive.wr_id;
 	if (unlikely(completion->status != IBV_WC_SUCCESS)) {
 		qp_count(qp, COUNTER_RESP_CQE_ERROR, 1);
-		qp_count(qp, COUNTER_RESP_CQE_FLUSH_ERROR, completion->status == IBV_WC_WR_FLUSH_ERR);
+		qp_count(qp, COUNTER_RESP_CQE_FLUSH_ERROR,
+			 completion->status == IBV_WC_WR_FLUSH_ERR);
 	}
 	if (unlikely(!qp_complete(qp, qp->receive_cq, completion, solicited)))
 		return false;
@@ -209,7 +213,8 @@ static bool execute_write(struct qp *qp, const struct packet *packet, struct ref
 		return refuse_length(refusal, "whose payload disagrees with its stated length");
 	if (traits & HAS_IMM && !claim_receive(qp, refusal))
 		return false;
-	if (start && memory_place((char *)start + responder->offset, packet->payload, packet->length))
+	if (start &&
+	    memory_place((char *)start + responder->offset, packet->payload, packet->length))
 		return refuse_memory(refusal, -EFAULT);
 	if (traits & HAS_IMM)
 		return finish_receive(qp, packet,

@@ -76,7 +76,12 @@ const char *window_bind(struct qp *qp, const struct rxe_send_wr *request);
 const char *window_invalidate(struct qp *qp, uint32_t rkey, bool remote);
 
 /* wqe.c */
-enum wqe_flag { WQE_INLINE = 1, WQE_EXECUTED = 2, WQE_LOCAL = 4, WQE_AWAITS_RESPONSE = 8 };
+enum wqe_flag {
+	WQE_INLINE = 1,
+	WQE_EXECUTED = 2,
+	WQE_LOCAL = 4,
+	WQE_AWAITS_RESPONSE = 8
+};
 
 struct wqe_kind {
 	const char *name;

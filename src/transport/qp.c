@@ -73,9 +73,12 @@ void qp_lose_cq(struct qp *qp)
 void qp_strike(struct qp *qp, enum fault_kind kind, bool receiving)
 {
 	static const enum counter counters[] = {
-		[FAULT_QP_FATAL] = COUNTER_UNRECOVERABLE_ERR, [FAULT_CQ_ERROR] = COUNTER_RES_CMP_ERR,
-		[FAULT_CQ_LOAD] = COUNTER_RES_CQ_LOAD_ERR,    [FAULT_SRQ_ERROR] = COUNTER_RES_SRQ_ERR,
-		[FAULT_SRQ_LOAD] = COUNTER_RES_SRQ_LOAD_ERR,  [FAULT_DEVICE_FATAL] = COUNTER_UNRECOVERABLE_ERR,
+		[FAULT_QP_FATAL] = COUNTER_UNRECOVERABLE_ERR,
+		[FAULT_CQ_ERROR] = COUNTER_RES_CMP_ERR,
+		[FAULT_CQ_LOAD] = COUNTER_RES_CQ_LOAD_ERR,
+		[FAULT_SRQ_ERROR] = COUNTER_RES_SRQ_ERR,
+		[FAULT_SRQ_LOAD] = COUNTER_RES_SRQ_LOAD_ERR,
+		[FAULT_DEVICE_FATAL] = COUNTER_UNRECOVERABLE_ERR,
 	};
 	struct cq *cq = receiving ? qp->receive_cq : qp->send_cq;
 
@@ -221,8 +224,9 @@ uint64_t qp_deadline(const struct qp *qp)
 {
 	const struct requester *requester = &qp->requester;
 	/* A stopped timer is 0, which the subtraction turns into the latest time there is. */
-	uint64_t earliest = min_u64(min_u64(requester->ack_deadline - 1, requester->probe_deadline - 1),
-				    min_u64(requester->rnr_deadline - 1, qp->congestion.paused_until - 1));
+	uint64_t earliest =
+		min_u64(min_u64(requester->ack_deadline - 1, requester->probe_deadline - 1),
+			min_u64(requester->rnr_deadline - 1, qp->congestion.paused_until - 1));
 
 	return earliest == NEVER ? NEVER : earliest + 1;
 }

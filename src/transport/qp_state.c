@@ -6,21 +6,26 @@
 #define PEER (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
 #define RIGHTS IBV_QP_ACCESS_FLAGS
 #define UC_RUNNING (IBV_QP_CUR_STATE | RIGHTS | IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE)
-#define RUNNING \
-	{ UC_RUNNING | IBV_QP_MIN_RNR_TIMER, UC_RUNNING, IBV_QP_CUR_STATE | IBV_QP_QKEY }
+#define RUNNING                                                                               \
+	{                                                                                     \
+		UC_RUNNING | IBV_QP_MIN_RNR_TIMER, UC_RUNNING, IBV_QP_CUR_STATE | IBV_QP_QKEY \
+	}
 
 /* Masks for RC, UC and UD, in that order. Any state may go to RESET, any other to ERR. */
 static const struct transition {
 	enum ibv_qp_state from, to;
 	int required[3], optional[3];
 } transitions[] = {
-	{ IBV_QPS_RESET, IBV_QPS_INIT, { PORT | RIGHTS, PORT | RIGHTS, PORT | IBV_QP_QKEY }, { 0 } },
+	{ IBV_QPS_RESET,
+	  IBV_QPS_INIT,
+	  { PORT | RIGHTS, PORT | RIGHTS, PORT | IBV_QP_QKEY },
+	  { 0 } },
 	{ IBV_QPS_INIT, IBV_QPS_INIT, { 0 }, { PORT | RIGHTS, PORT | RIGHTS, PORT | IBV_QP_QKEY } },
 	{ IBV_QPS_INIT,
 	  IBV_QPS_RTR,
 	  { PEER | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER, PEER, 0 },
-	  { IBV_QP_ALT_PATH | RIGHTS | IBV_QP_PKEY_INDEX, IBV_QP_ALT_PATH | RIGHTS | IBV_QP_PKEY_INDEX,
-	    IBV_QP_PKEY_INDEX | IBV_QP_QKEY } },
+	  { IBV_QP_ALT_PATH | RIGHTS | IBV_QP_PKEY_INDEX,
+	    IBV_QP_ALT_PATH | RIGHTS | IBV_QP_PKEY_INDEX, IBV_QP_PKEY_INDEX | IBV_QP_QKEY } },
 	{ IBV_QPS_RTR,
 	  IBV_QPS_RTS,
 	  { IBV_QP_SQ_PSN | TIMERS | IBV_QP_MAX_QP_RD_ATOMIC, IBV_QP_SQ_PSN, IBV_QP_SQ_PSN },
@@ -44,9 +49,11 @@ static const struct transition {
 	  { 0, IBV_QP_CUR_STATE | RIGHTS, IBV_QP_CUR_STATE | IBV_QP_QKEY } },
 };
 
-#define FIELD(mask, member, min, max)                                  \
-	{ mask, #mask, #member, offsetof(struct ibv_qp_attr, member), \
-	  sizeof(((struct ibv_qp_attr *)0)->member), min, max }
+#define FIELD(mask, member, min, max)                                       \
+	{                                                                   \
+		mask, #mask, #member, offsetof(struct ibv_qp_attr, member), \
+			sizeof(((struct ibv_qp_attr *)0)->member), min, max \
+	}
 
 static const struct field {
 	int mask;
@@ -108,7 +115,8 @@ static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
 	if (missing || extra)
 		return refuse(EINVAL, "QP 0x%x: going from %s to %s %s %s; see ibv_modify_qp(3)",
 			      qp->qpn, state_name(qp->state), state_name(to),
-			      missing ? "needs" : "does not take", mask_name(missing ? missing : extra));
+			      missing ? "needs" : "does not take",
+			      mask_name(missing ? missing : extra));
 	return 0;
 }
 
@@ -140,14 +148,17 @@ int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mas
 		return refuse(EINVAL, "QP 0x%x is in %s, not in cur_qp_state %s; query it first",
 			      qp->qpn, state_name(qp->state), state_name(attr->cur_qp_state));
 	if (mask & IBV_QP_PKEY_INDEX && attr->pkey_index)
-		return refuse(EINVAL, "QP 0x%x: the port has one P_Key; give pkey_index 0", qp->qpn);
+		return refuse(EINVAL, "QP 0x%x: the port has one P_Key; give pkey_index 0",
+			      qp->qpn);
 	if (mask & IBV_QP_PATH_MTU && attr->path_mtu > port_mtu)
-		return refuse(EINVAL,
-			      "QP 0x%x: path_mtu %u exceeds the port's %u; use active_mtu, or raise the interface's MTU",
-			      qp->qpn, mtu_to_bytes(attr->path_mtu), mtu_to_bytes(port_mtu));
+		return refuse(
+			EINVAL,
+			"QP 0x%x: path_mtu %u exceeds the port's %u; use active_mtu, or raise the interface's MTU",
+			qp->qpn, mtu_to_bytes(attr->path_mtu), mtu_to_bytes(port_mtu));
 	if (mask & IBV_QP_ALT_PATH ||
 	    (mask & IBV_QP_PATH_MIG_STATE && attr->path_mig_state != IBV_MIG_MIGRATED))
-		return refuse(EOPNOTSUPP, "QP 0x%x: there are no alternate paths; use --bond for failover",
+		return refuse(EOPNOTSUPP,
+			      "QP 0x%x: there are no alternate paths; use --bond for failover",
 			      qp->qpn);
 	if (qp->requester.draining && mask & ~IBV_QP_STATE & ~UC_RUNNING)
 		return refuse(EINVAL, "QP 0x%x is still draining; wait for IBV_EVENT_SQ_DRAINED",
@@ -163,7 +174,8 @@ static void reset(struct qp *qp)
 	struct receive_queue *receives = qp->receive_queue;
 
 	recovery_stop(qp);
-	transport_add_pending(qp->transport, -(int)((qp->requester.prepared - qp->requester.head) & qp->send_queue.mask));
+	transport_add_pending(qp->transport, -(int)((qp->requester.prepared - qp->requester.head) &
+						    qp->send_queue.mask));
 	memset(&qp->requester, 0, sizeof(qp->requester));
 	memset(&qp->responder, 0, sizeof(qp->responder));
 	qp->responder.responses = responses;
@@ -200,8 +212,8 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
 		if (mask & field->mask)
-			memcpy((char *)&qp->attr + field->offset, (const char *)attr + field->offset,
-			       field->size);
+			memcpy((char *)&qp->attr + field->offset,
+			       (const char *)attr + field->offset, field->size);
 	qp->attr.sq_psn &= PSN_MASK;
 	qp->attr.rq_psn &= PSN_MASK;
 	if (mask & IBV_QP_PATH_MTU)

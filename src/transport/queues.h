@@ -7,7 +7,11 @@
 #include "device/caps.h"
 #include "transport/ring.h"
 
-enum cq_arming { CQ_UNARMED, CQ_ARMED_SOLICITED, CQ_ARMED };
+enum cq_arming {
+	CQ_UNARMED,
+	CQ_ARMED_SOLICITED,
+	CQ_ARMED
+};
 
 struct cq {
 	struct spinlock lock;

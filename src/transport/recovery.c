@@ -63,7 +63,8 @@ void recovery_on_send(struct qp *qp, const struct packet *frame, uint32_t end_ps
 	struct requester *requester = &qp->requester;
 	uint64_t now = qp->transport->now;
 
-	/* An ACK for a packet that was sent twice could be for either, so only new ones are timed. */
+	/* An ACK for a packet that was sent twice could be for either, so only new ones are timed.
+	 */
 	if (!requester->sample_start && frame->ack_request &&
 	    psn_before(requester->new_psn, end_psn)) {
 		requester->sample_start = now;
@@ -87,7 +88,8 @@ static void sample_round_trip(struct requester *requester, uint64_t now)
 		return;
 	/* One stall of either process must not blunt the probe for long. */
 	if (requester->round_trip)
-		sample = (3 * requester->round_trip + min_u64(sample, 4 * requester->round_trip)) / 4;
+		sample = (3 * requester->round_trip + min_u64(sample, 4 * requester->round_trip)) /
+			 4;
 	requester->round_trip = sample;
 	requester->sample_start = 0;
 }

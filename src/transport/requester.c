@@ -1,10 +1,10 @@
 /* Turns send work requests into frames. */
 #include "transport/internal.h"
 
-#define ACK_INTERVAL 48		   /* packets */
-#define MESSAGE_COST 4		   /* of a turn, at least */
+#define ACK_INTERVAL 48 /* packets */
+#define MESSAGE_COST 4	/* of a turn, at least */
 #define MAX_WIRE_READ (256 * KIB)
-#define MAX_LOCAL_READ (1U << 20)  /* packets; keeps the PSNs in flight unambiguous */
+#define MAX_LOCAL_READ (1U << 20) /* packets; keeps the PSNs in flight unambiguous */
 #define USE_OWN_QKEY 0x80000000U
 
 struct turn {
@@ -95,8 +95,9 @@ static uint32_t build_data(struct qp *qp, const struct turn *turn, uint32_t offs
 	} else {
 		frame->opcode |= SERVICE_UD;
 		frame->src_qp = qp->qpn;
-		frame->qkey = request->wr.ud.remote_qkey & USE_OWN_QKEY ? qp->attr.qkey
-									: request->wr.ud.remote_qkey;
+		frame->qkey = request->wr.ud.remote_qkey & USE_OWN_QKEY
+				      ? qp->attr.qkey
+				      : request->wr.ud.remote_qkey;
 	}
 	return frame->psn + span;
 }
@@ -137,7 +138,8 @@ static void account_frame(struct qp *qp, const struct turn *turn, const struct p
 		requester->sending = ring_after(&qp->send_queue, requester->sending);
 	if (qp->type == IBV_QPT_RC) {
 		requester->rd_atomic_in_flight += !!(turn->kind->flags & WQE_AWAITS_RESPONSE);
-		requester->unrequested = frame->ack_request ? 0 : requester->unrequested + frame->span;
+		requester->unrequested =
+			frame->ack_request ? 0 : requester->unrequested + frame->span;
 		recovery_on_send(qp, frame, end_psn);
 	} else {
 		requester->unacked_psn = requester->next_psn = requester->new_psn = end_psn;
@@ -154,7 +156,8 @@ static void send_frame(struct qp *qp, struct turn *turn)
 				.psn = qp->requester.next_psn,
 				.va = wqe->wr.wr.rdma.remote_addr,
 				.rkey = wqe->wr.wr.rdma.rkey };
-	uint32_t offset = min_u64((uint64_t)(frame.psn - wqe->first_psn) * qp->mtu, wqe->dma.length);
+	uint32_t offset =
+		min_u64((uint64_t)(frame.psn - wqe->first_psn) * qp->mtu, wqe->dma.length);
 	enum operation operation = opcode_operation(frame.opcode);
 	struct iovec pieces[MAX_SGE];
 	struct access access;
@@ -217,7 +220,8 @@ static COLD void offer_to_faults(struct qp *qp, struct rxe_send_wqe *wqe)
 
 static bool may_send(const struct qp *qp)
 {
-	return (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD) && !qp->requester.rnr_deadline;
+	return (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD) &&
+	       !qp->requester.rnr_deadline;
 }
 
 /* The request to work on, or NULL if there is none or it has to wait for earlier ones. */
@@ -229,7 +233,8 @@ static struct rxe_send_wqe *next_wqe(struct qp *qp)
 	if (!may_send(qp))
 		return NULL;
 	if (requester->sending == requester->prepared) {
-		if (qp->state == IBV_QPS_SQD || requester->prepared == ring_producer(&qp->send_queue))
+		if (qp->state == IBV_QPS_SQD ||
+		    requester->prepared == ring_producer(&qp->send_queue))
 			return NULL;
 		wqe_prepare(qp, wqe);
 		requester->prepared = ring_after(&qp->send_queue, requester->prepared);
@@ -263,8 +268,10 @@ static uint32_t find_room(struct qp *qp, const struct turn *turn, enum run_resul
 	*result = RUN_BLOCKED;
 	if (qp->windowed && window->used >= window->limit)
 		return 0;
-	room = min_u64(qp_room(qp, turn->path, turn->dest_qpn, result), qp->congestion.window - in_flight);
-	/* A frame may overshoot the shared window, or it would be dealt out in ever smaller bits. */
+	room = min_u64(qp_room(qp, turn->path, turn->dest_qpn, result),
+		       qp->congestion.window - in_flight);
+	/* A frame may overshoot the shared window, or it would be dealt out in ever smaller bits.
+	 */
 	return qp->windowed ? min_u64(room, qp->requester.read_chunk) : room;
 }
 
@@ -288,7 +295,7 @@ enum run_result qp_run_requester(struct qp *qp)
 			continue;
 		}
 		turn.dest_qpn = qp->type == IBV_QPT_UD ? turn.wqe->wr.wr.ud.remote_qpn & QPN_MASK
- : qp->attr.dest_qp_num;
+						       : qp->attr.dest_qp_num;
 		turn.room = min_u64(find_room(qp, &turn, &result), turn.budget);
 		if (!turn.room)
 			return result;

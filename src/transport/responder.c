@@ -21,7 +21,9 @@ static void accept_request(struct qp *qp, const struct packet *packet)
 	bool answered_by_ack = operation <= OPERATION_WRITE;
 
 	if (traits & IS_FIRST && answered_by_ack)
-		qp_count(qp, operation == OPERATION_SEND ? COUNTER_RX_SEND_REQ : COUNTER_RX_WRITE_REQUESTS,
+		qp_count(qp,
+			 operation == OPERATION_SEND ? COUNTER_RX_SEND_REQ
+						     : COUNTER_RX_WRITE_REQUESTS,
 			 1);
 	responder->expected_psn =
 		(packet->psn + (answered_by_ack ? packet->span : responses_latest(qp)->packets)) &
@@ -61,9 +63,10 @@ static void fail_request(struct qp *qp, const struct packet *packet, const struc
 	if (qp->type != IBV_QPT_UD || refusal->status != IBV_WC_LOC_LEN_ERR)
 		store_relaxed(&qp->state, IBV_QPS_ERR);
 	if (by_receive)
-		receive_complete(qp,
-				 &(struct ib_uverbs_wc){ .status = refusal->status, .opcode = IBV_WC_RECV },
-				 false);
+		receive_complete(
+			qp,
+			&(struct ib_uverbs_wc){ .status = refusal->status, .opcode = IBV_WC_RECV },
+			false);
 	else if (refusal->syndrome == AETH_NAK_REMOTE_ACCESS)
 		qp_raise(qp, IBV_EVENT_QP_ACCESS_ERR);
 	else if (refusal->syndrome == AETH_NAK_INVALID_REQUEST)
@@ -97,7 +100,8 @@ static COLD void refuse_request(struct qp *qp, const struct packet *packet,
 	qp->responder.nak_sent = true;
 	if (reliable) {
 		qp_count(qp, COUNTER_SEND_RNR_ERR, not_ready);
-		responses_acknowledge(qp, refusal->syndrome | (not_ready ? qp->attr.min_rnr_timer : 0),
+		responses_acknowledge(qp,
+				      refusal->syndrome | (not_ready ? qp->attr.min_rnr_timer : 0),
 				      packet->psn);
 	} else {
 		abandon_message(&qp->responder);
@@ -124,8 +128,8 @@ static struct refusal refusal_for(struct qp *qp, const struct packet *packet,
 		refusal.counter = COUNTER_OUT_OF_BUFFER;
 	} else if (fault.kind == FAULT_MEMORY) {
 		refusal.syndrome = AETH_NAK_REMOTE_OPERATION;
-		refusal.counter =
-			operation == OPERATION_READ ? COUNTER_RES_TX_PCI_ERR : COUNTER_RES_RX_PCI_ERR;
+		refusal.counter = operation == OPERATION_READ ? COUNTER_RES_TX_PCI_ERR
+							      : COUNTER_RES_RX_PCI_ERR;
 		refusal.status = IBV_WC_LOC_PROT_ERR;
 		if (operation == OPERATION_SEND)
 			receive_take(qp);
@@ -229,7 +233,8 @@ bool responder_receive(struct qp *qp, const struct packet *packet, const struct 
 	struct refusal refusal;
 
 	if (unlikely(distance && qp->type != IBV_QPT_UD)) {
-		if (packet->span > 1 && (qp->type == IBV_QPT_UC || (distance < 0 && distance + packet->span > 0)))
+		if (packet->span > 1 &&
+		    (qp->type == IBV_QPT_UC || (distance < 0 && distance + packet->span > 0)))
 			return false;
 		if (qp->type == IBV_QPT_RC) {
 			(distance > 0 ? on_gap : on_duplicate)(qp, packet);
@@ -238,7 +243,8 @@ bool responder_receive(struct qp *qp, const struct packet *packet, const struct 
 		if (!resynchronise(qp, packet))
 			return true;
 	}
-	if (unlikely(load_relaxed(qp->transport->intercepting)) && offer_to_faults(qp, packet, flow))
+	if (unlikely(load_relaxed(qp->transport->intercepting)) &&
+	    offer_to_faults(qp, packet, flow))
 		return true;
 	if (unlikely(!execute_request(qp, packet, flow, &refusal)))
 		return refuse_frame(qp, packet, &refusal);

@@ -6,7 +6,8 @@
 
 static struct response *response_at(const struct qp *qp, uint32_t number)
 {
-	return &qp->responder.responses[number & (qp_responses_needed(qp->attr.max_dest_rd_atomic) - 1)];
+	return &qp->responder
+			.responses[number & (qp_responses_needed(qp->attr.max_dest_rd_atomic) - 1)];
 }
 
 bool responses_full(const struct qp *qp)
@@ -34,7 +35,8 @@ struct response *responses_add(struct qp *qp, const struct packet *packet)
 	enum operation operation = opcode_operation(packet->opcode);
 	uint32_t length = operation == OPERATION_READ ? packet->dma_length : 0;
 
-	if (responder->responses_made++ - responder->oldest_response == qp->attr.max_dest_rd_atomic &&
+	if (responder->responses_made++ - responder->oldest_response ==
+		    qp->attr.max_dest_rd_atomic &&
 	    responder->responses_sent == responder->oldest_response++)
 		responder->responses_sent++;
 	*response = (struct response){ .va = packet->va,

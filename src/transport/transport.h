@@ -66,7 +66,7 @@ struct requester {
 	uint32_t read_chunk;		/* the most packets that one READ request asks for */
 	uint32_t rd_atomic_in_flight;
 	uint8_t retries_left, rnr_retries_left;
-	bool gap_seen; /* an implied NAK has been acted on, with no progress since */
+	bool gap_seen;	/* an implied NAK has been acted on, with no progress since */
 	bool timed_out; /* with no progress since */
 	bool draining;
 
@@ -116,7 +116,7 @@ struct responder {
 
 struct qp {
 	struct transport *transport;
-	uint64_t *counters;		/* NAMED_COUNTERS of the QP's own */
+	uint64_t *counters; /* NAMED_COUNTERS of the QP's own */
 	struct counters *port_counters;
 	uint32_t qpn, pd;
 	enum ibv_qp_type type;
@@ -124,7 +124,7 @@ struct qp {
 	bool signals_all;
 	bool wants_requester, wants_responder; /* to be run; the caller clears these */
 	bool windowed;			       /* its path is the wire */
-	bool paced_by_path; /* the caller has moved congestion.paused_until */
+	bool paced_by_path;		       /* the caller has moved congestion.paused_until */
 	uint32_t mtu;			       /* bytes; the caller sets it for UD */
 	uint32_t max_send_sge, max_inline;
 	struct ring send_queue;

@@ -3,8 +3,7 @@
 
 #include "transport/internal.h"
 
-#define WINDOW_RIGHTS \
-	(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+#define WINDOW_RIGHTS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
 void window_unbind(struct key_table *keys, struct key_entry *window)
 {

@@ -37,7 +37,8 @@ const struct wqe_kind *wqe_kind(const struct rxe_send_wqe *wqe)
 
 struct sge_list wqe_sges(const struct qp *qp, const struct rxe_send_wqe *wqe)
 {
-	return (struct sge_list){ wqe->dma.sge, min_u64(wqe->dma.num_sge, qp->max_send_sge), qp->pd };
+	return (struct sge_list){ wqe->dma.sge, min_u64(wqe->dma.num_sge, qp->max_send_sge),
+				  qp->pd };
 }
 
 void wqe_refuse(struct qp *qp, struct rxe_send_wqe *wqe, enum ibv_wc_status status,

@@ -41,7 +41,9 @@ static void event_release(struct file *file)
 	event_queue_put(((struct event_file *)file)->queue);
 }
 
-static const struct file_ops event_ops = { .read = event_read, .write = event_write, .release = event_release };
+static const struct file_ops event_ops = { .read = event_read,
+					   .write = event_write,
+					   .release = event_release };
 
 int event_file_create(struct process *process, bool completions, struct event_queue **queue)
 {

@@ -44,7 +44,9 @@ int file_check_owner(const struct file *file)
 {
 	if (likely(!is_inherited(file)))
 		return 0;
-	return refuse(EIO, "a forked child cannot use its parent's RDMA objects; open the device again in the child");
+	return refuse(
+		EIO,
+		"a forked child cannot use its parent's RDMA objects; open the device again in the child");
 }
 
 void file_put(struct file *file)
@@ -113,7 +115,8 @@ struct file *file_get(int fd)
 	if (file)
 		fetch_add(&file->references, 1);
 	pthread_mutex_unlock(&table_lock);
-	if (!file || (!identify(fd, &status) && status.st_dev == file->device && status.st_ino == file->inode))
+	if (!file || (!identify(fd, &status) && status.st_dev == file->device &&
+		      status.st_ino == file->inode))
 		return file;
 	file_closed(fd, fd);
 	file_put(file);

@@ -13,7 +13,8 @@ static struct {
 	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
 	int (*next_poll)(struct ibv_cq_ex *cq);
 	void (*end_poll)(struct ibv_cq_ex *cq);
-	void (*set_inline_data_list)(struct ibv_qp_ex *qp, size_t count, const struct ibv_data_buf *list);
+	void (*set_inline_data_list)(struct ibv_qp_ex *qp, size_t count,
+				     const struct ibv_data_buf *list);
 } provider;
 
 /* NULL in a forked child, for an object that it inherited. */
@@ -62,7 +63,8 @@ static int start_poll(struct ibv_cq_ex *ibv_cq, struct ibv_poll_cq_attr *attr)
 	return error;
 }
 
-/* Older providers, on finding no next entry, unlock and then skip one. They never find none here. */
+/* Older providers, on finding no next entry, unlock and then skip one. They never find none here.
+ */
 static int next_poll(struct ibv_cq_ex *ibv_cq)
 {
 	struct cq_object *cq = find(ibv_cq, ibv_cq->handle, OBJECT_CQ);
@@ -83,7 +85,8 @@ static void end_poll(struct ibv_cq_ex *ibv_cq)
 }
 
 /* Older providers lose the list's length. */
-static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_data_buf *list)
+static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
+				 const struct ibv_data_buf *list)
 {
 	char joined[MAX_INLINE_DATA];
 	size_t length = 0;
@@ -99,12 +102,12 @@ static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count, const struc
 	qp->wr_set_inline_data(qp, joined, length);
 }
 
-#define HOOK(pointer, name)                         \
-	do {                                        \
-		if ((pointer) && (pointer) != (name)) { \
-			provider.name = (pointer);  \
+#define HOOK(pointer, name)                              \
+	do {                                             \
+		if ((pointer) && (pointer) != (name)) {  \
+			provider.name = (pointer);       \
 			store_release(&(pointer), name); \
-		}                                   \
+		}                                        \
 	} while (0)
 
 struct patch {
@@ -112,7 +115,8 @@ struct patch {
 	int fd;
 };
 
-/* A user handle is libibverbs' object, but a program that writes commands itself may put anything. */
+/* A user handle is libibverbs' object, but a program that writes commands itself may put anything.
+ */
 static struct ibv_cq_ex *provider_cq(const struct object *cq, int fd)
 {
 	struct ibv_cq_ex *ibv_cq = u64_to_pointer(cq->user_handle);

@@ -105,7 +105,9 @@ int umad_open(unsigned int device, int flags)
 int counter_files_refresh(void)
 {
 	/* With no daemon the file is stale, and an error is better than an old value. */
-	return daemon_call_once(&(struct control_request){ .op = CONTROL_REFRESH_COUNTERS }, NULL) ? -EIO : 0;
+	return daemon_call_once(&(struct control_request){ .op = CONTROL_REFRESH_COUNTERS }, NULL)
+		       ? -EIO
+		       : 0;
 }
 
 static int refresh_counter(struct file *file)

@@ -42,14 +42,16 @@ static int resolve_references(struct control_request *request)
 	if (command->header.cmd == RDMA_USER_CM_CMD_SET_OPTION) {
 		size = min_u64(command->set_option.optlen, MAX_OPTION_SIZE);
 		request->length = sizeof(command->header) + sizeof(command->set_option) + size;
-		return guard_copy(&command->set_option + 1, u64_to_pointer(command->set_option.optval), size);
+		return guard_copy(&command->set_option + 1,
+				  u64_to_pointer(command->set_option.optval), size);
 	}
 	if (command->header.cmd != RDMA_USER_CM_CMD_MIGRATE_ID)
 		return 0;
 	source = file_get((int)command->migrate_id.fd);
 	if (!source)
 		return -ENOENT;
-	command->migrate_id.fd = source->ops == &ucma_ops ? ((struct ucma_file *)source)->channel : 0;
+	command->migrate_id.fd =
+		source->ops == &ucma_ops ? ((struct ucma_file *)source)->channel : 0;
 	file_put(source);
 	return 0;
 }
@@ -57,8 +59,9 @@ static int resolve_references(struct control_request *request)
 static int forward(struct ucma_file *ucma, struct control_request *request)
 {
 	const struct command *command = (struct command *)request->data;
-	uint64_t response = command->header.cmd == RDMA_USER_CM_CMD_CREATE_ID ? command->create_id.response
-									      : command->response;
+	uint64_t response = command->header.cmd == RDMA_USER_CM_CMD_CREATE_ID
+				    ? command->create_id.response
+				    : command->response;
 	struct control_reply reply;
 	int error, cancel_state;
 
@@ -67,7 +70,8 @@ static int forward(struct ucma_file *ucma, struct control_request *request)
 	pthread_setcancelstate(cancel_state, NULL);
 	if (error)
 		return error;
-	return guard_copy(u64_to_pointer(response), reply.data, min_u64(reply.length, command->header.out));
+	return guard_copy(u64_to_pointer(response), reply.data,
+			  min_u64(reply.length, command->header.out));
 }
 
 /* A real wait on the descriptor obeys O_NONBLOCK, signals and cancellation as the kernel's does. */
@@ -77,7 +81,8 @@ static int get_event(struct ucma_file *ucma, int fd, struct control_request *req
 	char byte;
 
 	do {
-		if (raw_syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) < 0) {
+		if (raw_syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) <
+		    0) {
 			if (!(raw_syscall(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK))
 				datapath_about_to_block(ucma->file.process);
 			if (recv(fd, &byte, 1, MSG_PEEK) < 0 && errno != ECONNRESET)
@@ -118,7 +123,9 @@ static void ucma_release(struct file *file)
 	process_tell(file->process, CONTROL_CLOSE_CM, ((struct ucma_file *)file)->channel, 0);
 }
 
-static const struct file_ops ucma_ops = { .write = ucma_write, .read = ucma_read, .release = ucma_release };
+static const struct file_ops ucma_ops = { .write = ucma_write,
+					  .read = ucma_read,
+					  .release = ucma_release };
 
 int ucma_open(int flags)
 {

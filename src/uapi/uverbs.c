@@ -16,7 +16,10 @@ struct uverbs_file {
 	struct context *context;
 };
 
-enum { DESTROYS = 1, UNLOCKED = 2 }; /* either kind works on a device that has failed */
+enum {
+	DESTROYS = 1,
+	UNLOCKED = 2
+}; /* either kind works on a device that has failed */
 
 struct command {
 	uverbs_handler *handler;
@@ -27,10 +30,22 @@ struct command {
 #define REQUEST(name) sizeof(struct ib_uverbs_##name)
 #define RESPONSE(name) sizeof(struct ib_uverbs_##name##_resp)
 #define DRIVER(name) sizeof(struct rxe_##name##_resp)
-#define QUERY(name) { uverbs_##name, REQUEST(name), RESPONSE(name), 0, 0 }
-#define CREATE(name) { uverbs_##name, REQUEST(name), RESPONSE(name), DRIVER(name), 0 }
-#define SILENT(name, flags) { uverbs_##name, REQUEST(name), 0, 0, flags }
-#define DESTROY(name) { uverbs_##name, REQUEST(name), RESPONSE(name), 0, DESTROYS }
+#define QUERY(name)                                                \
+	{                                                          \
+		uverbs_##name, REQUEST(name), RESPONSE(name), 0, 0 \
+	}
+#define CREATE(name)                                                          \
+	{                                                                     \
+		uverbs_##name, REQUEST(name), RESPONSE(name), DRIVER(name), 0 \
+	}
+#define SILENT(name, flags)                               \
+	{                                                 \
+		uverbs_##name, REQUEST(name), 0, 0, flags \
+	}
+#define DESTROY(name)                                                     \
+	{                                                                 \
+		uverbs_##name, REQUEST(name), RESPONSE(name), 0, DESTROYS \
+	}
 
 static const struct command commands[] = {
 	[IB_USER_VERBS_CMD_GET_CONTEXT] = QUERY(get_context),
@@ -53,21 +68,28 @@ static const struct command commands[] = {
 	[IB_USER_VERBS_CMD_QUERY_QP] = QUERY(query_qp),
 	[IB_USER_VERBS_CMD_MODIFY_QP] = SILENT(modify_qp, 0),
 	[IB_USER_VERBS_CMD_DESTROY_QP] = DESTROY(destroy_qp),
-	[IB_USER_VERBS_CMD_POST_SEND] = { uverbs_post_send, REQUEST(post_send), RESPONSE(post_send), 0, UNLOCKED },
+	[IB_USER_VERBS_CMD_POST_SEND] = { uverbs_post_send, REQUEST(post_send), RESPONSE(post_send),
+					  0, UNLOCKED },
 	[IB_USER_VERBS_CMD_ATTACH_MCAST] = SILENT(attach_mcast, 0),
 	[IB_USER_VERBS_CMD_DETACH_MCAST] = SILENT(detach_mcast, DESTROYS),
 	[IB_USER_VERBS_CMD_CREATE_SRQ] = CREATE(create_srq),
 	[IB_USER_VERBS_CMD_MODIFY_SRQ] = SILENT(modify_srq, 0),
 	[IB_USER_VERBS_CMD_QUERY_SRQ] = QUERY(query_srq),
 	[IB_USER_VERBS_CMD_DESTROY_SRQ] = DESTROY(destroy_srq),
-	[IB_USER_VERBS_CMD_CREATE_XSRQ] = { uverbs_create_xsrq, REQUEST(create_xsrq), RESPONSE(create_srq), DRIVER(create_srq), 0 },
+	[IB_USER_VERBS_CMD_CREATE_XSRQ] = { uverbs_create_xsrq, REQUEST(create_xsrq),
+					    RESPONSE(create_srq), DRIVER(create_srq), 0 },
 };
 
 static const struct command extended_commands[] = {
 	[IB_USER_VERBS_EX_CMD_QUERY_DEVICE] = { uverbs_query_device, REQUEST(ex_query_device),
-						offsetof(struct ib_uverbs_ex_query_device_resp, odp_caps), 0, 0 },
-	[IB_USER_VERBS_EX_CMD_CREATE_CQ] = { uverbs_create_cq, REQUEST(ex_create_cq), RESPONSE(ex_create_cq), DRIVER(create_cq), 0 },
-	[IB_USER_VERBS_EX_CMD_CREATE_QP] = { uverbs_create_qp, offsetof(struct ib_uverbs_ex_create_qp, rwq_ind_tbl_handle),
+						offsetof(struct ib_uverbs_ex_query_device_resp,
+							 odp_caps),
+						0, 0 },
+	[IB_USER_VERBS_EX_CMD_CREATE_CQ] = { uverbs_create_cq, REQUEST(ex_create_cq),
+					     RESPONSE(ex_create_cq), DRIVER(create_cq), 0 },
+	[IB_USER_VERBS_EX_CMD_CREATE_QP] = { uverbs_create_qp,
+					     offsetof(struct ib_uverbs_ex_create_qp,
+						      rwq_ind_tbl_handle),
 					     RESPONSE(ex_create_qp), DRIVER(create_qp), 0 },
 	[IB_USER_VERBS_EX_CMD_MODIFY_QP] = { uverbs_modify_qp, REQUEST(modify_qp), 0, 0, 0 },
 };
@@ -82,15 +104,20 @@ struct message {
 static const struct file_ops uverbs_ops;
 static bool discovered, opened;
 
-void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind, int *error)
+void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
+		  int *error)
 {
 	struct process *process = call->context->process;
-	struct object *object = handle < MAX_HANDLES ? load_acquire(&process->objects[handle]) : NULL;
+	struct object *object =
+		handle < MAX_HANDLES ? load_acquire(&process->objects[handle]) : NULL;
 
 	if (likely(object && object->context == call->context && object->kind == kind))
 		return object;
 	if (!*error)
-		*error = object && object->context == call->context && object->kind != OBJECT_CONTEXT ? -EINVAL : -ENOENT;
+		*error =
+			object && object->context == call->context && object->kind != OBJECT_CONTEXT
+				? -EINVAL
+				: -ENOENT;
 	return NULL;
 }
 
@@ -129,8 +156,10 @@ static int parse_extended(struct message *message, size_t length)
 
 	message->request_offset = sizeof(*header) + sizeof(*extra);
 	message->request_size = header->in_words * 8;
-	if (length != message->request_offset + (header->in_words + extra->provider_in_words) * 8UL ||
-	    extra->cmd_hdr_reserved || !extra->response != !(header->out_words + extra->provider_out_words))
+	if (length !=
+		    message->request_offset + (header->in_words + extra->provider_in_words) * 8UL ||
+	    extra->cmd_hdr_reserved ||
+	    !extra->response != !(header->out_words + extra->provider_out_words))
 		return -EINVAL;
 	message->response = extra->response;
 	message->response_size = header->out_words * 8;
@@ -169,8 +198,8 @@ static int write_response(const struct message *message, const struct uverbs_cal
 {
 	if (guard_copy(u64_to_pointer(message->response), call->response, call->response_size))
 		return -EFAULT;
-	return guard_copy(u64_to_pointer(message->response + message->response_size), call->driver_response,
-			  message->command->driver_response_size);
+	return guard_copy(u64_to_pointer(message->response + message->response_size),
+			  call->driver_response, message->command->driver_response_size);
 }
 
 static int run_locked(const struct command *command, struct uverbs_call *call)
@@ -229,7 +258,8 @@ bool uverbs_try_doorbell(struct file *file, const void *buffer, size_t length, s
 	struct qp_object *qp;
 
 	if (file->ops != &uverbs_ops || length != sizeof(doorbell) ||
-	    file->process != load_relaxed(&current_process) || guard_copy(&doorbell, buffer, length) ||
+	    file->process != load_relaxed(&current_process) ||
+	    guard_copy(&doorbell, buffer, length) ||
 	    doorbell.header.command != IB_USER_VERBS_CMD_POST_SEND || doorbell.wr_count ||
 	    doorbell.header.in_words != sizeof(doorbell) / 4)
 		return false;
@@ -253,7 +283,9 @@ static void uverbs_release(struct file *file)
 }
 
 /* ioctl() reaches the memory file and fails with ENOTTY, which sends libibverbs to write(). */
-static const struct file_ops uverbs_ops = { .write = uverbs_write, .read = uverbs_read, .release = uverbs_release };
+static const struct file_ops uverbs_ops = { .write = uverbs_write,
+					    .read = uverbs_read,
+					    .release = uverbs_release };
 
 int uverbs_open(unsigned int device, int flags)
 {
@@ -271,7 +303,8 @@ int uverbs_open(unsigned int device, int flags)
 	}
 	uverbs->context = context;
 	uverbs->file.rdev = makedev(INFINIBAND_MAJOR, UVERBS_MINOR_BASE + device);
-	fd = (int)raw_syscall(SYS_fcntl, context->arena.fd, flags & O_CLOEXEC ? F_DUPFD_CLOEXEC : F_DUPFD, 0);
+	fd = (int)raw_syscall(SYS_fcntl, context->arena.fd,
+			      flags & O_CLOEXEC ? F_DUPFD_CLOEXEC : F_DUPFD, 0);
 	if (fd >= 0)
 		return file_install(fd, &uverbs->file);
 	file_put(&uverbs->file);
@@ -301,5 +334,6 @@ void uapi_exit(void)
 		return;
 	dl_iterate_phdr(note_library, loaded);
 	if (loaded[0] && !loaded[1])
-		log_error("libibverbs found no rxe provider, and so no device; install the ibverbs-providers package");
+		log_error(
+			"libibverbs found no rxe provider, and so no device; install the ibverbs-providers package");
 }

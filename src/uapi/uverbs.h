@@ -18,7 +18,8 @@ struct uverbs_call {
 typedef int uverbs_handler(struct uverbs_call *call);
 
 /* Returns NULL, and sets the error if none is set, for a handle that is no such object here. */
-void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind, int *error);
+void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
+		  int *error);
 int uverbs_destroy(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
 		   struct events_reported *reported);
 

@@ -9,7 +9,8 @@ int uverbs_get_context(struct uverbs_call *call)
 	struct ib_uverbs_get_context_resp *response = call->response;
 	struct context *context = call->context;
 	struct event_queue *queue;
-	int fd = context->async_events ? -EINVAL : event_file_create(context->process, false, &queue);
+	int fd = context->async_events ? -EINVAL
+				       : event_file_create(context->process, false, &queue);
 
 	if (fd < 0)
 		return fd;
@@ -25,7 +26,8 @@ static struct ib_uverbs_query_device_resp describe(const struct device *device)
 	const uint64_t *limit = device->usage.limit;
 
 	return (struct ib_uverbs_query_device_resp){
-		.fw_ver = (uint64_t)UROCE_VERSION_MAJOR << 32 | UROCE_VERSION_MINOR << 16 | UROCE_VERSION_PATCH,
+		.fw_ver = (uint64_t)UROCE_VERSION_MAJOR << 32 | UROCE_VERSION_MINOR << 16 |
+			  UROCE_VERSION_PATCH,
 		.node_guid = device->guid,
 		.sys_image_guid = device->guid,
 		.max_mr_size = limit[RESOURCE_MEMORY],
@@ -73,12 +75,13 @@ int uverbs_query_device(struct uverbs_call *call)
 	response->response_length = min_u64(call->response_size, sizeof(*response));
 	response->device_cap_flags_ex = DEVICE_CAP_FLAGS;
 	/* Nothing is pinned, so every region pages on demand. */
-	response->odp_caps = (struct ib_uverbs_odp_caps){
-		IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
-		{ ODP_SENDING | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC,
-		  ODP_SENDING | IBV_ODP_SUPPORT_WRITE, ODP_SENDING },
-		0
-	};
+	response->odp_caps =
+		(struct ib_uverbs_odp_caps){ IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+					     { ODP_SENDING | IBV_ODP_SUPPORT_WRITE |
+						       IBV_ODP_SUPPORT_READ |
+						       IBV_ODP_SUPPORT_ATOMIC,
+					       ODP_SENDING | IBV_ODP_SUPPORT_WRITE, ODP_SENDING },
+					     0 };
 	return 0;
 }
 

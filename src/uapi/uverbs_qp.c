@@ -3,40 +3,40 @@
 #include "uapi/uverbs.h"
 
 /* The attributes that libibverbs and the kernel's messages both have, under the same names. */
-#define COPY_ATTRIBUTES(to, from)                                 \
-	do {                                                      \
-		(to)->qp_state = (from)->qp_state;                \
-		(to)->cur_qp_state = (from)->cur_qp_state;        \
-		(to)->path_mtu = (from)->path_mtu;                \
-		(to)->path_mig_state = (from)->path_mig_state;    \
-		(to)->qkey = (from)->qkey;                        \
-		(to)->rq_psn = (from)->rq_psn;                    \
-		(to)->sq_psn = (from)->sq_psn;                    \
-		(to)->dest_qp_num = (from)->dest_qp_num;          \
-		(to)->qp_access_flags = (from)->qp_access_flags;  \
-		(to)->pkey_index = (from)->pkey_index;            \
-		(to)->max_rd_atomic = (from)->max_rd_atomic;      \
+#define COPY_ATTRIBUTES(to, from)                                      \
+	do {                                                           \
+		(to)->qp_state = (from)->qp_state;                     \
+		(to)->cur_qp_state = (from)->cur_qp_state;             \
+		(to)->path_mtu = (from)->path_mtu;                     \
+		(to)->path_mig_state = (from)->path_mig_state;         \
+		(to)->qkey = (from)->qkey;                             \
+		(to)->rq_psn = (from)->rq_psn;                         \
+		(to)->sq_psn = (from)->sq_psn;                         \
+		(to)->dest_qp_num = (from)->dest_qp_num;               \
+		(to)->qp_access_flags = (from)->qp_access_flags;       \
+		(to)->pkey_index = (from)->pkey_index;                 \
+		(to)->max_rd_atomic = (from)->max_rd_atomic;           \
 		(to)->max_dest_rd_atomic = (from)->max_dest_rd_atomic; \
-		(to)->min_rnr_timer = (from)->min_rnr_timer;      \
-		(to)->port_num = (from)->port_num;                \
-		(to)->timeout = (from)->timeout;                  \
-		(to)->retry_cnt = (from)->retry_cnt;              \
-		(to)->rnr_retry = (from)->rnr_retry;              \
+		(to)->min_rnr_timer = (from)->min_rnr_timer;           \
+		(to)->port_num = (from)->port_num;                     \
+		(to)->timeout = (from)->timeout;                       \
+		(to)->retry_cnt = (from)->retry_cnt;                   \
+		(to)->rnr_retry = (from)->rnr_retry;                   \
 	} while (0)
 
-#define COPY_ADDRESS(to, to_route, from, from_route)                        \
-	do {                                                                \
-		memcpy(&(to_route).dgid, &(from_route).dgid, 16);           \
-		(to_route).flow_label = (from_route).flow_label;            \
-		(to_route).sgid_index = (from_route).sgid_index;            \
-		(to_route).hop_limit = (from_route).hop_limit;              \
-		(to_route).traffic_class = (from_route).traffic_class;      \
-		(to).dlid = (from).dlid;                                    \
-		(to).sl = (from).sl;                                        \
-		(to).src_path_bits = (from).src_path_bits;                  \
-		(to).static_rate = (from).static_rate;                      \
-		(to).is_global = (from).is_global;                          \
-		(to).port_num = (from).port_num;                            \
+#define COPY_ADDRESS(to, to_route, from, from_route)                   \
+	do {                                                           \
+		memcpy(&(to_route).dgid, &(from_route).dgid, 16);      \
+		(to_route).flow_label = (from_route).flow_label;       \
+		(to_route).sgid_index = (from_route).sgid_index;       \
+		(to_route).hop_limit = (from_route).hop_limit;         \
+		(to_route).traffic_class = (from_route).traffic_class; \
+		(to).dlid = (from).dlid;                               \
+		(to).sl = (from).sl;                                   \
+		(to).src_path_bits = (from).src_path_bits;             \
+		(to).static_rate = (from).static_rate;                 \
+		(to).is_global = (from).is_global;                     \
+		(to).port_num = (from).port_num;                       \
 	} while (0)
 
 #define COPY_CAPACITIES(to, from)                              \

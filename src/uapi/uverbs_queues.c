@@ -111,7 +111,8 @@ int uverbs_create_srq(struct uverbs_call *call)
 {
 	const struct ib_uverbs_create_srq *request = call->request;
 
-	return create_srq(call, request->pd_handle, (struct ibv_srq_attr){ request->max_wr, request->max_sge, 0 },
+	return create_srq(call, request->pd_handle,
+			  (struct ibv_srq_attr){ request->max_wr, request->max_sge, 0 },
 			  request->user_handle);
 }
 
@@ -121,7 +122,8 @@ int uverbs_create_xsrq(struct uverbs_call *call)
 
 	if (request->srq_type != IBV_SRQT_BASIC)
 		return -EOPNOTSUPP;
-	return create_srq(call, request->pd_handle, (struct ibv_srq_attr){ request->max_wr, request->max_sge, 0 },
+	return create_srq(call, request->pd_handle,
+			  (struct ibv_srq_attr){ request->max_wr, request->max_sge, 0 },
 			  request->user_handle);
 }
 

@@ -51,7 +51,8 @@ void flow_encode_grh(const struct flow *flow, uint32_t udp_payload, uint8_t grh[
 {
 	if (gid_is_ipv4(&flow->dgid)) {
 		memset(grh, 0, GRH_SIZE - IPV4_HEADER_SIZE);
-		encode_ipv4(flow, UDP_HEADER_SIZE + udp_payload, 0, grh + GRH_SIZE - IPV4_HEADER_SIZE);
+		encode_ipv4(flow, UDP_HEADER_SIZE + udp_payload, 0,
+			    grh + GRH_SIZE - IPV4_HEADER_SIZE);
 	} else {
 		encode_ipv6(flow, UDP_HEADER_SIZE + udp_payload, grh);
 	}

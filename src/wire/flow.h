@@ -12,7 +12,11 @@
 #define GRH_SIZE 40
 #define DEFAULT_HOP_LIMIT 64
 
-enum ecn { ECN_CAPABLE = 2, ECN_CONGESTED = 3, ECN_MASK = 3 };
+enum ecn {
+	ECN_CAPABLE = 2,
+	ECN_CONGESTED = 3,
+	ECN_MASK = 3
+};
 
 struct flow {
 	union ibv_gid sgid, dgid;

@@ -51,7 +51,8 @@ static inline bool gid_is_link_local(const union ibv_gid *gid)
 
 static inline bool gid_is_wildcard(const union ibv_gid *gid)
 {
-	return gid_is_zero(gid) || (gid_is_ipv4(gid) && !(uint32_t)be64toh(gid->global.interface_id));
+	return gid_is_zero(gid) ||
+	       (gid_is_ipv4(gid) && !(uint32_t)be64toh(gid->global.interface_id));
 }
 
 static inline union ibv_gid gid_from_ipv4(const void *address)

@@ -3,13 +3,14 @@
 #include <libdeflate.h>
 
 #include "wire/bytes.h"
+#include "wire/crc_copy.h"
 
 /* Polynomials over GF(2) are bit-reflected here, as the CRC has them: x^0 is the top bit. */
 #define POLYNOMIAL 0xedb88320U
 #define ONE 0x80000000U
 #define INVERSE_OF_X ((POLYNOMIAL << 1) | 1)
 
-#define LRH_SIZE 8	   /* stands in as all ones */
+#define LRH_SIZE 8 /* stands in as all ones */
 #define IPV4_ID_OFFSET 4
 #define BTH_VARIANT_BYTE 4 /* FECN, BECN and reserved bits */
 
@@ -81,6 +82,18 @@ void icrc_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet)
 {
 	uint32_t crc = htole32(compute(prefix, ip_id, packet));
 
+	memcpy(packet + prefix->size - ICRC_SIZE, &crc, ICRC_SIZE);
+}
+
+void icrc_fill_and_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet,
+			const uint8_t *payload)
+{
+	uint32_t crc = prefix->crc ^ (prefix->ipv4 ? id_effect(ip_id) : 0), header[BTH_SIZE / 4];
+
+	memcpy(header, packet, BTH_SIZE);
+	header[BTH_VARIANT_BYTE / 4] |= htobe32(0xff000000);
+	crc = htole32(crc_copy(crc, (const uint8_t *)header, packet + BTH_SIZE, payload,
+			       prefix->size - BTH_SIZE - ICRC_SIZE));
 	memcpy(packet + prefix->size - ICRC_SIZE, &crc, ICRC_SIZE);
 }
 

@@ -1,5 +1,6 @@
 /*
- * The invariant CRC, which covers a packet from its IP header on, except fields that routers change.
+ * The invariant CRC, which covers a packet from its IP header on, except fields that routers
+ * change.
  *
  * It covers the IPv4 identification too, which a UDP socket neither sets nor sees. A sender knows
  * it (the packet's position in its segment train); a receiver solves for it.
@@ -26,6 +27,9 @@ struct icrc_solver {
 void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint32_t size);
 /* Writes the last four bytes of the packet. `ip_id` must be below 256. */
 void icrc_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet);
+/* The same for a packet of a BTH, which is in place, and a full MTU, which this copies in. */
+void icrc_fill_and_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet,
+			const uint8_t *payload);
 /*
  * Returns whether some identification makes the ICRC right, and stores it. Passing in the right
  * one saves the solving. The packet is changed while this runs.

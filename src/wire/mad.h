@@ -8,8 +8,17 @@
 #define MAD_BASE_VERSION 1
 #define GSI_QKEY 0x80010000
 
-enum mad_class { MAD_CLASS_PERFORMANCE = 4, MAD_CLASS_CM = 7 };
-enum mad_method { MAD_GET = 1, MAD_SET, MAD_SEND, MAD_RESPONSE = 0x80, MAD_GET_RESPONSE };
+enum mad_class {
+	MAD_CLASS_PERFORMANCE = 4,
+	MAD_CLASS_CM = 7
+};
+enum mad_method {
+	MAD_GET = 1,
+	MAD_SET,
+	MAD_SEND,
+	MAD_RESPONSE = 0x80,
+	MAD_GET_RESPONSE
+};
 
 enum mad_status {
 	MAD_BAD_VERSION = 1 << 2,

@@ -1,9 +1,9 @@
 #include "wire/opcode.h"
 
 #define SIZE_IF(traits, trait, size) ((traits) & (trait) ? (size) : 0)
-#define EXTENSION_SIZE(t)                                                                        \
-	(SIZE_IF(t, HAS_DETH, 8) + SIZE_IF(t, HAS_RETH, 16) + SIZE_IF(t, HAS_ATOMIC_ETH, 28) +   \
-	 SIZE_IF(t, HAS_AETH, 4) + SIZE_IF(t, HAS_ATOMIC_ACK_ETH, 8) +                           \
+#define EXTENSION_SIZE(t)                                                                      \
+	(SIZE_IF(t, HAS_DETH, 8) + SIZE_IF(t, HAS_RETH, 16) + SIZE_IF(t, HAS_ATOMIC_ETH, 28) + \
+	 SIZE_IF(t, HAS_AETH, 4) + SIZE_IF(t, HAS_ATOMIC_ACK_ETH, 8) +                         \
 	 SIZE_IF(t, HAS_IMM | HAS_IETH, 4) + SIZE_IF(t, HAS_CNP_PADDING, 16))
 #define ROW(opcode, operation, traits) \
 	[opcode] = { traits, OPERATION_##operation, EXTENSION_SIZE(traits) }

@@ -3,7 +3,12 @@
 
 #include "base/util.h"
 
-enum service { SERVICE_RC = 0x00, SERVICE_UC = 0x20, SERVICE_UD = 0x60, SERVICE_MASK = 0xe0 };
+enum service {
+	SERVICE_RC = 0x00,
+	SERVICE_UC = 0x20,
+	SERVICE_UD = 0x60,
+	SERVICE_MASK = 0xe0
+};
 
 enum opcode {
 	OP_SEND_FIRST,

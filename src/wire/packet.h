@@ -39,8 +39,8 @@ struct packet {
 	uint16_t pkey;
 	uint16_t span;
 	uint32_t dest_qp, psn;
-	uint32_t mtu;	 /* of each packet but the last; matters only if span > 1 */
-	uint32_t length; /* of the payload, without padding */
+	uint32_t mtu;		/* of each packet but the last; matters only if span > 1 */
+	uint32_t length;	/* of the payload, without padding */
 	const uint8_t *payload; /* when received */
 	uint64_t va;
 	uint32_t rkey, dma_length;

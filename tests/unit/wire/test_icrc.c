@@ -113,7 +113,22 @@ TEST(routers_may_change_their_fields_but_no_others)
 	}
 }
 
-RUN_TESTS(CASE(sealing_follows_the_specification), CASE(every_ipv4_id_is_solved_from_any_guess),
+TEST(copying_while_sealing_gives_the_same_packet)
+{
+	static uint8_t copy[MAX_PACKET_SIZE];
+
+	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
+		for (uint32_t mtu = 256; mtu <= MAX_MTU; mtu *= 2) {
+			make_packet(ipv6, BTH_SIZE + mtu + ICRC_SIZE, mtu / 128);
+			memcpy(copy, packet, BTH_SIZE);
+			icrc_fill_and_seal(&prefix, mtu / 128, copy, packet + BTH_SIZE);
+			assert_memory_equal(copy, packet, prefix.size);
+		}
+	}
+}
+
+RUN_TESTS(CASE(copying_while_sealing_gives_the_same_packet),
+	  CASE(sealing_follows_the_specification), CASE(every_ipv4_id_is_solved_from_any_guess),
 	  CASE(the_id_is_solved_at_every_size),
 	  CASE(every_single_bit_error_is_caught_but_in_the_byte_that_switches_change),
 	  CASE(routers_may_change_their_fields_but_no_others))
