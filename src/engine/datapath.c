@@ -11,6 +11,8 @@
 #define CLOCK_INTERVAL 64
 /* A CQ that is never empty must not keep packets waiting. */
 #define BUSY_POLL_INTERVAL 32
+#define DEEP_PIPELINE 16
+#define DOORBELL_BATCH 16
 
 #define for_each_lane(lane, process, mask)                                                        \
 	for (uint32_t left_ = (mask); left_ && ((lane) = (process)->lanes[__builtin_ctz(left_)]); \
@@ -18,12 +20,31 @@
 
 static __thread uint32_t idle_polls __attribute__((tls_model("initial-exec")));
 
+/*
+ * Behind a deep pipeline of a program that polls, a request loses nothing by waiting for the next
+ * few, or for the next poll. Together they take one send, or one run over the ring's cache lines.
+ */
+static bool can_wait_for_company(const struct qp_object *object)
+{
+	const struct qp *qp = &object->qp;
+	uint32_t mask = qp->send_queue.mask;
+
+	return object->lane->attended && qp->state == IBV_QPS_RTS &&
+	       ((qp->requester.sending - qp->requester.head) & mask) >= DEEP_PIPELINE &&
+	       ((ring_producer(&qp->send_queue) - qp->requester.sending) & mask) < DOORBELL_BATCH;
+}
+
 int datapath_doorbell(struct qp_object *object)
 {
 	struct lane *lane = object->lane;
 	int error;
 
 	lane_acquire(lane);
+	if (can_wait_for_company(object)) {
+		lane_postpone(object);
+		pthread_mutex_unlock(&lane->lock);
+		return 0;
+	}
 	lane_glance_at_clock(lane);
 	error = qp_doorbell(&object->qp);
 	lane_settle(object);

@@ -67,6 +67,8 @@ void lane_glance_at_clock(struct lane *lane);
 void lane_unlock(struct lane *lane);
 /* Must follow every call into the transport: acts on what the QP now wants. */
 void lane_settle(struct qp_object *qp);
+/* Leaves a QP's new requests to the next round. */
+void lane_postpone(struct qp_object *qp);
 /* One round of receiving, timers and sending. Returns whether anything happened. */
 bool lane_progress(struct lane *lane, const struct cq *polled);
 /* Takes in what has arrived and sends what is owed, as an adapter would have by now. */

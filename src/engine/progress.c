@@ -62,6 +62,12 @@ static void queue_requester(struct lane *lane, struct qp_object *object)
 	list_append(&line->qps, &object->requesting);
 }
 
+void lane_postpone(struct qp_object *object)
+{
+	queue_requester(object->lane, object);
+	store_relaxed(&object->lane->backlogged, true);
+}
+
 void lane_settle(struct qp_object *object)
 {
 	struct lane *lane = object->lane;
