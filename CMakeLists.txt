@@ -23,6 +23,7 @@ if(UROCE_SANITIZE)
   add_compile_options(-fsanitize=${UROCE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${UROCE_SANITIZE})
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>) # it cannot follow fences, and says so
 endif()
 if(UROCE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -29,6 +30,13 @@ def wait_until(condition: Callable[[], Any], what: str, timeout: float = 20) -> 
             raise TimeoutError(f"waited {timeout} s for {what}")
         time.sleep(0.02)
     return result
+
+
+def sanitizer_prefix() -> list[str]:
+    """A sanitized library needs its runtime loaded first, which stock programs do not do."""
+    needed = subprocess.run(["ldd", BUILD / "bin/uroce"], capture_output=True, text=True).stdout
+    runtime = re.search(r"/\S*lib[at]san\.so\S*", needed)
+    return ["env", f"LD_PRELOAD={runtime[0]}"] if runtime else []
 
 
 class Program:
@@ -111,6 +119,9 @@ class Host:
             "PATH": f"{testbed.path}:/usr/bin:/bin:/usr/sbin:/sbin",
             "HOME": str(self.folder), "TMPDIR": str(self.folder), "LC_ALL": "C.UTF-8",
             "UROCE_DIR": str(self.state),
+            # For a sanitized build. Stock programs leak.
+            **({"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "halt_on_error=1"}
+               if testbed.sanitizer else {}),
         }
         self._programs: list[Program] = []
         hold = "ip link set lo up; mount -t sysfs sysfs /sys; echo ready; exec cat"
@@ -136,7 +147,8 @@ class Host:
 
     def start(self, *argv: object, env: Mapping[str, str] | None = None) -> Program:
         """Start a command under `uroce run`."""
-        return self.spawn("uroce", "run", *self.options, "--", *argv, env=env)
+        return self.spawn(*self.testbed.sanitizer, "uroce", "run", *self.options, "--", *argv,
+                          env=env)
 
     def run(self, *argv: object, status: int | None = 0, timeout: float = 60,
             env: Mapping[str, str] | None = None) -> Program:
@@ -193,6 +205,7 @@ class Testbed:
         subprocess.run(["chmod", "-R", "a+rX", self.folder], check=True)
         self.path = f"{self.folder}/bin:{self.folder}/programs"
         self.hosts: list[Host] = []
+        self.sanitizer = sanitizer_prefix()
 
     def host(self) -> Host:
         self.hosts.append(Host(self))

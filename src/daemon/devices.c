@@ -5,7 +5,7 @@
 /* IPv6, UDP, the longest transport headers and the ICRC, as Linux reckons them. */
 #define ROCE_OVERHEAD 96
 #define FIRST_PROBATION (200 * MILLISECOND)
-#define LONGEST_PROBATION (2 * SECOND)
+#define LONGEST_PROBATION (800 * MILLISECOND)
 #define FLAP_MEMORY (5 * SECOND)
 #define IN_FLIGHT_TIME (5 * MILLISECOND)
 

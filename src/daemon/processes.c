@@ -193,6 +193,18 @@ int serve_open_lane(struct call *call)
 	return 0;
 }
 
+/*
+ * An idle peer may keep a dead lane's file mapped for long, but it need not keep the rings' pages.
+ * Their locks stay, since a sender may be holding one.
+ */
+static void free_rings(int file, const struct lane_header *header)
+{
+	for (uint32_t sender = 0; sender < MAX_LANES; sender++)
+		if (load_relaxed(&header->senders[sender / 64]) >> sender % 64 & 1)
+			fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				  frame_ring_offset(sender) + (off_t)offsetof(struct frame_ring, bytes), FRAME_RING_SIZE);
+}
+
 static void remove_lane(struct daemon *daemon, uint32_t lane)
 {
 	nldev_forget_lane(&daemon->nldev, lane);
@@ -201,12 +213,10 @@ static void remove_lane(struct daemon *daemon, uint32_t lane)
 	port_take_back(daemon, lane);
 	if (!daemon->nldev.lanes[lane])
 		return;
+	if (!daemon->stopping)
+		free_rings(daemon->lane_files[lane], daemon->nldev.lanes[lane]);
 	memory_unmap(daemon->nldev.lanes[lane], LANE_RINGS_OFFSET);
 	daemon->nldev.lanes[lane] = NULL;
-	/* An idle peer may keep the file mapped for long, but it need not keep its pages. */
-	if (!daemon->stopping)
-		fallocate(daemon->lane_files[lane], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-			  LANE_FILE_SIZE);
 	fd_release(&daemon->lane_files[lane]);
 }
 

@@ -61,7 +61,8 @@ static int open_group(struct lane *lane, const struct context *context, const un
 
 		if (socket < 0) {
 			free(group);
-			return refuse(-socket, "%s: %s", context->device->name, reason.text);
+			log_warn("%s: %s", context->device->name, reason.text);
+			return socket;
 		}
 		group->socket = socket;
 		lane_update_watch(lane);

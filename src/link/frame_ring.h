@@ -24,6 +24,12 @@ struct frame_ring {
 #define FRAME_RING_STRIDE (FRAME_RING_SIZE + MAP_GRANULE)
 #define LANE_FILE_SIZE (LANE_RINGS_OFFSET + MAX_LANES * FRAME_RING_STRIDE)
 
+/* Where a sender's ring lies in a lane's file. */
+static inline off_t frame_ring_offset(uint32_t sender)
+{
+	return (off_t)(LANE_RINGS_OFFSET + sender * FRAME_RING_STRIDE);
+}
+
 enum frame_kind {
 	FRAME_PACKETS,
 	FRAME_DATAGRAM, /* a UDP payload whose ICRC is still to be checked */

@@ -9,11 +9,6 @@
 #define STALL_TIME (250 * MILLISECOND)
 #define REOPEN_INTERVAL (10 * MILLISECOND)
 
-static off_t ring_offset(uint32_t sender)
-{
-	return (off_t)(LANE_RINGS_OFFSET + sender * FRAME_RING_STRIDE);
-}
-
 static void close_outlet(struct outlet *outlet)
 {
 	list_remove(&outlet->open);
@@ -44,7 +39,7 @@ static COLD int open_outlet(struct link *link, uint32_t lane, struct outlet *out
 		return error;
 	outlet->wake_fd = files.wake;
 	outlet->header = memory_map(files.lane, 0, LANE_RINGS_OFFSET);
-	outlet->writer.ring = memory_map(files.lane, ring_offset(link->lane), FRAME_RING_STRIDE);
+	outlet->writer.ring = memory_map(files.lane, frame_ring_offset(link->lane), FRAME_RING_STRIDE);
 	if (files.process >= 0)
 		outlet->process = memory_map(files.process, 0, sizeof(*outlet->process));
 	fd_release(&files.lane);
@@ -152,7 +147,7 @@ static COLD void find_new_senders(struct link *link)
 		      1))
 			continue;
 		link->inlets[link->inlet_count] =
-			(struct inlet){ { (void *)((char *)link->header + ring_offset(lane)),
+			(struct inlet){ { (void *)((char *)link->header + frame_ring_offset(lane)),
 					  link->header->stamp_secret, 0 },
 					lane };
 		store_release(&link->inlet_count, link->inlet_count + 1);

@@ -40,12 +40,6 @@ void cm_open_channel(struct cm_channel *channel, uint32_t number, uint32_t proce
 	list_init(&channel->events);
 }
 
-void cm_close_channel(struct cm *cm, struct cm_channel *channel)
-{
-	while (!list_empty(&channel->ids))
-		cm_id_destroy(cm, list_first(&channel->ids, struct cm_id, node));
-}
-
 /* Handles stay dense, so that the table's pages do too. */
 static uint32_t free_handle(struct cm *cm)
 {
@@ -113,16 +107,6 @@ static void remove_event(struct cm *cm, struct cm_channel *channel, struct cm_ev
 		cm->ops->set_readable(channel, false);
 }
 
-static struct cm_id *first_dependant(const struct cm_id *id)
-{
-	if (id->state != CM_LISTENING && !cm_is_datagram(id))
-		return NULL;
-	list_for_each(other, &id->channel->ids, struct cm_id, node)
-		if (other->parent == id)
-			return other;
-	return NULL;
-}
-
 static void destroy_alone(struct cm *cm, struct cm_id *id)
 {
 	list_for_each(event, &id->channel->events, struct cm_event, node) {
@@ -142,11 +126,22 @@ static void destroy_alone(struct cm *cm, struct cm_id *id)
 
 void cm_id_destroy(struct cm *cm, struct cm_id *id)
 {
-	struct cm_id *dependant;
-
-	while ((dependant = first_dependant(id)))
-		destroy_alone(cm, dependant);
+	/* Unread requests go with their listener, and memberships with their identifier. */
+	if (id->state == CM_LISTENING || cm_is_datagram(id))
+		list_for_each(other, &id->channel->ids, struct cm_id, node)
+			if (other != id && other->parent == id)
+				destroy_alone(cm, other);
 	destroy_alone(cm, id);
+}
+
+void cm_close_channel(struct cm *cm, struct cm_channel *channel)
+{
+	list_for_each(event, &channel->events, struct cm_event, node) {
+		remove_event(cm, channel, event);
+		free(event);
+	}
+	list_for_each(id, &channel->ids, struct cm_id, node)
+		destroy_alone(cm, id);
 }
 
 void cm_id_migrate(struct cm *cm, struct cm_id *id, struct cm_channel *channel)

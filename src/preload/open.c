@@ -32,10 +32,10 @@ static int follow_counter(const char *path, int fd)
 
 	if (fd < 0 || likely(!path_is_counter(path, fd)))
 		return fd;
-	error = counter_files_refresh();
+	error = counter_file_follow(fd);
 	if (error)
 		raw_close(fd);
-	return (int)to_libc(error ? error : counter_file_track(fd));
+	return (int)to_libc(error ? error : fd);
 }
 
 /* The daemon takes in the last value written to `lifespan` before anyone reads or replaces it. */
@@ -95,7 +95,9 @@ static const char *redirect_for_opening(const char *path, char buffer[PATH_MAX])
 
 static FILE *follow_stream(const char *path, FILE *stream)
 {
-	if (!stream || likely(follow_counter(path, fileno(stream)) >= 0))
+	if (!stream || likely(!path_is_counter(path, fileno(stream))))
+		return stream;
+	if (!counter_file_follow(fileno(stream)))
 		return stream;
 	fclose(stream);
 	errno = EIO;

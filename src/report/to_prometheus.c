@@ -32,7 +32,7 @@ static void metric_begin(struct metric *metric, const char *name, const char *ty
 static void print_label(FILE *out, char separator, const char *name, const char *value)
 {
 	fprintf(out, "%c%s=\"", separator, name);
-	for (; *value; value++) {
+	for (; value && *value; value++) {
 		if (*value == '"' || *value == '\\')
 			fputc('\\', out);
 		fputc(*value, out);

@@ -86,7 +86,7 @@ static int identify(int fd, struct stat *status)
 	return (int)raw_syscall(SYS_fstat, fd, status);
 }
 
-int file_install(int fd, struct file *file)
+int file_track(int fd, struct file *file)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct stat status = { 0 };
@@ -94,13 +94,21 @@ int file_install(int fd, struct file *file)
 	pthread_once(&once, create_table);
 	if (!file || !file_table || fd >= FD_LIMIT || identify(fd, &status)) {
 		file_put(file);
-		raw_close(fd);
 		return -ENOMEM;
 	}
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
 	replace(fd, file);
-	return fd;
+	return 0;
+}
+
+int file_install(int fd, struct file *file)
+{
+	int error = file_track(fd, file);
+
+	if (error)
+		raw_close(fd);
+	return error ? error : fd;
 }
 
 struct file *file_get(int fd)

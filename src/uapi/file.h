@@ -30,7 +30,9 @@ struct file {
 
 /* Allocates `size` zeroed bytes that start with a struct file. */
 void *file_create(const struct file_ops *ops, size_t size, struct process *process);
-/* Hands the file to the descriptor. On failure it releases the one and closes the other. */
+/* Hands the file to the descriptor, or on failure releases it. */
+int file_track(int fd, struct file *file);
+/* The same for a new descriptor, which it returns, or on failure closes. */
 int file_install(int fd, struct file *file);
 
 extern struct file **file_table;

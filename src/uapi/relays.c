@@ -115,11 +115,12 @@ static int refresh_counter(struct file *file)
 	return counter_files_refresh();
 }
 
-int counter_file_track(int fd)
+int counter_file_follow(int fd)
 {
 	static const struct file_ops ops = { .refresh = refresh_counter };
+	int error = counter_files_refresh();
 
-	return file_install(fd, file_create(&ops, sizeof(struct file), NULL));
+	return error ? error : file_track(fd, file_create(&ops, sizeof(struct file), NULL));
 }
 
 void uapi_flush(void)

@@ -13,8 +13,8 @@ int netlink_open(int type);
 
 /* Has the daemon bring the counter files up to date. */
 int counter_files_refresh(void);
-/* Makes later reads of an open counter file fresh too. */
-int counter_file_track(int fd);
+/* The same for a counter file that was just opened, and for later reads of it. */
+int counter_file_follow(int fd);
 
 /* Explains, at exit, why libibverbs listed no device. */
 void uverbs_note_discovery(void);

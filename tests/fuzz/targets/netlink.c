@@ -142,7 +142,7 @@ void fuzz_start(void)
 	host_listen(host, RDMA_PS_TCP, "::", 1);
 	for (uint32_t i = 0; i < 16; i++)
 		host_connect(host, RDMA_PS_TCP, "10.0.0.2", QPN(i));
-	for (uint16_t command = 0; command < RDMA_NLDEV_NUM_OPS; command++) {
+	for (int command = 0; command < RDMA_NLDEV_NUM_OPS; command++) {
 		seed_request(command, NLM_F_DUMP, (const uint32_t[]){ 0 });
 		seed_request(command, NLM_F_ACK,
 			     ON_PORT(WITH(RES_LQPN, QPN(1)), WITH(RES_CM_IDN, 1)));

@@ -33,7 +33,7 @@ static void check_rule(const struct fault_rule *rule)
 	struct reason reason;
 	int error = fault_rule_parse(rule->text, &again, &reason);
 
-	assert(!error && !memcmp(rule, &again, sizeof(again)));
+	assert(!error && !memcmp((const char *)rule, (const char *)&again, sizeof(again)));
 	assert(rule->kind > FAULT_NONE && rule->kind < FAULT_KINDS);
 	assert(rule->probability <= PROBABILITY_ONE && rule->count && rule->directions);
 }

@@ -37,7 +37,7 @@ static struct flow open_flow(struct adapter *adapter, const char *address, int n
 void incast_sink(const char *address, int senders)
 {
 	struct adapter *adapter = scale_open();
-	int sockets[MOST_SOURCES];
+	int sockets[MOST_SOURCES] = { 0 };
 
 	CHECK(senders <= MOST_SOURCES);
 	for (int i = 0; i < senders; i++)

@@ -26,7 +26,7 @@ TEST(each_nak_gives_its_status)
 	static const enum ibv_wc_status statuses[] = { IBV_WC_SUCCESS, IBV_WC_REM_INV_REQ_ERR,
 						       IBV_WC_REM_ACCESS_ERR, IBV_WC_REM_OP_ERR };
 
-	for (uint8_t code = 0; code < ARRAY_SIZE(statuses); code++) {
+	for (size_t code = 0; code < ARRAY_SIZE(statuses); code++) {
 		start_over();
 		send_into_fault(&b, FAULT_NAK, AETH_NAK + code);
 		expect_answer(0, AETH_NAK + code, 0);
