@@ -9,6 +9,7 @@
 static void read_command(struct process_slot *slot)
 {
 	char path[32];
+	size_t length;
 	FILE *file;
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", slot->pid);
@@ -16,8 +17,8 @@ static void read_command(struct process_slot *slot)
 	memset(slot->command, 0, sizeof(slot->command));
 	if (!file)
 		return;
-	if (fgets(slot->command, sizeof(slot->command), file))
-		slot->command[strcspn(slot->command, "\n")] = '\0';
+	length = fread(slot->command, 1, sizeof(slot->command), file);
+	slot->command[length ? length - 1 : 0] = '\0'; /* in place of the closing newline */
 	text_make_printable(slot->command);
 	fclose(file);
 }

@@ -96,6 +96,9 @@ int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address, st
 		log_info("cannot bind to %s: no device has that address", gid_format(&gid).text);
 		return -EADDRNOTAVAIL;
 	}
+	/* As on Linux, a loopback address that is no GID gets no device yet; libfabric goes by that. */
+	if (!gid_equal(&gid, &sgid) && device >= 0 && device_on_wire(&cm->state->devices[device]))
+		device = -1;
 	id->source = *address;
 	if (!id->family_only_set)
 		id->family_only = address->any.sa_family == AF_INET;
@@ -242,7 +245,7 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 			gid_format(&wanted).text);
 		return 0;
 	}
-	if (is_wildcard(&id->source))
+	if (id->device < 0)
 		set_host(&id->source, gid_is_loopback(&wanted) ? &wanted : &flow.sgid,
 			 id->destination.v6.sin6_scope_id);
 	id->device = device;

@@ -62,6 +62,14 @@ static inline void nest_end(struct exchange *exchange, struct nlattr *nest)
 	mnl_attr_nest_end(exchange->message, nest);
 }
 
+static inline void put_qp_entry(struct exchange *exchange, uint32_t qpn)
+{
+	struct nlattr *entry = nest_begin(exchange, RDMA_NLDEV_ATTR_RES_QP_ENTRY);
+
+	put_u32(exchange, RDMA_NLDEV_ATTR_RES_LQPN, qpn);
+	nest_end(exchange, entry);
+}
+
 typedef int nldev_handler(struct exchange *exchange);
 
 nldev_handler answer_summary, answer_qps, answer_cm_ids, answer_objects;

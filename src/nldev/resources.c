@@ -2,6 +2,7 @@
 #include "nldev/internal.h"
 
 #define MAX_ENTRY_SIZE 512
+#define MAX_SRQ_USERS 24
 
 /* A dump fills a table with entries; a request for one by number gets its attributes bare. */
 struct listing {
@@ -185,8 +186,27 @@ static const struct object_kind_listing {
 	KIND(RES_SRQ_GET, OBJECT_SRQ, SRQ, SRQN), KIND(STAT_GET, OBJECT_MR, MR, MRN),
 };
 
-static void put_object(struct exchange *exchange, const struct object_summary *object,
-		       uint32_t process)
+/* `rdma` shows no SRQ without this table. It has room for only the first few of its QPs. */
+static void put_srq_users(struct exchange *exchange, uint32_t process, uint32_t srq)
+{
+	struct nlattr *table = nest_begin(exchange, RDMA_NLDEV_ATTR_RES_QP);
+	const struct nldev *nldev = exchange->nldev;
+	unsigned int listed = 0;
+
+	for (uint32_t lane = 0; lane < nldev->state->lanes_used; lane++) {
+		const struct lane_header *header = nldev->state->lanes[lane].process == process ? nldev->lanes[lane] : NULL;
+
+		for (uint32_t i = 0; header && i < min_u64(header->summaries_used, LANE_QPS); i++) {
+			const struct qp_summary *qp = &header->summaries[i];
+
+			if (qp->qpn && qp->srq == srq && listed++ < MAX_SRQ_USERS)
+				put_qp_entry(exchange, qp->qpn);
+		}
+	}
+	nest_end(exchange, table);
+}
+
+static void put_object(struct exchange *exchange, const struct object_summary *object, uint32_t process, uint32_t handle)
 {
 	if (object->kind == OBJECT_MR) {
 		put_u32(exchange, RDMA_NLDEV_ATTR_RES_RKEY, object->key);
@@ -194,6 +214,7 @@ static void put_object(struct exchange *exchange, const struct object_summary *o
 		put_u64(exchange, RDMA_NLDEV_ATTR_RES_MRLEN, object->size);
 	} else if (object->kind == OBJECT_SRQ) {
 		put_u8(exchange, RDMA_NLDEV_ATTR_RES_TYPE, IBV_SRQT_BASIC);
+		put_srq_users(exchange, process, handle);
 	} else if (object->kind != OBJECT_CONTEXT) {
 		put_u64(exchange, RDMA_NLDEV_ATTR_RES_USECNT, object->users);
 		put_u32(exchange, RDMA_NLDEV_ATTR_RES_CTXN,
@@ -225,7 +246,7 @@ static uint64_t visit_objects(struct exchange *exchange, enum object_kind kind,
 				continue;
 			total++;
 			if (listing && entry_begin(listing, object_number(process, handle))) {
-				put_object(exchange, &object, process);
+				put_object(exchange, &object, process, handle);
 				entry_end(listing);
 			}
 		}

@@ -55,12 +55,8 @@ static struct set_member *put_members(struct exchange *exchange, const struct co
 	struct nlattr *table = nest_begin(exchange, RDMA_NLDEV_ATTR_RES_QP);
 
 	for (; member && exchange->message->nlmsg_len + QP_ENTRY_SIZE <= MAX_NETLINK_MESSAGE;
-	     member = list_next(&set->members, member, struct set_member, node)) {
-		struct nlattr *entry = nest_begin(exchange, RDMA_NLDEV_ATTR_RES_QP_ENTRY);
-
-		put_u32(exchange, RDMA_NLDEV_ATTR_RES_LQPN, member->qpn);
-		nest_end(exchange, entry);
-	}
+	     member = list_next(&set->members, member, struct set_member, node))
+		put_qp_entry(exchange, member->qpn);
 	nest_end(exchange, table);
 	return member;
 }
