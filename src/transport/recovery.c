@@ -7,6 +7,8 @@
 #define FIRST_PROBE_INTERVAL (2 * MILLISECOND)
 /* A QP whose peer is silent for this long gives its share of the window to the others. */
 #define QUIET_TIME (50 * MILLISECOND)
+#define MIN_SEND_WINDOW (32 * KIB)
+#define WINDOW_REGROWTH 32 /* bytes acknowledged for each byte that the window gets back */
 
 static uint64_t ack_timeout(const struct qp *qp)
 {
@@ -34,6 +36,24 @@ static void update_charge(struct qp *qp)
 	charge = (requester->next_psn - requester->charged_from) * max_u64(qp->mtu, KIB);
 	qp->transport->window.used += charge - requester->charge;
 	requester->charge = charge;
+}
+
+static void narrow_window(struct transport *transport)
+{
+	struct send_window *window = &transport->window;
+	uint64_t open = window->limit - window->withheld;
+
+	if (transport->now < window->last_cut + QUIET_TIME)
+		return;
+	window->last_cut = transport->now;
+	window->withheld = window->limit - min_u64(max_u64(open / 2, MIN_SEND_WINDOW), open);
+}
+
+static void widen_window(struct qp *qp, uint32_t packets)
+{
+	struct send_window *window = &qp->transport->window;
+
+	window->withheld -= min_u64(window->withheld, (uint64_t)packets * qp->mtu / WINDOW_REGROWTH);
 }
 
 static bool path_is_lossy(const struct qp *qp)
@@ -100,6 +120,7 @@ void recovery_on_progress(struct qp *qp, uint32_t unacked_psn)
 	uint64_t now = qp->transport->now;
 
 	congestion_on_ack(&qp->congestion, unacked_psn - requester->unacked_psn);
+	widen_window(qp, unacked_psn - requester->unacked_psn);
 	requester->unacked_psn = unacked_psn;
 	if (psn_before(requester->next_psn, unacked_psn))
 		requester->next_psn = unacked_psn;
@@ -225,6 +246,8 @@ void recovery_expire(struct qp *qp)
 		requester->rnr_deadline = 0;
 		qp->wants_requester = true;
 	}
+	if (qp->windowed && is_due(qp, requester->ack_deadline))
+		narrow_window(qp->transport);
 	if (is_due(qp, requester->ack_deadline))
 		requester->timed_out = spend_retry(qp, COUNTER_LOCAL_ACK_TIMEOUT_ERR);
 	else if (is_due(qp, requester->probe_deadline))

@@ -54,7 +54,7 @@ static bool ends_burst(const struct qp *qp, const struct turn *turn, uint32_t sp
 
 	return max_u64(span, MESSAGE_COST) >= turn->budget || in_flight >= qp->congestion.window ||
 	       qp->congestion.rate > 0 || qp->paced_by_path ||
-	       (qp->windowed && window->used + span * max_u64(qp->mtu, KIB) >= window->limit);
+	       (qp->windowed && window->used + span * max_u64(qp->mtu, KIB) >= window->limit - window->withheld);
 }
 
 static int map_payload(struct qp *qp, struct rxe_send_wqe *wqe, uint32_t offset, uint32_t length,
@@ -266,7 +266,7 @@ static uint32_t find_room(struct qp *qp, const struct turn *turn, enum run_resul
 	if (in_flight >= qp->congestion.window)
 		return 0;
 	*result = RUN_BLOCKED;
-	if (qp->windowed && window->used >= window->limit)
+	if (qp->windowed && window->used >= window->limit - window->withheld)
 		return 0;
 	room = min_u64(qp_room(qp, turn->path, turn->dest_qpn, result),
 		       qp->congestion.window - in_flight);

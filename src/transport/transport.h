@@ -42,6 +42,8 @@ struct transport_ops {
 /* Bytes that all QPs together may have in flight on the wire, so that socket buffers hold them. */
 struct send_window {
 	uint64_t limit, used;
+	/* A slow receiver must not get more than it can read within an ACK timeout. */
+	uint64_t withheld, last_cut;
 };
 
 struct transport {

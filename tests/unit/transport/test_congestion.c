@@ -45,6 +45,24 @@ TEST(a_qp_with_a_silent_peer_gives_up_its_share)
 	assert_int_equal(a.packets_sent, 16);
 }
 
+TEST(a_timeout_narrows_the_send_window_and_acknowledgements_widen_it)
+{
+	uint64_t withheld;
+
+	setup.window = 256 * KIB;
+	pair_connect();
+	weather.lost = 1000;
+	post(&a, IBV_WR_RDMA_WRITE, 0, 16 * KIB);
+	run_for(100 * MILLISECOND);
+	assert_int_equal(a.transport.window.withheld, 128 * KIB);
+	run_for(200 * MILLISECOND);
+	withheld = a.transport.window.withheld;
+	assert_int_equal(withheld, 224 * KIB);
+	weather.lost = 0;
+	run_for(100 * MILLISECOND);
+	assert_int_equal(a.transport.window.withheld, withheld - 16 * KIB / 32);
+}
+
 TEST(a_full_path_delays_both_halves_and_loses_nothing)
 {
 	pair_connect();
@@ -131,7 +149,7 @@ TEST(ud_ignores_cnps)
 
 RUN_PAIR_TESTS(CASE(the_send_window_bounds_what_is_in_flight),
 	       CASE(a_turn_ends_by_asking_for_an_ack),
-	       CASE(a_qp_with_a_silent_peer_gives_up_its_share),
+	       CASE(a_qp_with_a_silent_peer_gives_up_its_share), CASE(a_timeout_narrows_the_send_window_and_acknowledgements_widen_it),
 	       CASE(a_full_path_delays_both_halves_and_loses_nothing),
 	       CASE(loss_halves_the_window_and_acks_restore_it),
 	       CASE(marks_are_all_counted_and_a_burst_gets_one_cnp),
