@@ -203,7 +203,9 @@ static void free_rings(int file, const struct lane_header *header)
 	for (uint32_t sender = 0; sender < MAX_LANES; sender++)
 		if (load_relaxed(&header->senders[sender / 64]) >> sender % 64 & 1)
 			fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-				  frame_ring_offset(sender) + (off_t)offsetof(struct frame_ring, bytes), FRAME_RING_SIZE);
+				  frame_ring_offset(sender) +
+					  (off_t)offsetof(struct frame_ring, bytes),
+				  FRAME_RING_SIZE);
 }
 
 static void remove_lane(struct daemon *daemon, uint32_t lane)

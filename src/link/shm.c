@@ -39,7 +39,8 @@ static COLD int open_outlet(struct link *link, uint32_t lane, struct outlet *out
 		return error;
 	outlet->wake_fd = files.wake;
 	outlet->header = memory_map(files.lane, 0, LANE_RINGS_OFFSET);
-	outlet->writer.ring = memory_map(files.lane, frame_ring_offset(link->lane), FRAME_RING_STRIDE);
+	outlet->writer.ring =
+		memory_map(files.lane, frame_ring_offset(link->lane), FRAME_RING_STRIDE);
 	if (files.process >= 0)
 		outlet->process = memory_map(files.process, 0, sizeof(*outlet->process));
 	fd_release(&files.lane);

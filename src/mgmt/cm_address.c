@@ -96,7 +96,8 @@ int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address, st
 		log_info("cannot bind to %s: no device has that address", gid_format(&gid).text);
 		return -EADDRNOTAVAIL;
 	}
-	/* As on Linux, a loopback address that is no GID gets no device yet; libfabric goes by that. */
+	/* As on Linux, a loopback address that is no GID gets no device yet; libfabric goes by
+	 * that. */
 	if (!gid_equal(&gid, &sgid) && device >= 0 && device_on_wire(&cm->state->devices[device]))
 		device = -1;
 	id->source = *address;

@@ -194,7 +194,8 @@ static void put_srq_users(struct exchange *exchange, uint32_t process, uint32_t 
 	unsigned int listed = 0;
 
 	for (uint32_t lane = 0; lane < nldev->state->lanes_used; lane++) {
-		const struct lane_header *header = nldev->state->lanes[lane].process == process ? nldev->lanes[lane] : NULL;
+		const struct lane_header *header =
+			nldev->state->lanes[lane].process == process ? nldev->lanes[lane] : NULL;
 
 		for (uint32_t i = 0; header && i < min_u64(header->summaries_used, LANE_QPS); i++) {
 			const struct qp_summary *qp = &header->summaries[i];
@@ -206,7 +207,8 @@ static void put_srq_users(struct exchange *exchange, uint32_t process, uint32_t 
 	nest_end(exchange, table);
 }
 
-static void put_object(struct exchange *exchange, const struct object_summary *object, uint32_t process, uint32_t handle)
+static void put_object(struct exchange *exchange, const struct object_summary *object,
+		       uint32_t process, uint32_t handle)
 {
 	if (object->kind == OBJECT_MR) {
 		put_u32(exchange, RDMA_NLDEV_ATTR_RES_RKEY, object->key);

@@ -53,7 +53,8 @@ static void widen_window(struct qp *qp, uint32_t packets)
 {
 	struct send_window *window = &qp->transport->window;
 
-	window->withheld -= min_u64(window->withheld, (uint64_t)packets * qp->mtu / WINDOW_REGROWTH);
+	window->withheld -=
+		min_u64(window->withheld, (uint64_t)packets * qp->mtu / WINDOW_REGROWTH);
 }
 
 static bool path_is_lossy(const struct qp *qp)

@@ -54,7 +54,8 @@ static bool ends_burst(const struct qp *qp, const struct turn *turn, uint32_t sp
 
 	return max_u64(span, MESSAGE_COST) >= turn->budget || in_flight >= qp->congestion.window ||
 	       qp->congestion.rate > 0 || qp->paced_by_path ||
-	       (qp->windowed && window->used + span * max_u64(qp->mtu, KIB) >= window->limit - window->withheld);
+	       (qp->windowed &&
+		window->used + span * max_u64(qp->mtu, KIB) >= window->limit - window->withheld);
 }
 
 static int map_payload(struct qp *qp, struct rxe_send_wqe *wqe, uint32_t offset, uint32_t length,

@@ -149,7 +149,8 @@ TEST(ud_ignores_cnps)
 
 RUN_PAIR_TESTS(CASE(the_send_window_bounds_what_is_in_flight),
 	       CASE(a_turn_ends_by_asking_for_an_ack),
-	       CASE(a_qp_with_a_silent_peer_gives_up_its_share), CASE(a_timeout_narrows_the_send_window_and_acknowledgements_widen_it),
+	       CASE(a_qp_with_a_silent_peer_gives_up_its_share),
+	       CASE(a_timeout_narrows_the_send_window_and_acknowledgements_widen_it),
 	       CASE(a_full_path_delays_both_halves_and_loses_nothing),
 	       CASE(loss_halves_the_window_and_acks_restore_it),
 	       CASE(marks_are_all_counted_and_a_burst_gets_one_cnp),
