@@ -60,9 +60,10 @@ def perftest_over_cm(program):
 
 
 def fio(verb):
-    common = "fio --name=job --ioengine=rdma --port=8998 --bs=64k --size=2m --iodepth=4"
-    return Exchange(f"{common} --rw=read",
-                    f"{common} --rw=write --verb={verb} --hostname={{address}}",
+    common = "fio --name=job --ioengine=rdma --port=8998 --bs=64k --size=2m"
+    # fio allows no RNR retry, so its server must have a receive posted for every block.
+    return Exchange(f"{common} --iodepth={32 if verb == 'send' else 4} --rw=read",
+                    f"{common} --iodepth=4 --rw=write --verb={verb} --hostname={{address}}",
                     r"err= 0(?s:.*)io=2048KiB")
 
 
