@@ -21,6 +21,12 @@ DROP_PRIVILEGE = {
     "root": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"],
     "userns": ["unshare", "--user", "--map-user=1000", "--map-group=1000"],
 }
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "detect_leaks=0",
+    # TSan would install its handlers through our instrumented sigaction, before it is ready.
+    "TSAN_OPTIONS": "halt_on_error=1:die_after_fork=0:"
+                    "handle_segv=0:handle_sigbus=0:handle_sigfpe=0",
+}
 
 
 def wait_until(condition: Callable[[], Any], what: str, timeout: float = 20) -> Any:
@@ -120,7 +126,7 @@ class Host:
             "HOME": str(self.folder), "TMPDIR": str(self.folder), "LC_ALL": "C.UTF-8",
             "UROCE_DIR": str(self.state),
             # For a sanitized build. Stock programs leak.
-            **({"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "halt_on_error=1"}
+            **(SANITIZER_OPTIONS
                if testbed.sanitizer else {}),
         }
         self._programs: list[Program] = []
