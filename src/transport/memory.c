@@ -48,8 +48,7 @@ int memory_scatter(struct qp *qp, const struct sge_list *list, uint32_t offset, 
 		memory_map_list(qp, list, offset, length, IBV_ACCESS_LOCAL_WRITE, pieces, access);
 
 	for (const struct iovec *piece = pieces; !error && length; piece++) {
-		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the pieces cover the length
-		 */
+		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): pieces cover length */
 		error = memory_place(piece->iov_base, from, piece->iov_len);
 		from = (const char *)from + piece->iov_len;
 		length -= piece->iov_len;
