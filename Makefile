@@ -20,6 +20,10 @@ endef
 # $(call isolated,FOLDER) MODULE ARG...
 isolated = UROCE_BUILD=$1 tools/isolated env PYTHONPATH=tools /usr/bin/python3 -m
 NO_DOWNLOADS = -m "not guest and not conda"
+# These bring their own sanitizer or debugger, start uroce from a script, or weigh the daemon.
+PLAIN_ONLY = --ignore tests/system/test_hosts.py --ignore tests/system/test_install.py \
+	--deselect tests/system/test_cli.py::test_closed_streams_stay_closed \
+	--deselect tests/system/test_survival.py::test_a_thousand_kills_under_load
 
 all:
 	$(call build,$(BUILD))
@@ -62,7 +66,7 @@ test-tsan: SANITIZE = thread
 test-asan test-tsan: test-%:
 	tools/install-packages build test
 	$(call build,$(BUILD)-$*,-DUROCE_TESTS=ON -DUROCE_SANITIZE=$(SANITIZE))
-	$(call isolated,$(BUILD)-$*) pytest $(NO_DOWNLOADS) $(TESTS)
+	$(call isolated,$(BUILD)-$*) pytest $(NO_DOWNLOADS) $(PLAIN_ONLY) $(TESTS)
 
 bench:
 	tools/install-packages build bench guest

@@ -161,7 +161,7 @@ class Host:
         return self.start(*argv, env=env).finish(status, timeout)
 
     def uroce(self, *argv: object, status: int | None = 0) -> Program:
-        return self.spawn("uroce", *argv).finish(status)
+        return self.spawn(*self.testbed.sanitizer, "uroce", *argv).finish(status)
 
     def up(self, *options: str) -> None:
         """Keep the devices, and so their counters, until the host closes."""
