@@ -196,7 +196,7 @@ def test_a_second_instance_on_the_wire(wire):
     host.up()
     elsewhere = {"UROCE_DIR": str(host.folder / "second")}
     assert_one_line(host.run("true", status=125, env=elsewhere), "another uroce", "UROCE_DIR")
-    host.spawn("uroce", "run", "ibv_devinfo", env=elsewhere).finish()
+    host.spawn(*host.testbed.sanitizer, "uroce", "run", "ibv_devinfo", env=elsewhere).finish()
 
 
 def test_a_missing_provider(host):
