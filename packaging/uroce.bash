@@ -12,7 +12,7 @@ _uroce_links() {
 
 _uroce_counters() {
 	"${COMP_WORDS[0]}" explain --markdown 2>/dev/null | grep '^| `' | cut -d '|' -f 2 |
-		grep -oE '[a-z][a-z0-9_]+'
+		grep -oE '[[:alpha:]][[:alnum:]_]+'
 }
 
 # Prints the index of the program that `uroce run` is to start, if the cursor has reached it.
@@ -50,13 +50,25 @@ _uroce() {
 		return
 	fi
 
+	# Bash makes three words of NAME=VALUE. NAME is an option, or the last key of a rule.
+	if [[ $current == = ]]; then
+		current='' previous=${previous##*,}=
+	elif [[ $previous == = ]]; then
+		previous=${COMP_WORDS[COMP_CWORD - 2]##*,}=
+	fi
+	[[ $previous != --* ]] || previous=${previous%=}
+
 	case $previous in
 	--netdev | --bond) words=$(command ls /sys/class/net) ;;
 	--limit) words='mr= mw= qp= cq= srq= pd= ah= memory=' ;;
 	--fault | add) words=$faults ;;
-	--device) words=$(_uroce_links | grep '^uroce') ;;
+	--device | device=) words=$(_uroce_links | grep '^uroce') ;;
 	--sysfs) compopt -o dirnames 2>/dev/null; return ;;
-	--address | --pid | --qp | --interval | =) return ;;
+	nak=) words='sequence invalid access operation' ;;
+	create=) words='mr mw qp cq srq pd ah' ;;
+	opcode=) words='send write read atomic cm read-response ack cnp' ;;
+	direction=) words='tx rx both' ;;
+	--address | --pid | --qp | --interval | *=) return ;;
 	*)
 		case ${COMP_WORDS[1]}:$COMP_CWORD in
 		run:*) words="$device_options --stats --help" ;;
@@ -67,7 +79,7 @@ _uroce() {
 		explain:*) words="$(_uroce_counters) --device --sysfs --markdown --help" ;;
 		fault:2) words='add list clear --help' ;;
 		fault:3) [[ $previous == list ]] && words=--json ;;
-		link:2) words=$(_uroce_links) ;;
+		link:2) words="$(_uroce_links) --help" ;;
 		link:3) words='down up' ;;
 		capture:*)
 			[[ $current != -* ]] || words='--device --help'
