@@ -22,6 +22,8 @@ require_library(NCURSES ncursesw curses.h libncurses-dev)
 if(NOT UROCE_SANITIZE AND NOT UROCE_FUZZ AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   check_ipo_supported(RESULT optimise_whole)
 endif()
+set(inline_widely --param=max-inline-insns-auto=150 --param=max-inline-insns-single=300
+  --param=inline-unit-growth=200 --param=large-stack-frame-growth=4000)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 function(folder name)
@@ -29,7 +31,7 @@ function(folder name)
   add_library(uroce_${name} STATIC ${sources})
   target_link_libraries(uroce_${name} PUBLIC ${ARGN})
   if(optimise_whole)
-    target_compile_options(uroce_${name} PRIVATE -flto=auto -ffat-lto-objects)
+    target_compile_options(uroce_${name} PRIVATE -flto=auto -ffat-lto-objects ${inline_widely})
   endif()
 endfunction()
 

@@ -10,6 +10,8 @@
 
 #include "base/util.h"
 
+#define NEARBY_FRAMES 512 /* bytes of stack */
+
 typedef int sigaction_fn(int number, const struct sigaction *action, struct sigaction *old);
 
 /* `kernel_sigaction` must reach the kernel, not our wrapper. */
@@ -23,3 +25,12 @@ void guard_mask_changed(void);
 /* These return -EFAULT if memory faulted. The function must take no lock. */
 int guard_call(void (*function)(void *), void *argument);
 int guard_copy(void *to, const void *from, size_t length);
+
+/* The same, but free for a variable of the caller's caller, which is as readable as our stack. */
+static inline int guard_copy_argument(void *to, const void *from, size_t length)
+{
+	if (unlikely((uintptr_t)from - (uintptr_t)__builtin_frame_address(0) > NEARBY_FRAMES))
+		return guard_copy(to, from, length);
+	memcpy(to, from, length);
+	return 0;
+}

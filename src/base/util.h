@@ -18,6 +18,7 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 
 #define KIB 1024UL

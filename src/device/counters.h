@@ -70,10 +70,10 @@ struct counter_name counter_name_at(unsigned int index);
 /* Returns NULL for an unknown name. */
 const struct counter_info *counter_find(const char *name);
 
-/* Each cell has one writer at a time, so adding needs no locked instruction. */
+/* A cell has one writer at a time, and other processes never see an aligned word half written. */
 static inline void cell_add(uint64_t *cell, uint64_t amount)
 {
-	store_relaxed(cell, load_relaxed(cell) + amount);
+	*cell += amount;
 }
 
 static inline void count(struct counters *counters, unsigned int counter, uint64_t amount)

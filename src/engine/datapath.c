@@ -13,12 +13,26 @@
 #define BUSY_POLL_INTERVAL 32
 #define DEEP_PIPELINE 16
 #define DOORBELL_BATCH 16
+#define STREAM_DEPTH 64 /* unfinished requests on a lane */
 
 #define for_each_lane(lane, process, mask)                                                        \
 	for (uint32_t left_ = (mask); left_ && ((lane) = (process)->lanes[__builtin_ctz(left_)]); \
 	     left_ &= left_ - 1)
 
 static __thread uint32_t idle_polls __attribute__((tls_model("initial-exec")));
+
+static uint32_t all_lanes(const struct process *process)
+{
+	return (uint32_t)((1ULL << load_acquire(&process->lane_count)) - 1);
+}
+
+static bool is_batch_full(const struct qp_object *object)
+{
+	const struct ring *queue = &object->qp.send_queue;
+
+	return ((ring_producer(queue) - load_relaxed(&object->batch_start)) & queue->mask) >=
+	       DOORBELL_BATCH;
+}
 
 /*
  * Behind a deep pipeline of a program that polls, a request loses nothing by waiting for the next
@@ -27,32 +41,51 @@ static __thread uint32_t idle_polls __attribute__((tls_model("initial-exec")));
 static bool can_wait_for_company(const struct qp_object *object)
 {
 	const struct qp *qp = &object->qp;
-	uint32_t mask = qp->send_queue.mask;
 
-	return object->lane->attended && qp->state == IBV_QPS_RTS &&
-	       ((qp->requester.sending - qp->requester.head) & mask) >= DEEP_PIPELINE &&
-	       ((ring_producer(&qp->send_queue) - qp->requester.sending) & mask) < DOORBELL_BATCH;
+	return object->lane->attended && qp->state == IBV_QPS_RTS && !object->postponed &&
+	       ((qp->requester.sending - qp->requester.head) & qp->send_queue.mask) >= DEEP_PIPELINE;
 }
 
-int datapath_doorbell(struct qp_object *object)
+/* Takes no lock. Whoever runs or fails the QP reads its queue afterwards, so one of us acts. */
+static bool joins_batch(const struct qp_object *object)
+{
+	if (!load_relaxed(&object->postponed))
+		return false;
+	full_fence();
+	return load_relaxed(&object->postponed) && load_relaxed(&object->qp.state) == IBV_QPS_RTS &&
+	       !is_batch_full(object);
+}
+
+/* Some programs post many times for each poll, and what arrives for them must not pile up. */
+static void stand_in_for_poll(struct qp_object *object)
+{
+	struct lane *lane = object->lane;
+
+	if (lane->attended && lane->transport.sends_pending >= STREAM_DEPTH) {
+		store_relaxed(&lane->polls, load_relaxed(&lane->polls) + 1);
+		lane_progress(lane, NULL);
+	} else if (!lane->attended && unlikely(object->streak)) { /* it trades direct copies */
+		lane_transmit(lane);
+		link_poll_inbox(&lane->link);
+	}
+}
+
+static NOINLINE int ring_doorbell(struct qp_object *object)
 {
 	struct lane *lane = object->lane;
 	int error;
 
 	lane_acquire(lane);
 	if (can_wait_for_company(object)) {
+		store_relaxed(&object->batch_start, ring_producer(&object->qp.send_queue) - 1);
 		lane_postpone(object);
-		pthread_mutex_unlock(&lane->lock);
+		lane_leave(lane, false);
 		return 0;
 	}
 	lane_glance_at_clock(lane);
 	error = qp_doorbell(&object->qp);
 	lane_settle(object);
-	/* A program that trades direct copies never polls, and its peer's notices would pile up. */
-	if (unlikely(object->streak) && !lane->attended) {
-		lane_transmit(lane);
-		link_poll_inbox(&lane->link);
-	}
+	stand_in_for_poll(object);
 	lane_unlock(lane);
 	if (unlikely(error))
 		log_warn("QP 0x%x cannot send before it is in RTS; connect it first",
@@ -60,10 +93,14 @@ int datapath_doorbell(struct qp_object *object)
 	return error;
 }
 
+int datapath_doorbell(struct qp_object *object)
+{
+	return joins_batch(object) ? 0 : ring_doorbell(object);
+}
+
 void datapath_receives_posted(struct qp_object *object)
 {
-	/* Whoever fails the QP reads the queue afterwards, so one of us flushes the new requests.
-	 */
+	/* Whoever fails the QP reads the queue afterwards, so one of us flushes the requests. */
 	full_fence();
 	if (likely(load_relaxed(&object->qp.state) != IBV_QPS_ERR))
 		return;
@@ -75,7 +112,7 @@ void datapath_receives_posted(struct qp_object *object)
 
 static bool progress_once(struct lane *lane, const struct cq *polled, bool attend)
 {
-	bool worked, wake;
+	bool worked;
 
 	if (!lane_trylock(lane))
 		return false;
@@ -86,12 +123,7 @@ static bool progress_once(struct lane *lane, const struct cq *polled, bool atten
 	else
 		lane->transport.now = clock_now();
 	worked = lane_progress(lane, polled);
-	wake = lane->dormant && (worked || attend);
-	lane->dormant &= !wake;
-	store_relaxed(&lane->activity, lane->activity + (worked || attend));
-	pthread_mutex_unlock(&lane->lock);
-	if (unlikely(wake))
-		eventfd_signal(lane->process->wake_fd);
+	lane_leave(lane, worked || attend);
 	return worked;
 }
 
@@ -106,10 +138,9 @@ static bool needs_progress(struct lane *lane, uint32_t polls)
 /* A program may poll one CQ for something that must first happen on another lane. */
 static void help_other_lanes(struct process *process, uint32_t own)
 {
-	uint32_t all = (uint32_t)((1ULL << load_acquire(&process->lane_count)) - 1);
 	struct lane *lane;
 
-	for_each_lane(lane, process, all & ~own) {
+	for_each_lane(lane, process, all_lanes(process) & ~own) {
 		uint32_t polls = load_relaxed(&lane->polls);
 
 		if (load_relaxed(&lane->attended) &&
@@ -135,16 +166,21 @@ bool datapath_poll(struct cq_object *cq)
 {
 	struct process *process = cq->object.context->process;
 	uint32_t lanes = load_acquire(&cq->lanes), weight = 1;
-	bool empty = !ring_count(&cq->cq.ring), worked = false, attend;
+	uint32_t waiting = ring_count(&cq->cq.ring);
+	bool empty = !waiting, worked = false, attend;
 	struct lane *lane;
 
-	if (!empty) {
+	if (!empty && waiting < DEEP_PIPELINE) {
 		store_relaxed(&cq->polls, load_relaxed(&cq->polls) + 1);
 		if (load_relaxed(&cq->polls) % BUSY_POLL_INTERVAL)
 			return true;
 	}
-	/* A program that has armed the CQ is taking a last look before it sleeps. */
-	attend = empty && (!load_relaxed(&cq->armed) || idle_polls >= POLLS_DESPITE_ARMING);
+	/*
+	 * A program that finds nothing will poll again, and so will one that is far behind. One that
+	 * has armed the CQ is taking a last look before it sleeps.
+	 */
+	attend = (empty || waiting >= DEEP_PIPELINE) &&
+		 (!load_relaxed(&cq->armed) || idle_polls >= POLLS_DESPITE_ARMING);
 	for_each_lane(lane, process, lanes) {
 		uint32_t polls = load_relaxed(&lane->polls) + 1;
 
@@ -200,5 +236,5 @@ void datapath_arm(struct cq_object *cq, bool solicited_only)
 
 void datapath_about_to_block(struct process *process)
 {
-	release_lanes(process, (uint32_t)((1ULL << load_acquire(&process->lane_count)) - 1));
+	release_lanes(process, all_lanes(process));
 }

@@ -10,6 +10,7 @@
 /* QPs that take turns to send the same way, and that all wait when the first one has to. */
 struct line {
 	struct list qps, node;
+	uint32_t turn_used; /* packets that the first QP has sent in its turn */
 };
 
 #define WIRE_LINE MAX_LANES
@@ -67,6 +68,8 @@ void lane_glance_at_clock(struct lane *lane);
 void lane_unlock(struct lane *lane);
 /* Must follow every call into the transport: acts on what the QP now wants. */
 void lane_settle(struct qp_object *qp);
+/* Unlocks without sending. `active` tells the thread that the program has used the lane. */
+void lane_leave(struct lane *lane, bool active);
 /* Leaves a QP's new requests to the next round. */
 void lane_postpone(struct qp_object *qp);
 /* One round of receiving, timers and sending. Returns whether anything happened. */

@@ -73,6 +73,8 @@ struct qp_object {
 	struct list requesting, responding;
 	struct timer timer;
 	uint64_t ring_position; /* after its last request, in the ring to a peer on this host */
+	bool postponed;		/* it waits in its line, and will find new requests by itself */
+	uint32_t batch_start;	/* the send queue index of the first such request */
 	bool ack_implied;	/* by a direct copy */
 	uint32_t direct_epoch, direct_psn; /* the peer's, after the last direct copy */
 	uint32_t streak, streak_msn;	   /* WRITEs in a row, since the peer's last message */

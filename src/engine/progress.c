@@ -22,8 +22,7 @@ void lane_lock(struct lane *lane)
 	lane->transport.now = clock_now();
 }
 
-/* Shared memory without faults times nothing finer than an ACK timeout, and this clock is cheaper.
- */
+/* Shared memory without faults times nothing finer than an ACK timeout, so a cheap clock does. */
 void lane_glance_at_clock(struct lane *lane)
 {
 	if (lane->link.udp.socket >= 0 || load_relaxed(lane->transport.intercepting))
@@ -33,16 +32,21 @@ void lane_glance_at_clock(struct lane *lane)
 			max_u64(lane->transport.now, clock_read(CLOCK_MONOTONIC_COARSE));
 }
 
-void lane_unlock(struct lane *lane)
+void lane_leave(struct lane *lane, bool active)
 {
-	bool wake = lane->dormant;
+	bool wake = lane->dormant && active;
 
-	lane_transmit(lane);
-	store_relaxed(&lane->activity, lane->activity + 1);
-	lane->dormant = false;
+	store_relaxed(&lane->activity, lane->activity + active);
+	lane->dormant &= !wake;
 	pthread_mutex_unlock(&lane->lock);
 	if (unlikely(wake))
 		eventfd_signal(lane->process->wake_fd);
+}
+
+void lane_unlock(struct lane *lane)
+{
+	lane_transmit(lane);
+	lane_leave(lane, true);
 }
 
 static void queue_requester(struct lane *lane, struct qp_object *object)
@@ -65,6 +69,7 @@ static void queue_requester(struct lane *lane, struct qp_object *object)
 void lane_postpone(struct qp_object *object)
 {
 	queue_requester(object->lane, object);
+	store_relaxed(&object->postponed, true);
 	store_relaxed(&object->lane->backlogged, true);
 }
 
@@ -85,13 +90,21 @@ void lane_settle(struct qp_object *object)
 		lane_publish_qp(object);
 }
 
-static enum run_result run_requester(struct qp_object *object)
+/* Adds the packets that the QP sends to `*packets`. */
+static enum run_result run_requester(struct qp_object *object, uint32_t *packets)
 {
 	uint32_t psn = object->qp.requester.next_psn, peer = qpn_lane(object->qp.attr.dest_qp_num);
-	enum run_result result = qp_run_requester(&object->qp);
+	enum run_result result;
 
+	/* A doorbell that finds this set goes no further, so we clear it before we read the queue. */
+	if (object->postponed) {
+		store_relaxed(&object->postponed, false);
+		full_fence();
+	}
+	result = qp_run_requester(&object->qp);
 	if (psn != object->qp.requester.next_psn && peer < MAX_LANES)
 		object->ring_position = object->lane->link.outlets[peer].writer.head;
+	*packets += object->qp.requester.next_psn - psn;
 	if (result == RUN_IDLE)
 		list_remove(&object->requesting);
 	if (object->ack_implied)
@@ -100,22 +113,26 @@ static enum run_result run_requester(struct qp_object *object)
 	return result;
 }
 
-/* These return whether a QP could go on at once. */
+/*
+ * These return whether a QP could go on at once. A QP keeps its turn while the path is full, or
+ * many QPs would get a packet each as room comes free, and each packet its own ACK.
+ */
 static bool run_line(struct line *line)
 {
 	for (unsigned int turn = 0; turn < TURNS_PER_ROUND; turn++) {
 		struct qp_object *object = list_first(&line->qps, struct qp_object, requesting);
-		uint32_t psn;
 		enum run_result result;
 
 		if (!object) {
 			list_remove(&line->node);
 			return false;
 		}
-		psn = object->qp.requester.next_psn;
-		result = run_requester(object);
-		if (result != RUN_IDLE && psn != object->qp.requester.next_psn)
-			list_move_to_end(&line->qps, &object->requesting);
+		result = run_requester(object, &line->turn_used);
+		if (result != RUN_BLOCKED || line->turn_used >= TURN_PACKETS) {
+			line->turn_used = 0;
+			if (result != RUN_IDLE)
+				list_move_to_end(&line->qps, &object->requesting);
+		}
 		if (result == RUN_BLOCKED)
 			return false;
 	}
@@ -124,12 +141,13 @@ static bool run_line(struct line *line)
 
 static bool run_requesters(struct lane *lane)
 {
+	uint32_t packets = 0;
 	bool more = false;
 
 	list_for_each(line, &lane->busy_lines, struct line, node)
 		more |= run_line(line);
 	list_for_each(object, &lane->datagram_senders, struct qp_object, requesting)
-		more |= run_requester(object) == RUN_MORE;
+		more |= run_requester(object, &packets) == RUN_MORE;
 	return more;
 }
 

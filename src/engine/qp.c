@@ -207,6 +207,7 @@ static void apply_change(struct qp_object *object, const struct ibv_qp_attr *att
 	if (mask & IBV_QP_AV && path_is_local(&qp->path))
 		meet_local_peer(object);
 	list_remove(&object->requesting); /* its path, and so its line, may have changed */
+	store_relaxed(&object->postponed, false);
 	qp->wants_requester = true;
 }
 

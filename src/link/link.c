@@ -254,7 +254,7 @@ static COLD void explain_discard(const struct device *device, const struct path 
 
 static bool member_is_dead(const struct device *device, unsigned int member)
 {
-	return device->form != FORM_KERNEL_BOND && load_relaxed(&device->members[member].disabled);
+	return unlikely(load_relaxed(&device->members[member].disabled)) && device->form != FORM_KERNEL_BOND;
 }
 
 int link_send(struct link *link, struct sender *sender, struct path *path,

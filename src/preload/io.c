@@ -13,7 +13,7 @@ static void put_file(void *file)
 }
 
 /* A thread may be cancelled while one of these blocks. */
-static __attribute__((noinline)) ssize_t write_file(int fd, const void *buffer, size_t length)
+static NOINLINE ssize_t write_file(int fd, const void *buffer, size_t length)
 {
 	struct file *file = file_get(fd);
 	volatile ssize_t result = NOT_HANDLED;
@@ -26,7 +26,7 @@ static __attribute__((noinline)) ssize_t write_file(int fd, const void *buffer, 
 }
 
 /* A negative `offset` is the descriptor's own. */
-static __attribute__((noinline)) ssize_t read_file(int fd, void *buffer, size_t length,
+static NOINLINE ssize_t read_file(int fd, void *buffer, size_t length,
 						   off_t offset)
 {
 	struct file *file = file_get(fd);

@@ -19,6 +19,21 @@ static void on_implied_nak(struct qp *qp)
 	recovery_on_gap(qp, COUNTER_IMPLIED_NAK_SEQ_ERR);
 }
 
+/* How far an ACK of every PSN before `end` carries: it stops at a request that needs a response. */
+static uint32_t reach_of_ack(const struct qp *qp, uint32_t end)
+{
+	const struct requester *requester = &qp->requester;
+	uint32_t reached = requester->unacked_psn;
+
+	for (uint32_t i = requester->head; i != requester->prepared && psn_before(reached, end);
+	     i = ring_after(&qp->send_queue, i)) {
+		if (wqe_flags(wqe_at(qp, i)) & WQE_AWAITS_RESPONSE)
+			break;
+		reached = wqe_end_psn(wqe_at(qp, i));
+	}
+	return psn_before(end, reached) ? end : reached;
+}
+
 /*
  * Takes every PSN before `end` as acknowledged. Returns false if that failed the QP, or skipped a
  * response that only the peer can supply.
@@ -26,11 +41,9 @@ static void on_implied_nak(struct qp *qp)
 static bool acknowledge(struct qp *qp, uint32_t end)
 {
 	while (is_outstanding(qp) && psn_before(qp->requester.unacked_psn, end)) {
-		const struct rxe_send_wqe *wqe = oldest(qp);
-		uint32_t reached = psn_before(end, wqe_end_psn(wqe)) ? end : wqe_end_psn(wqe);
+		uint32_t reached = reach_of_ack(qp, end);
 
-		if (wqe_flags(wqe) & WQE_AWAITS_RESPONSE ||
-		    !psn_before(qp->requester.unacked_psn, reached)) {
+		if (!psn_before(qp->requester.unacked_psn, reached)) {
 			on_implied_nak(qp);
 			return false;
 		}

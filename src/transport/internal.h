@@ -4,7 +4,6 @@
 #include "transport/transport.h"
 
 #define CAUSE_SIZE 160
-#define TURN_PACKETS 128 /* that one QP sends before the next has its turn */
 
 /* qp.c */
 void qp_raise(struct qp *qp, enum ibv_event_type type);

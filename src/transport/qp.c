@@ -35,9 +35,7 @@ void qp_flush_receives(struct qp *qp)
 
 void qp_fail(struct qp *qp)
 {
-	/* Whoever posts a receive reads the state afterwards, so one of us flushes it. */
 	store_relaxed(&qp->state, IBV_QPS_ERR);
-	full_fence();
 	wqe_flush(qp);
 	qp_flush_receives(qp);
 	if (qp->receive_queue->shared)

@@ -13,6 +13,8 @@
 #include "transport/congestion.h"
 #include "transport/queues.h"
 
+#define TURN_PACKETS 128 /* that one QP sends before the next has its turn */
+
 struct qp;
 
 struct injected_fault {

@@ -159,10 +159,8 @@ static bool complete_oldest(struct qp *qp, enum ibv_wc_status status)
 	const struct rxe_send_wqe *wqe = wqe_at(qp, requester->head);
 	const struct wqe_kind *kind = wqe_kind(wqe);
 	bool signalled = qp->signals_all || wqe->wr.send_flags & IBV_SEND_SIGNALED;
-	struct ib_uverbs_wc completion = { .wr_id = wqe->wr.wr_id,
-					   .status = status,
-					   .opcode = kind->wc_opcode,
-					   .byte_len = wqe->dma.length };
+	uint64_t wr_id = wqe->wr.wr_id;
+	uint32_t length = wqe->dma.length;
 	uint32_t next = ring_after(&qp->send_queue, requester->head);
 
 	if (requester->prepared == requester->head)
@@ -183,11 +181,14 @@ static bool complete_oldest(struct qp *qp, enum ibv_wc_status status)
 	} else if (!signalled) {
 		return true;
 	}
-	return qp_complete(qp, qp->send_cq, &completion, false);
+	return qp_complete(qp, qp->send_cq,
+			   &(struct ib_uverbs_wc){ .wr_id = wr_id, .status = status, .opcode = kind->wc_opcode, .byte_len = length }, false);
 }
 
 void wqe_flush(struct qp *qp)
 {
+	/* Whoever posts a request reads the state afterwards, so one of us flushes it. */
+	full_fence();
 	while (qp->requester.head != ring_producer(&qp->send_queue))
 		complete_oldest(qp, IBV_WC_WR_FLUSH_ERR);
 	qp->requester.assigned_psn = qp->requester.unacked_psn = qp->requester.next_psn;

@@ -259,7 +259,7 @@ bool uverbs_try_doorbell(struct file *file, const void *buffer, size_t length, s
 
 	if (file->ops != &uverbs_ops || length != sizeof(doorbell) ||
 	    file->process != load_relaxed(&current_process) ||
-	    guard_copy(&doorbell, buffer, length) ||
+	    guard_copy_argument(&doorbell, buffer, sizeof(doorbell)) ||
 	    doorbell.header.command != IB_USER_VERBS_CMD_POST_SEND || doorbell.wr_count ||
 	    doorbell.header.in_words != sizeof(doorbell) / 4)
 		return false;

@@ -41,15 +41,13 @@ const struct opcode_info opcode_table[256] = {
 	ROW(OP_CNP, CNP, IS_ONLY | HAS_CNP_PADDING),
 };
 
-uint8_t opcode_of_part(uint8_t opcode, bool beginning, bool end)
+uint8_t opcode_of_proper_part(uint8_t opcode, bool beginning, bool end)
 {
 	unsigned int traits = opcode_traits(opcode), service = opcode & SERVICE_MASK;
 	enum operation operation = opcode_operation(opcode);
 	unsigned int base = operation == OPERATION_SEND ? OP_SEND_FIRST : OP_WRITE_FIRST;
 	bool first = beginning && traits & IS_FIRST, last = end && traits & IS_LAST;
 
-	if (beginning && end)
-		return opcode;
 	if (operation == OPERATION_READ_RESPONSE)
 		return first ? OP_READ_RESPONSE_FIRST
 			     : (last ? OP_READ_RESPONSE_LAST : OP_READ_RESPONSE_MIDDLE);

@@ -90,5 +90,10 @@ static inline bool opcode_is_request(uint8_t opcode)
 	return opcode_operation(opcode) < OPERATION_READ_RESPONSE;
 }
 
+uint8_t opcode_of_proper_part(uint8_t opcode, bool beginning, bool end);
+
 /* The opcode for a part of what `opcode` stands for: its beginning, its end, both or neither. */
-uint8_t opcode_of_part(uint8_t opcode, bool beginning, bool end);
+static inline uint8_t opcode_of_part(uint8_t opcode, bool beginning, bool end)
+{
+	return beginning && end ? opcode : opcode_of_proper_part(opcode, beginning, end);
+}
