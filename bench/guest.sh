@@ -4,7 +4,7 @@
 set -euo pipefail
 
 unprivileged=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-perftest=(ib_write_bw -F -s 65536 -m 1024 -n 500)
+perftest=(ib_write_bw -F -s 65536 -m 1024 -n 1500)
 
 # on SIDE END COMMAND...: run a command where that end of that side lives.
 on() {

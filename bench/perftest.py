@@ -19,8 +19,13 @@ def perftest(link: Link, command: str, pattern: str) -> Measure:
     return measure
 
 
-def bandwidth(link: Link, operation: str, size: int = 1 << 20, qps: int = 1) -> Measure:
-    return perftest(link, f"ib_{operation}_bw -s {size} -q {qps} -D 1 --report_gbits", BANDWIDTH)
+def bandwidth(link: Link, operation: str) -> Measure:
+    return perftest(link, f"ib_{operation}_bw -s {1 << 20} -D 1 --report_gbits", BANDWIDTH)
+
+
+def settled_bandwidth(link: Link, size: int, qps: int) -> Measure:
+    """The middle second of three, since many QPs spend the first on touching their rings."""
+    return perftest(link, f"ib_write_bw -s {size} -q {qps} -D 3 -f 1 --report_gbits", BANDWIDTH)
 
 
 def message_rate(link: Link) -> Measure:

@@ -2,7 +2,7 @@
 from . import costs, guest, peers, stress
 from .lab import LOSSY_VETH, ONE_HOST, VETH
 from .model import Peer, Row, Target
-from .perftest import P99, bandwidth, latency, message_rate
+from .perftest import P99, bandwidth, latency, message_rate, settled_bandwidth
 
 IDLE_OBJECTS = {"qp": 16_384, "mr": 100_000}
 
@@ -43,8 +43,8 @@ ON_THE_WIRE = [
 AS_WORK_GROWS = [
     # perftest gives each QP a buffer; with larger ones this would measure the processor's caches.
     Row("busy-qps", "ib_write_bw, 4 KiB, on 1,024 QPs", "Gbit/s",
-        bandwidth(ONE_HOST, "write", 4096, qps=1024),
-        Peer("one QP", bandwidth(ONE_HOST, "write", 4096)), Target(">=", 0.7)),
+        settled_bandwidth(ONE_HOST, 4096, qps=1024),
+        Peer("one QP", settled_bandwidth(ONE_HOST, 4096, qps=1)), Target(">=", 0.7)),
     *(Row(f"idle-{kind}s", f"Latency beside {count:,} idle {kind.upper()}s", "us",
           costs.scale("latency", kind, count), Peer("none idle", costs.scale("latency", kind, 0)),
           Target("<", 1.1))

@@ -161,7 +161,6 @@ static bool run_responders(struct lane *lane, bool defer_acks)
 {
 	bool more = false;
 
-	lane->acks_deferred = false;
 	list_for_each(object, &lane->responders, struct qp_object, responding) {
 		enum run_result result;
 
@@ -178,7 +177,13 @@ static bool run_responders(struct lane *lane, bool defer_acks)
 	return more;
 }
 
-static bool transmit(struct lane *lane, bool defer_acks)
+static bool has_senders(const struct lane *lane)
+{
+	return !list_empty(&lane->responders) || !list_empty(&lane->busy_lines) ||
+	       !list_empty(&lane->datagram_senders);
+}
+
+static NOINLINE bool run_senders(struct lane *lane, bool defer_acks)
 {
 	bool more = false;
 
@@ -190,9 +195,16 @@ static bool transmit(struct lane *lane, bool defer_acks)
 		more |= run_responders(lane, defer_acks);
 	lane->responders_first =
 		!lane->responders_first && !lane->acks_deferred && !list_empty(&lane->responders);
-	store_relaxed(&lane->backlogged, !list_empty(&lane->responders) ||
-						 !list_empty(&lane->busy_lines) ||
-						 !list_empty(&lane->datagram_senders));
+	return more;
+}
+
+static bool transmit(struct lane *lane, bool defer_acks)
+{
+	bool more;
+
+	lane->acks_deferred = false;
+	more = has_senders(lane) && run_senders(lane, defer_acks);
+	store_relaxed(&lane->backlogged, has_senders(lane));
 	link_flush(&lane->link);
 	return more;
 }
@@ -229,7 +241,7 @@ static bool has_completion(const struct cq *cq)
 bool lane_progress(struct lane *lane, const struct cq *polled)
 {
 	unsigned int received, batches = 0;
-	bool worked;
+	bool worked, arrived;
 
 	if (lane->acks_deferred)
 		transmit(lane, false);
@@ -239,9 +251,10 @@ bool lane_progress(struct lane *lane, const struct cq *polled)
 		batches++;
 	/* Timers come after packets: an ACK that waited while we did not run is no timeout. */
 	worked = expire_timers(lane);
+	arrived = received || batches;
 	/* An ACK costs as much as the program's reply, so it follows that, and shares its send. */
-	worked |= transmit(lane, (received || batches) && lane->attended && has_completion(polled));
-	return worked || received || batches;
+	worked |= transmit(lane, arrived && lane->attended && has_completion(polled));
+	return worked || arrived;
 }
 
 void lane_catch_up(struct lane *lane)

@@ -55,8 +55,9 @@ static void look_at_program(struct thread *thread, uint64_t now)
 
 		thread->program_active |=
 			activity != lane->activity_seen || polls != lane->polls_seen;
-		if (polls == lane->polls_seen && load_relaxed(&lane->attended)) {
-			lane_lock(lane);
+		/* If the lock is taken, one poll is lasting long. */
+		if (polls == lane->polls_seen && load_relaxed(&lane->attended) && lane_trylock(lane)) {
+			lane->transport.now = clock_now();
 			lane_release(lane);
 			pthread_mutex_unlock(&lane->lock);
 		}

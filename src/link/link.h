@@ -57,6 +57,7 @@ struct train {
 	bool counted;
 	uint64_t *qp_counters;
 	struct icrc_prefix prefix; /* for the last packet's size */
+	struct icrc_prefixes prefixes;
 	uint8_t buffer[MAX_TRAIN_BYTES] CACHE_ALIGNED;
 };
 
@@ -65,6 +66,7 @@ struct udp {
 	int multicast; /* an epoll set of the groups' sockets, or negative */
 	bool segments; /* the kernel takes trains */
 	struct icrc_solver solver;
+	struct icrc_prefixes prefixes; /* of what arrives */
 	struct train train;
 	uint8_t received[64 * KIB] CACHE_ALIGNED;
 };

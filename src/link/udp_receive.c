@@ -128,7 +128,7 @@ static void unpack(struct link *link, const struct envelope *envelope, uint32_t 
 		bool sound;
 
 		if (prefix.size != length)
-			icrc_prefix_init(&prefix, envelope->flow, length);
+			prefix = icrc_prefix_for(&link->udp.prefixes, envelope->flow, length);
 		sound = link_check_datagram(link, envelope, &prefix, bytes, &ip_id, &packet);
 		if (captured)
 			capture_datagram(link, envelope->flow, sound ? ip_id : 0, bytes, length);

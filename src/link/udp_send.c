@@ -135,7 +135,7 @@ static bool same_journey(const struct train *train, const struct shipment *shipm
 	return train->dest_qpn == shipment->frame->dest_qp && train->socket == path->socket &&
 	       train->qp_counters == shipment->qp_counters && train->member == shipment->member &&
 	       train->device == path->device && train->counted == shipment->counted &&
-	       !memcmp((const char *)&train->flow, (const char *)&path->flow, sizeof(path->flow));
+	       flow_equal(&train->flow, &path->flow);
 }
 
 static void begin_journey(struct train *train, const struct shipment *shipment)
@@ -168,7 +168,7 @@ static uint8_t *make_room(struct link *link, uint32_t size)
 	if (train->packets && !can_couple(&link->udp, size))
 		udp_flush(link);
 	if (train->prefix.size != size)
-		icrc_prefix_init(&train->prefix, &train->flow, size);
+		train->prefix = icrc_prefix_for(&train->prefixes, &train->flow, size);
 	return train->buffer + train->bytes;
 }
 

@@ -31,6 +31,11 @@ static inline uint32_t flow_header_size(const struct flow *flow)
 	return (gid_is_ipv4(&flow->dgid) ? IPV4_HEADER_SIZE : IPV6_HEADER_SIZE) + UDP_HEADER_SIZE;
 }
 
+static inline bool flow_equal(const struct flow *a, const struct flow *b)
+{
+	return !memcmp((const char *)a, (const char *)b, sizeof(*a)); /* it has no padding */
+}
+
 static inline bool flow_congested(const struct flow *flow)
 {
 	return (flow->traffic_class & ECN_MASK) == ECN_CONGESTED;

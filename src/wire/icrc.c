@@ -1,14 +1,11 @@
 #include "wire/icrc.h"
 
-#include <libdeflate.h>
-
 #include "wire/bytes.h"
-#include "wire/crc_copy.h"
+#include "wire/crc.h"
 
 /* Polynomials over GF(2) are bit-reflected here, as the CRC has them: x^0 is the top bit. */
-#define POLYNOMIAL 0xedb88320U
 #define ONE 0x80000000U
-#define INVERSE_OF_X ((POLYNOMIAL << 1) | 1)
+#define INVERSE_OF_X ((CRC_POLYNOMIAL << 1) | 1)
 
 #define LRH_SIZE 8 /* stands in as all ones */
 #define IPV4_ID_OFFSET 4
@@ -20,7 +17,7 @@ static uint32_t multiply(uint32_t a, uint32_t b)
 
 	for (; a; a <<= 1) {
 		product ^= a & ONE ? b : 0;
-		b = b >> 1 ^ (b & 1 ? POLYNOMIAL : 0);
+		b = b >> 1 ^ (b & 1 ? CRC_POLYNOMIAL : 0);
 	}
 	return product;
 }
@@ -63,8 +60,20 @@ void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint3
 	if (prefix->ipv4)
 		put_be16(ip + 10, 0xffff);
 	put_be16(ip + header_size - 2, 0xffff);
-	prefix->crc = libdeflate_crc32(0, bytes, LRH_SIZE + header_size);
+	prefix->crc = crc_update(0, bytes, LRH_SIZE + header_size);
 	prefix->size = size;
+}
+
+struct icrc_prefix icrc_prefix_for(struct icrc_prefixes *recent, const struct flow *flow,
+				   uint32_t size)
+{
+	uint32_t slot = (size / 4 + size / 256 + flow->source_port) % ARRAY_SIZE(recent->cache);
+
+	if (recent->cache[slot].prefix.size != size || !flow_equal(&recent->cache[slot].flow, flow)) {
+		recent->cache[slot].flow = *flow;
+		icrc_prefix_init(&recent->cache[slot].prefix, flow, size);
+	}
+	return recent->cache[slot].prefix;
 }
 
 static uint32_t compute(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet)
@@ -73,7 +82,7 @@ static uint32_t compute(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t
 	uint8_t variant = packet[BTH_VARIANT_BYTE];
 
 	packet[BTH_VARIANT_BYTE] = 0xff;
-	crc = libdeflate_crc32(crc, packet, prefix->size - ICRC_SIZE);
+	crc = crc_update(crc, packet, prefix->size - ICRC_SIZE);
 	packet[BTH_VARIANT_BYTE] = variant;
 	return crc;
 }

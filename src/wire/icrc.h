@@ -23,8 +23,18 @@ struct icrc_solver {
 	} cache[16];
 };
 
+/* Recent prefixes: for a short packet, making one costs more than the rest. Starts zeroed. */
+struct icrc_prefixes {
+	struct {
+		struct flow flow;
+		struct icrc_prefix prefix;
+	} cache[16];
+};
+
 /* `size` counts the UDP payload, ICRC included. */
 void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint32_t size);
+struct icrc_prefix icrc_prefix_for(struct icrc_prefixes *recent, const struct flow *flow,
+				   uint32_t size);
 /* Writes the last four bytes of the packet. `ip_id` must be below 256. */
 void icrc_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet);
 /* The same for a packet of a BTH, which is in place, and a full MTU, which this copies in. */

@@ -1,6 +1,5 @@
-#include "wire/crc_copy.h"
-
-#include <libdeflate.h>
+/* CRC-32 folded in while the bytes are copied, so that each is loaded once. */
+#include "wire/crc.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -42,7 +41,7 @@ static inline CARRYLESS uint32_t reduce(__m128i sum)
 	return _mm_extract_epi32(_mm_xor_si128(sum, quotient), 1);
 }
 
-static CARRYLESS uint32_t fold_and_copy(uint32_t crc, const uint8_t header[CRC_COPY_HEADER_SIZE],
+CARRYLESS uint32_t crc_copy_carryless(uint32_t crc, const uint8_t header[CRC_COPY_HEADER_SIZE],
 					uint8_t *to, const uint8_t *from, size_t length)
 {
 	uint32_t words[3];
@@ -65,14 +64,3 @@ static CARRYLESS uint32_t fold_and_copy(uint32_t crc, const uint8_t header[CRC_C
 	return ~reduce(fold(fold(fold(a, OVER_128_BITS, b), OVER_128_BITS, c), OVER_128_BITS, d));
 }
 #endif
-
-uint32_t crc_copy(uint32_t crc, const uint8_t header[CRC_COPY_HEADER_SIZE], uint8_t *to,
-		  const uint8_t *from, size_t length)
-{
-#if defined(__x86_64__)
-	if (__builtin_cpu_supports("pclmul") && __builtin_cpu_supports("avx"))
-		return fold_and_copy(crc, header, to, from, length);
-#endif
-	memcpy(to, from, length);
-	return libdeflate_crc32(libdeflate_crc32(crc, header, CRC_COPY_HEADER_SIZE), to, length);
-}
