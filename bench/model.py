@@ -44,9 +44,10 @@ class Result:
 
     @property
     def ratio(self) -> float | None:
+        """Taken round by round: a machine's speed can jump, but seldom between two turns."""
         if self.error is not None or not self.theirs:
             return None
-        return median(self.ours) / median(self.theirs)
+        return median(ours / theirs for ours, theirs in zip(self.ours, self.theirs))
 
     @property
     def met(self) -> bool:

@@ -26,11 +26,8 @@ void guard_mask_changed(void);
 int guard_call(void (*function)(void *), void *argument);
 int guard_copy(void *to, const void *from, size_t length);
 
-/* The same, but free for a variable of the caller's caller, which is as readable as our stack. */
-static inline int guard_copy_argument(void *to, const void *from, size_t length)
+/* A variable of a caller's is as readable as our own stack, and needs no guard. */
+static inline bool guard_is_needless(const void *variable)
 {
-	if (unlikely((uintptr_t)from - (uintptr_t)__builtin_frame_address(0) > NEARBY_FRAMES))
-		return guard_copy(to, from, length);
-	memcpy(to, from, length);
-	return 0;
+	return (uintptr_t)variable - (uintptr_t)__builtin_frame_address(0) <= NEARBY_FRAMES;
 }

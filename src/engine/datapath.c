@@ -12,7 +12,7 @@
 /* A CQ that is never empty must not keep packets waiting. */
 #define BUSY_POLL_INTERVAL 32
 #define DEEP_PIPELINE 16
-#define DOORBELL_BATCH 16
+#define DOORBELL_BATCH 32
 #define STREAM_DEPTH 64 /* unfinished requests on a lane */
 
 #define for_each_lane(lane, process, mask)                                                        \

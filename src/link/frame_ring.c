@@ -1,7 +1,7 @@
 #include "link/frame_ring.h"
 
 #define LINE 64
-#define WRITE_AHEAD (24 * LINE)
+#define WRITE_AHEAD (32 * LINE)
 #define MAX_FRAME_OVERHEAD (3 * LINE)
 
 enum {

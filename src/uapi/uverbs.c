@@ -248,22 +248,25 @@ static ssize_t uverbs_write(struct file *file, int fd, const void *buffer, size_
 	return (ssize_t)length;
 }
 
+struct doorbell {
+	struct ib_uverbs_cmd_hdr header;
+	uint64_t response;
+	uint32_t qp_handle, wr_count, sge_count, wqe_size;
+} __attribute__((packed, may_alias));
+
 bool uverbs_try_doorbell(struct file *file, const void *buffer, size_t length, ssize_t *result)
 {
-	struct {
-		struct ib_uverbs_cmd_hdr header;
-		uint64_t response;
-		uint32_t qp_handle, wr_count, sge_count, wqe_size;
-	} doorbell;
+	struct doorbell copy;
+	const struct doorbell *doorbell = guard_is_needless(buffer) ? buffer : &copy;
 	struct qp_object *qp;
 
-	if (file->ops != &uverbs_ops || length != sizeof(doorbell) ||
+	if (file->ops != &uverbs_ops || length != sizeof(copy) ||
 	    file->process != load_relaxed(&current_process) ||
-	    guard_copy_argument(&doorbell, buffer, sizeof(doorbell)) ||
-	    doorbell.header.command != IB_USER_VERBS_CMD_POST_SEND || doorbell.wr_count ||
-	    doorbell.header.in_words != sizeof(doorbell) / 4)
+	    (unlikely(doorbell == &copy) && guard_copy(&copy, buffer, length)) ||
+	    doorbell->header.command != IB_USER_VERBS_CMD_POST_SEND || doorbell->wr_count ||
+	    doorbell->header.in_words != sizeof(copy) / 4)
 		return false;
-	qp = object_find(file->process, doorbell.qp_handle, OBJECT_QP);
+	qp = object_find(file->process, doorbell->qp_handle, OBJECT_QP);
 	if (!qp || qp->object.context != ((struct uverbs_file *)file)->context)
 		return false;
 	*result = datapath_doorbell(qp);
