@@ -45,7 +45,9 @@ endif()
 install(FILES packaging/uroce.1 DESTINATION share/man/man1)
 install(FILES packaging/uroce.bash DESTINATION share/bash-completion/completions RENAME uroce)
 install(FILES LICENSE DESTINATION share/doc/uroce RENAME copyright)
-install(FILES README.md DESTINATION share/doc/uroce)
+# The documents' links lead to these.
+file(CREATE_LINK ../../uroce/examples ${CMAKE_BINARY_DIR}/examples SYMBOLIC)
+install(FILES README.md LICENSE ${CMAKE_BINARY_DIR}/examples DESTINATION share/doc/uroce)
 install(DIRECTORY docs DESTINATION share/doc/uroce)
 install(DIRECTORY examples DESTINATION share/uroce USE_SOURCE_PERMISSIONS)
 

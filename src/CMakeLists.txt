@@ -67,6 +67,7 @@ target_link_libraries(uroce uroce_daemon uroce_report ${NCURSES} ${PCAP})
 set_target_properties(uroce PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 if(optimise_whole)
+  target_compile_options(uroce_preload PRIVATE -flto=auto)
   target_link_options(uroce_preload PRIVATE -flto=auto)
   target_link_options(uroce_base INTERFACE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-fno-lto>)
 endif()

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 static uint64_t ours[FD_LIMIT / 64];
 static int highest = -1;
@@ -85,4 +86,12 @@ void fd_release_all(void)
 
 	while ((fd = fd_next_of_ours(0)) >= 0)
 		fd_release(&fd);
+}
+
+void make_parent_directories(int directory, char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdirat(directory, path, ACCESSPERMS);
+	}
 }

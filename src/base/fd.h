@@ -75,3 +75,5 @@ int fd_next_of_ours(unsigned int first);
 unsigned int fd_soft_limit(void);
 /* The lowest number at which we place descriptors. */
 int fd_private_base(void);
+/* Changes the path while it runs. Opening the path shows whether it worked. */
+void make_parent_directories(int directory, char *path);

@@ -1,6 +1,8 @@
 #include "base/guard.h"
 
+#include <pthread.h>
 #include <setjmp.h>
+#include <unistd.h>
 
 #include "base/races.h"
 
@@ -8,6 +10,12 @@ static __thread sigjmp_buf *recovery __attribute__((tls_model("initial-exec")));
 static __thread bool unblocked __attribute__((tls_model("initial-exec")));
 static sigaction_fn *set_action;
 static struct sigaction program_actions[2];
+static pid_t owner; /* a child of vfork() shares that table, but has handlers of its own */
+
+static void adopt_actions(void)
+{
+	owner = getpid();
+}
 
 static struct sigaction *program_action(int number)
 {
@@ -56,6 +64,8 @@ void guard_install(sigaction_fn *kernel_sigaction)
 
 	if (load_acquire(&set_action))
 		return;
+	adopt_actions();
+	pthread_atfork(NULL, NULL, adopt_actions);
 	kernel_sigaction(SIGSEGV, &action, program_action(SIGSEGV));
 	kernel_sigaction(SIGBUS, &action, program_action(SIGBUS));
 	store_release(&set_action, kernel_sigaction);
@@ -63,7 +73,8 @@ void guard_install(sigaction_fn *kernel_sigaction)
 
 bool guard_owns_signal(int number)
 {
-	return (number == SIGSEGV || number == SIGBUS) && load_acquire(&set_action);
+	return (number == SIGSEGV || number == SIGBUS) && load_acquire(&set_action) &&
+	       getpid() == owner;
 }
 
 void guard_sigaction(int number, const struct sigaction *action, struct sigaction *old)

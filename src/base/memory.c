@@ -1,20 +1,25 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/fd.h"
 
 static void *map(int fd, off_t offset, size_t size, int flags)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, offset);
+	void *memory = mmap(NULL, size, PROT_NONE, flags | MAP_NORESERVE, fd, offset);
 
 	if (memory == MAP_FAILED)
 		return NULL;
-	/* A huge page would make a sparse table dense, and a core dump would fill every hole. */
+	/* mlockall(), a huge page or a core dump would each make a sparse table dense. */
+	raw_syscall(SYS_munlock, memory, size);
 	madvise(memory, size, MADV_NOHUGEPAGE);
 	if (flags & MAP_SHARED)
 		madvise(memory, size, MADV_DONTDUMP);
-	return memory;
+	if (!mprotect(memory, size, PROT_READ | PROT_WRITE))
+		return memory;
+	munmap(memory, size);
+	return NULL;
 }
 
 void *memory_reserve(size_t size)
@@ -46,9 +51,18 @@ void memory_discard(void *memory, size_t size)
 	memset(bytes + head + whole, 0, size - head - whole);
 }
 
+uint64_t memory_file_limit(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) ? UINT64_MAX : limit.rlim_cur;
+}
+
 int memory_file(const char *name, off_t size)
 {
-	int fd = fd_own(memfd_create(name, MFD_CLOEXEC));
+	/* Past the limit, the kernel would send a signal that kills the program. */
+	int fd = (uint64_t)size > memory_file_limit() ? -EFBIG
+						      : fd_own(memfd_create(name, MFD_CLOEXEC));
 	int error;
 
 	if (fd < 0 || !ftruncate(fd, size))

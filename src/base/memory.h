@@ -18,3 +18,5 @@ void memory_discard(void *memory, size_t size);
 
 /* Returns a descriptor of our own (see fd.h) for a sparse file of that size. */
 int memory_file(const char *name, off_t size);
+/* The largest size that memory_file() takes. */
+uint64_t memory_file_limit(void);

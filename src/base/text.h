@@ -28,8 +28,7 @@ const char *text_choices(char *text, size_t size, const char *const names[], siz
 int text_to_integer(const char *text, uint64_t max, uint64_t *value);
 int text_to_quantity(const char *text, const struct unit *units, double *value);
 
-/* Reads an environment variable as 1, on, yes or true, or their opposites. Warns of anything else.
- */
+/* Reads an environment variable as 1, on, yes or true, or their opposites, or else warns. */
 bool text_switch(const char *variable, bool otherwise);
 
 /* Writes "1.5 MiB" and the like. */

@@ -14,18 +14,19 @@
 #include "wire/bytes.h"
 
 #define SNAPSHOT_LENGTH (ETHER_HDR_LEN + MAX_FLOW_HEADER_SIZE + 64 * KIB)
+#define STOP_PATIENCE_SECONDS 5
 #define LAST_PACKETS_TIME (20 * MILLISECOND)
 
 struct recorder {
 	struct session session;
 	pcap_t *pcap;
 	pcap_dumper_t *file;
-	int wake_fd;
 	uint64_t now, packets;
 	struct link link;
 };
 
 static volatile sig_atomic_t stopped;
+static int wake_fd;
 
 /* There is no Ethernet below us, so each address gets a made-up MAC with its last four bytes. */
 static void record(void *context, uint64_t time, const uint8_t *packet, uint32_t size)
@@ -70,14 +71,13 @@ static int take_lane(struct recorder *recorder, struct control_reply *reply)
 	    inbox = link_create_inbox(&header);
 	int error;
 
-	recorder->wake_fd = fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	if (objects < 0 || inbox < 0 || recorder->wake_fd < 0)
+	wake_fd = fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (objects < 0 || inbox < 0 || wake_fd < 0)
 		return because(&reply->reason, EMFILE,
 			       "cannot make a ring; raise `ulimit -n` or `ulimit -v`");
 	error = control_call(session->control,
 			     &(struct control_request){ .op = CONTROL_ATTACH, .number = NEW_SLOT },
-			     &(struct control_fds){ 2, { objects, recorder->wake_fd } }, reply,
-			     NULL);
+			     &(struct control_fds){ 2, { objects, wake_fd } }, reply, NULL);
 	if (!error)
 		error = control_call(
 			session->control,
@@ -110,9 +110,9 @@ static unsigned int drain(struct recorder *recorder)
 }
 
 /* Runs until a signal, the end of the devices, or a failure to write, which it returns. */
-static int record_all(struct recorder *recorder, const sigset_t *unblocked)
+static int record_all(struct recorder *recorder)
 {
-	struct pollfd fds[] = { { recorder->wake_fd, POLLIN, 0 },
+	struct pollfd fds[] = { { wake_fd, POLLIN, 0 },
 				{ recorder->session.control, POLLRDHUP, 0 } };
 	uint64_t count;
 
@@ -126,40 +126,37 @@ static int record_all(struct recorder *recorder, const sigset_t *unblocked)
 			exchange(&recorder->link.header->attention, ATTENTION_ASLEEP);
 			busy = link_inbox_waiting(&recorder->link);
 		}
-		if (ppoll(fds, ARRAY_SIZE(fds), busy ? &(struct timespec){ 0 } : NULL, unblocked) >
-		    0)
-			raw_read(recorder->wake_fd, &count, sizeof(count));
+		if (poll(fds, ARRAY_SIZE(fds), busy ? 0 : -1) > 0)
+			raw_read(wake_fd, &count, sizeof(count));
 	}
 	return 0;
 }
 
+/* The alarm ends a capture that is stuck in writing to a reader that has stalled. */
 static void on_stop(int number)
 {
 	stopped = true;
+	eventfd_signal(wake_fd);
+	alarm(STOP_PATIENCE_SECONDS);
 }
 
-static void catch_signals(sigset_t *unblocked)
+static void catch_signals(void)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-	sigset_t blocked;
+	sigset_t none;
 
-	sigemptyset(unblocked);
-	sigemptyset(&blocked);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		sigaddset(&blocked, numbers[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		signal(numbers[i], on_stop);
-	}
-	sigprocmask(SIG_BLOCK, &blocked, NULL);
-	signal(SIGPIPE, SIG_IGN);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
 static int capture(struct recorder *recorder, uint32_t devices, const char *path)
 {
 	struct control_reply reply;
-	sigset_t unblocked;
 	int error;
 
-	catch_signals(&unblocked);
+	signal(SIGPIPE, SIG_IGN);
 	if (take_lane(recorder, &reply) || select_devices(recorder, devices, &reply))
 		return fail("%s", reply.reason.text);
 	recorder->pcap = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAPSHOT_LENGTH,
@@ -167,8 +164,9 @@ static int capture(struct recorder *recorder, uint32_t devices, const char *path
 	recorder->file = recorder->pcap ? pcap_dump_open(recorder->pcap, path) : NULL;
 	if (!recorder->file)
 		return fail("cannot write %s: %s; choose another file", path, strerror(errno));
+	catch_signals(); /* only now, as opening a FIFO waits for its reader */
 	fputs("uroce: capturing; press Ctrl-C to stop\n", stderr);
-	error = record_all(recorder, &unblocked);
+	error = record_all(recorder);
 	select_devices(recorder, 0, &reply);
 	clock_sleep(LAST_PACKETS_TIME);
 	while (drain(recorder))

@@ -262,5 +262,5 @@ int command_doctor(int argc, char **argv)
 		works &= verdict != VERDICT_FAIL;
 	}
 	puts(works ? "uroce can run here." : "uroce cannot run until the failures are cured.");
-	return finish_output(works ? EXIT_OK : EXIT_FAILED);
+	return works ? EXIT_OK : EXIT_FAILED;
 }

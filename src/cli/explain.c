@@ -73,10 +73,10 @@ int command_explain(int argc, char **argv)
 	if (argc - optind > 1)
 		return usage_error("explain", "name one counter at most");
 	if (!markdown)
-		return finish_output(explain(&source, argv[optind]));
+		return explain(&source, argv[optind]);
 	if (argv[optind] || source.sysfs || source.device)
 		return usage_error("explain",
 				   "--markdown prints the whole reference; give it alone");
 	explain_as_markdown(stdout);
-	return finish_output(EXIT_OK);
+	return EXIT_OK;
 }

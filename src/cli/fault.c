@@ -1,30 +1,25 @@
 /* `uroce fault`. */
-#include <jansson.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/session.h"
+#include "cli/status.h"
 
 static void print_json(const struct state *state)
 {
-	json_t *faults = json_array(), *report = json_pack("{s:o}", "faults", faults);
-
-	for (const struct fault_rule *rule = state->faults;
-	     rule < state->faults + MAX_FAULT_RULES && rule->id; rule++)
-		json_array_append_new(faults, json_pack("{s:s, s:I}", "rule", rule->text, "fired",
-							(json_int_t)load_relaxed(&rule->fired)));
-	json_dumpf(report, stdout, JSON_INDENT(2));
-	putchar('\n');
-	json_decref(report);
+	json_print(stdout, json_pack("{s:o}", "faults", status_faults_json(state)));
 }
 
 static void print_table(const struct state *state)
 {
+	char text[FAULT_TEXT_SIZE];
+	uint64_t fired;
+
 	puts(state->faults[0].id ? "       FIRED  RULE" : "no fault rules");
-	for (const struct fault_rule *rule = state->faults;
-	     rule < state->faults + MAX_FAULT_RULES && rule->id; rule++)
-		printf("%12llu  %s\n", (unsigned long long)load_relaxed(&rule->fired), rule->text);
+	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++)
+		if (fault_read(&state->faults[i], text, &fired))
+			printf("%12llu  %s\n", (unsigned long long)fired, text);
 }
 
 static int list(int argc, char **argv)

@@ -104,6 +104,6 @@ int main(int argc, char **argv)
 	status = dispatch(argc - 1, argv + 1);
 	if (status == EXIT_OK && strcmp(argv[1], "capture") != 0 &&
 	    (fflush(stdout) || ferror(stdout)))
-		return fail("cannot write the output: %s", strerror(errno));
+		return fail("cannot write the output: %m; check where it goes");
 	return status;
 }

@@ -42,7 +42,7 @@ static int make_loadable(const struct session *session, char library[PATH_MAX],
 
 	if (!strpbrk(library, " :"))
 		return 0;
-	snprintf(link, sizeof(link), "%s/preload.so", session->directory.path);
+	snprintf(link, sizeof(link), "%s/" LIBRARY_LINK, session->directory.path);
 	if (strpbrk(link, " :"))
 		return because(
 			reason, EINVAL,

@@ -11,8 +11,9 @@
 
 static int not_running(struct reason *reason)
 {
-	return because(reason, ESRCH,
-		       "no devices are up; start them with `uroce up`, or use `uroce run`");
+	return because(
+		reason, ESRCH,
+		"no devices are up; start them with `uroce up`, or run a program under `uroce run`");
 }
 
 static int greet(struct session *session, enum control_op op, struct control_reply *reply)

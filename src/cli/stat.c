@@ -100,5 +100,5 @@ int command_stat(int argc, char **argv)
 	else
 		report_print_text(stdout, &report, options.all);
 	report_free(&report);
-	return finish_output(EXIT_OK);
+	return EXIT_OK;
 }

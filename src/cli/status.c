@@ -40,5 +40,5 @@ int command_status(int argc, char **argv)
 		return fail("%s", reason.text);
 	print_status(&source, json);
 	source_leave(&source);
-	return finish_output(EXIT_OK);
+	return EXIT_OK;
 }

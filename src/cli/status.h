@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/inventory.h"
+#include "report/json.h"
 #include "report/report.h"
 
 struct status {
@@ -14,6 +15,7 @@ struct status {
 void status_print_text(FILE *out, const struct status *status);
 /* `status` is NULL if no devices are up. */
 void status_print_json(FILE *out, const struct status *status);
+json_t *status_faults_json(const struct state *state);
 
 static inline const char *status_port_state(const struct device *device)
 {

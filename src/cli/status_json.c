@@ -94,7 +94,7 @@ static json_t *qp_json(const struct qp_row *qp)
 	return object;
 }
 
-static json_t *faults_json(const struct state *state)
+json_t *status_faults_json(const struct state *state)
 {
 	json_t *faults = json_array();
 	char text[FAULT_TEXT_SIZE];
@@ -122,7 +122,7 @@ static json_t *running_json(const struct status *status)
 			 UROCE_VERSION, "daemon_pid", state->daemon_pid, "state_dir",
 			 json_text(status->directory), "sysfs", json_text(status->sysfs),
 			 "persistent", state->persistent, "devices", devices, "processes",
-			 processes, "qps", qps, "faults", faults_json(state));
+			 processes, "qps", qps, "faults", status_faults_json(state));
 }
 
 void status_print_json(FILE *out, const struct status *status)

@@ -15,10 +15,6 @@ int source_join(struct source *source, struct reason *reason)
 {
 	int error = session_join(&source->session, reason);
 
-	if (error == -ESRCH)
-		return because(
-			reason, ESRCH,
-			"no devices are up; start them with `uroce up`, or run a program under `uroce run`");
 	if (!error)
 		source->state = source->session.state;
 	return error;
@@ -120,11 +116,4 @@ int source_read(struct source *source, struct report *report, struct reason *rea
 		report_free(report);
 	}
 	return error;
-}
-
-int finish_output(int status)
-{
-	if (fflush(stdout) || ferror(stdout))
-		return fail("cannot write the output: %m; check where it goes");
-	return status;
 }

@@ -33,6 +33,3 @@ int source_read(struct source *source, struct report *report, struct reason *rea
 /* Sorted. Empty unless joined. */
 void source_list_qps(struct source *source, struct qp_list *list);
 void source_leave(struct source *source);
-
-/* Returns the exit status, which is a failure if standard output could not take it all. */
-int finish_output(int status);

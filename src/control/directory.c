@@ -21,14 +21,45 @@ static void default_path(char *path, size_t size)
 {
 	struct stat namespace = { 0 };
 
-	stat("/proc/self/ns/net", &namespace);
+	stat("/proc/thread-self/ns/net", &namespace);
 	snprintf(path, size, "%s/uroce-%u-%lu", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm",
 		 geteuid(), (unsigned long)namespace.st_ino);
 }
 
-static int make_private(struct directory *directory, struct reason *reason)
+static bool has_file(const struct directory *directory, const char *name)
 {
 	struct stat status;
+
+	return !fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW);
+}
+
+/* We replace and remove files of these names, and never make one before a lock file. */
+static int check_contents(const struct directory *directory, bool create, struct reason *reason)
+{
+	static const char *const names[] = { STATE_FILE,   SOCKET_FILE, LEASE_FILE,	 LOG_FILE,
+					     LIBRARY_LINK, "sys/class", "dev/infiniband" };
+	const char *found = NULL;
+
+	for (size_t i = 0; !found && i < ARRAY_SIZE(names); i++)
+		found = has_file(directory, names[i]) ? names[i] : NULL;
+	if (has_file(directory, START_LOCK_FILE) || has_file(directory, DAEMON_LOCK_FILE))
+		return 0;
+	if (!create)
+		return because(reason, ENOENT,
+			       "no devices were started in %.150s; start them with `uroce up`",
+			       directory->path);
+	if (found)
+		return because(
+			reason, EEXIST,
+			"%.150s/%s is not uroce's; move it away, or set UROCE_DIR to a directory of its own",
+			directory->path, found);
+	return 0;
+}
+
+static int make_private(struct directory *directory, bool create, struct reason *reason)
+{
+	struct stat status;
+	int error;
 
 	if (fstat(directory->fd, &status) || status.st_uid != geteuid())
 		return because(
@@ -40,20 +71,14 @@ static int make_private(struct directory *directory, struct reason *reason)
 			reason, EACCES,
 			"the state directory %.150s is shared with other users; set UROCE_DIR to a directory of its own",
 			directory->path);
+	error = check_contents(directory, create, reason);
+	if (error)
+		return error;
 	if (status.st_mode & (S_IRWXG | S_IRWXO) && fchmod(directory->fd, S_IRWXU))
 		return because(reason, errno,
 			       "cannot make %.150s private: %m; set another UROCE_DIR",
 			       directory->path);
 	return 0;
-}
-
-static void make_directories(char *path)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		mkdir(path, ACCESSPERMS);
-	}
-	mkdir(path, S_IRWXU);
 }
 
 int directory_open(struct directory *directory, bool create, struct reason *reason)
@@ -68,8 +93,10 @@ int directory_open(struct directory *directory, bool create, struct reason *reas
 		copy_string(path, sizeof(path), setting);
 	else
 		default_path(path, sizeof(path));
-	if (create)
-		make_directories(path);
+	if (create) {
+		make_parent_directories(AT_FDCWD, path);
+		mkdir(path, S_IRWXU);
+	}
 	/* The default lies where anyone can plant a link. */
 	directory->fd =
 		fd_own(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (chosen ? 0 : O_NOFOLLOW)));
@@ -80,7 +107,7 @@ int directory_open(struct directory *directory, bool create, struct reason *reas
 			path, strerror(-directory->fd));
 	if (realpath(path, absolute) && strlen(absolute) < sizeof(directory->path)) {
 		copy_string(directory->path, sizeof(directory->path), absolute);
-		error = make_private(directory, reason);
+		error = make_private(directory, create, reason);
 	} else {
 		error = because(reason, ENAMETOOLONG,
 				"UROCE_DIR is too long; choose a shorter path");
@@ -141,7 +168,7 @@ static int use_socket(const struct directory *directory, long call)
 
 	if (fd < 0)
 		return fd;
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET_FILE,
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d/" SOCKET_FILE,
 		 directory->fd);
 	do
 		error = (int)raw_syscall(call, fd, &address, sizeof(address));

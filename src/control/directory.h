@@ -8,6 +8,7 @@
 #define STATE_FILE "state"
 #define SOCKET_FILE "control"
 #define LOG_FILE "daemon.log"
+#define LIBRARY_LINK "preload.so"
 /* Held while a daemon starts or stops, and while someone joins it. */
 #define START_LOCK_FILE "start.lock"
 /* The daemon holds this for as long as it lives. */

@@ -10,16 +10,14 @@
 #define CONTROL_DATA_SIZE 1024
 
 enum control_op {
-	/* The first two keep their numbers in every version, so that any uroce can stop any other.
-	 */
+	/* The first two never change their numbers, so that any uroce can stop any other. */
 	CONTROL_HELLO, /* a daemon that nobody uses answers -ESHUTDOWN, and exits */
 	CONTROL_DOWN,
 	CONTROL_KEEP,
 	CONTROL_SYNC, /* reclaims what dead processes held, before it answers */
 	CONTROL_REFRESH_COUNTERS,
 
-	/* `number` is the slot to resume, or NEW_SLOT. Sends: process file, eventfd, port keeper.
-	 */
+	/* `number` is a slot to resume, or NEW_SLOT. Sends: process file, eventfd, keeper. */
 	CONTROL_ATTACH,
 	/* `number` likewise. Sends: lane file. Returns: socket, port keeper. */
 	CONTROL_ADD_LANE,

@@ -182,8 +182,7 @@ static int set_member(struct call *call, const struct device *device, struct mem
 		return because(&call->reply->reason, EOPNOTSUPP,
 			       "the kernel picks among the members of %s; run `ip link set %s %s`",
 			       device->netdev, member->name, up ? "up" : "down");
-	/* A peer on the wire cannot tell, so we go on hearing it once what was in flight is lost.
-	 */
+	/* A peer on the wire cannot tell, so we hear it again once what was in flight is lost. */
 	member->deaf_until = device_on_wire(device) ? call->daemon->now + IN_FLIGHT_TIME : NEVER;
 	store_release(&member->disabled, !up);
 	devices_update(call->daemon);

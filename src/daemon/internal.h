@@ -136,11 +136,17 @@ int lane_claim(struct daemon *daemon, uint32_t lane, uint32_t process, struct re
 int lane_files(const struct daemon *daemon, uint32_t lane, struct peer_files *files);
 bool lane_belongs_to(const struct call *call, uint32_t lane);
 
-/* services.c */
-call_handler serve_join_group, serve_leave_group, serve_add_fault, serve_clear_faults,
-	serve_capture, serve_watch_job, serve_read_job;
+/* groups.c */
+call_handler serve_join_group, serve_leave_group;
+void groups_forget_lane(struct state *state, uint32_t lane);
+
+/* interception.c */
+call_handler serve_add_fault, serve_clear_faults, serve_capture;
 void faults_install(struct daemon *daemon, const struct fault_rule *rule);
-void services_forget_lane(struct daemon *daemon, uint32_t lane);
+void capture_forget_lane(struct state *state, uint32_t lane);
+
+/* jobs.c */
+call_handler serve_watch_job, serve_read_job;
 void jobs_collect(struct daemon *daemon, uint32_t process);
 
 /* port.c */

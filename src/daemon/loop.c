@@ -88,7 +88,7 @@ static bool bond_has_qps(const struct daemon *daemon)
 {
 	const struct device *first = &daemon->state->devices[0];
 
-	return first->form == FORM_BOND && load_relaxed(&first->usage.current[RESOURCE_QP]);
+	return first->form == FORM_BOND && usage_current(daemon->state, 0, RESOURCE_QP);
 }
 
 static void check_bond(struct daemon *daemon)

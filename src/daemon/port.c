@@ -19,15 +19,6 @@
 #define TAKEOVER_TIME (600 * MILLISECOND)
 #define READS_PER_EVENT 16
 
-static int bind_port(int fd, int family)
-{
-	union ip_address any = { .v4 = { .sin_family = family,
-					 .sin_port = htobe16(ROCE_UDP_PORT) } };
-
-	return (int)raw_syscall(SYS_bind, fd, &any,
-				family == AF_INET ? sizeof(any.v4) : sizeof(any.v6));
-}
-
 /* A socket that does not share the port finds out whether anyone else has it. */
 static int open_socket(bool shared)
 {
@@ -38,7 +29,7 @@ static int open_socket(bool shared)
 	if (fd < 0)
 		return fd;
 	socket_set(fd, SOL_SOCKET, SO_REUSEPORT, shared);
-	error = bind_port(fd, family);
+	error = socket_bind_port(fd, family == AF_INET, ROCE_UDP_PORT);
 	if (error)
 		fd_release(&fd);
 	return error ? error : fd;

@@ -211,7 +211,8 @@ static void free_rings(int file, const struct lane_header *header)
 static void remove_lane(struct daemon *daemon, uint32_t lane)
 {
 	nldev_forget_lane(&daemon->nldev, lane);
-	services_forget_lane(daemon, lane);
+	groups_forget_lane(daemon->state, lane);
+	capture_forget_lane(daemon->state, lane);
 	store_release(&daemon->state->lanes[lane].generation, 0);
 	port_take_back(daemon, lane);
 	if (!daemon->nldev.lanes[lane])

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/random.h"
-#include "base/robust.h"
 #include "daemon/internal.h"
 
 static __be64 make_guid(const struct netif *link, unsigned int index)
@@ -42,7 +41,6 @@ static struct device *add_device(struct state *state, enum device_form form,
 	copy_string(device->netdev, sizeof(device->netdev), holder ? holder->name : "lo");
 	device->guid = make_guid(identity, index);
 	device->mtu = IBV_MTU_4096;
-	robust_init(&device->usage.lock);
 	memcpy(device->usage.limit, state->settings.limits, sizeof(device->usage.limit));
 	return device;
 }

@@ -248,6 +248,11 @@ int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *r
 	if (!text_fold(rule->text, sizeof(rule->text), text))
 		return because(reason, EINVAL, "a fault rule has at most %d characters",
 			       FAULT_TEXT_SIZE - 1);
+	/* Folded, this would pass for bits. */
+	if (strstr(text, "Bps"))
+		return because(
+			reason, EINVAL,
+			"a rate counts bits, not bytes; give kbit, mbit or gbit a second, as in 100mbit");
 	for (char *underscore; (underscore = strchr(rule->text, '_'));)
 		*underscore = '-';
 	memcpy(words, rule->text, sizeof(words));

@@ -19,9 +19,12 @@ int state_map(int fd, struct state **state, struct reason *reason)
 		*state = mapped;
 		return 0;
 	}
-	because(reason, EPROTO,
-		"the running devices have state version %u, but this uroce has version %u; stop their programs and run `uroce down`, or set another UROCE_DIR",
-		mapped->version, STATE_VERSION);
+	if (mapped->version == STATE_VERSION)
+		because(reason, EPROTO, "the state file is damaged; run `uroce down`");
+	else
+		because(reason, EPROTO,
+			"the running devices have state version %u, but this uroce has version %u; stop their programs and run `uroce down`, or set another UROCE_DIR",
+			mapped->version, STATE_VERSION);
 	state_unmap(mapped);
 	return -EPROTO;
 }
@@ -71,7 +74,7 @@ void state_snapshot(const struct state *state, unsigned int device, struct snaps
 			snapshot->counters.cells[i] +=
 				load_relaxed(&state->records[lane].counters[device].cells[i]);
 	for (unsigned int i = 0; i < RESOURCES; i++) {
-		snapshot->current[i] = load_relaxed(&usage->current[i]);
+		snapshot->current[i] = usage_current(state, device, i);
 		snapshot->high_water[i] = load_relaxed(&usage->high_water[i]);
 	}
 }

@@ -6,7 +6,7 @@
 
 #define STATE_MAGIC 0x65636f7275ULL /* "uroce" */
 /* Raise this with any change to shared memory or to control messages. */
-#define STATE_VERSION 1
+#define STATE_VERSION 2
 #define COMMAND_SIZE 16
 #define QP_ERROR_HISTORY 8
 #define LANE_WORDS ((MAX_LANES + 63) / 64)
@@ -16,7 +16,7 @@ struct process_slot {
 	int32_t pid; /* as the daemon sees it */
 	char command[COMMAND_SIZE];
 	uint64_t job;			       /* which `uroce run --stats` it belongs to */
-	uint64_t held[MAX_DEVICES][RESOURCES]; /* under each device's usage lock */
+	uint64_t held[MAX_DEVICES][RESOURCES]; /* by the process while it lives */
 };
 
 struct lane_slot {

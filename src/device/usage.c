@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/robust.h"
 #include "base/text.h"
 #include "device/state.h"
 
@@ -18,81 +17,84 @@ const uint64_t resource_maximum[LIMITED_RESOURCES] = {
 	[RESOURCE_AH] = 1 << 18, [RESOURCE_MEMORY] = UNLIMITED,
 };
 
-static void recount(struct state *state, unsigned int device)
+uint64_t usage_current(const struct state *state, unsigned int device, enum resource resource)
 {
-	for (unsigned int resource = 0; resource < RESOURCES; resource++) {
-		uint64_t total = 0;
+	uint32_t processes = min_u64(load_acquire(&state->processes_used), MAX_PROCESSES);
+	uint64_t total = 0;
 
-		for (unsigned int process = 0; process < state->processes_used; process++)
-			total += state->processes[process].held[device][resource];
-		store_relaxed(&state->devices[device].usage.current[resource], total);
+	for (uint32_t process = 0; process < processes; process++)
+		total += load_relaxed(&state->processes[process].held[device][resource]);
+	return total;
+}
+
+/* Adds up the claim's two resources, with `more` such claims. Returns whether they fit. */
+static bool fits(const struct state *state, unsigned int device, const struct claim *claim,
+		 unsigned int more, uint64_t totals[2], enum resource *lacking)
+{
+	const enum resource resources[] = { claim->resource, claim->detail };
+	const uint64_t amounts[] = { more, more * claim->detail_amount };
+
+	totals[1] = 0;
+	for (int i = 0; i < (claim->detail_amount ? 2 : 1); i++) {
+		*lacking = resources[i];
+		if (__builtin_add_overflow(usage_current(state, device, *lacking), amounts[i],
+					   &totals[i]) ||
+		    (*lacking < LIMITED_RESOURCES &&
+		     totals[i] > state->devices[device].usage.limit[*lacking]))
+			return false;
 	}
+	return true;
 }
 
-static struct usage *lock_usage(struct state *state, unsigned int device)
+static void hold(uint64_t held[RESOURCES], const struct claim *claim, int64_t times)
 {
-	struct usage *usage = &state->devices[device].usage;
-
-	if (robust_lock(&usage->lock))
-		recount(state, device);
-	return usage;
+	fetch_add(&held[claim->resource], times);
+	fetch_add(&held[claim->detail], times * claim->detail_amount);
+	full_fence();
 }
 
-static bool fits(const struct usage *usage, enum resource resource, uint64_t amount)
+static void raise_mark(uint64_t *mark, uint64_t level)
 {
-	return resource >= LIMITED_RESOURCES ||
-	       amount <= usage->limit[resource] - usage->current[resource];
+	uint64_t seen = load_relaxed(mark);
+
+	while (seen < level && !__atomic_compare_exchange_n(mark, &seen, level, true,
+							    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		;
 }
 
-static void add(struct usage *usage, uint64_t *held, enum resource resource, uint64_t amount)
-{
-	cell_add(&held[resource], amount);
-	cell_add(&usage->current[resource], amount);
-	if (usage->current[resource] > usage->high_water[resource])
-		store_relaxed(&usage->high_water[resource], usage->current[resource]);
-}
-
+/*
+ * A lock would let one stopped process hold up the others. So a process takes first and then looks
+ * again; of those that took the last one at once, each puts it back and tries anew.
+ */
 int usage_take(struct state *state, unsigned int device, unsigned int process,
 	       const struct claim *claim, enum resource *lacking)
 {
-	struct usage *usage = lock_usage(state, device);
-	uint64_t *held = state->processes[process].held[device];
-	int error = -ENOMEM;
+	uint64_t *held = state->processes[process].held[device], totals[2];
+	uint64_t *marks = state->devices[device].usage.high_water;
 
-	if (!fits(usage, claim->resource, 1)) {
-		*lacking = claim->resource;
-	} else if (!fits(usage, claim->detail, claim->detail_amount)) {
-		*lacking = claim->detail;
-	} else {
-		add(usage, held, claim->resource, 1);
-		add(usage, held, claim->detail, claim->detail_amount);
-		error = 0;
+	while (fits(state, device, claim, 1, totals, lacking)) {
+		hold(held, claim, 1);
+		if (fits(state, device, claim, 0, totals, lacking)) {
+			raise_mark(&marks[claim->resource], totals[0]);
+			raise_mark(&marks[claim->detail], totals[1]);
+			return 0;
+		}
+		hold(held, claim, -1);
 	}
-	pthread_mutex_unlock(&usage->lock);
-	return error;
+	return -ENOMEM;
 }
 
 void usage_return(struct state *state, unsigned int device, unsigned int process,
 		  const struct claim *claim)
 {
-	struct usage *usage = lock_usage(state, device);
-	uint64_t *held = state->processes[process].held[device];
-
-	add(usage, held, claim->resource, -1ULL);
-	add(usage, held, claim->detail, -claim->detail_amount);
-	pthread_mutex_unlock(&usage->lock);
+	hold(state->processes[process].held[device], claim, -1);
 }
 
 void usage_return_all(struct state *state, unsigned int process)
 {
-	for (unsigned int device = 0; device < state->device_count; device++) {
-		struct usage *usage = lock_usage(state, device);
-		uint64_t *held = state->processes[process].held[device];
-
+	for (unsigned int device = 0; device < state->device_count; device++)
 		for (unsigned int resource = 0; resource < RESOURCES; resource++)
-			add(usage, held, resource, -held[resource]);
-		pthread_mutex_unlock(&usage->lock);
-	}
+			store_relaxed(&state->processes[process].held[device][resource], 0);
 }
 
 static const char *amount_text(char text[32], enum resource resource, uint64_t amount)
@@ -154,7 +156,7 @@ void usage_refuse(struct state *state, unsigned int device, const struct claim *
 	}
 	describe_holders(state, device, lacking, holders, sizeof(holders));
 	log_line(LOG_WARN, "%s: out of %s: %s of %s in use%s; %s%s", state->devices[device].name,
-		 what, amount_text(used, lacking, load_relaxed(&usage->current[lacking])),
+		 what, amount_text(used, lacking, usage_current(state, device, lacking)),
 		 amount_text(limit, lacking, usage->limit[lacking]), holders,
 		 usage->limit[lacking] < resource_maximum[lacking] ? "raise --limit "
 								   : "release some of each ",

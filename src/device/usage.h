@@ -1,8 +1,6 @@
 /* Resource limits, held across all the processes of a device. */
 #pragma once
 
-#include <pthread.h>
-
 #include "device/caps.h"
 
 struct state;
@@ -25,10 +23,10 @@ enum resource {
 
 #define UNLIMITED UINT64_MAX
 
+/* What is in use is the sum of what each process holds. */
 struct usage {
-	pthread_mutex_t lock; /* robust; `current` is rebuilt from the processes' shares */
 	uint64_t limit[LIMITED_RESOURCES];
-	uint64_t current[RESOURCES], high_water[RESOURCES], refusals[RESOURCES];
+	uint64_t high_water[RESOURCES], refusals[RESOURCES];
 };
 
 /* What one object takes: one of a resource and, for MRs and QPs, some of a second. */
@@ -41,6 +39,7 @@ extern const char *const resource_names[RESOURCES];
 /* The defaults, which are also the highest limits. */
 extern const uint64_t resource_maximum[LIMITED_RESOURCES];
 
+uint64_t usage_current(const struct state *state, unsigned int device, enum resource resource);
 /* Returns -ENOMEM, and the resource that is short, without taking anything. */
 int usage_take(struct state *state, unsigned int device, unsigned int process,
 	       const struct claim *claim, enum resource *lacking);

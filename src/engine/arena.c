@@ -15,7 +15,9 @@ struct piece {
 
 int arena_init(struct arena *arena)
 {
-	*arena = (struct arena){ .fd = memory_file("uroce-rings", FILE_SIZE), .lowest = FILE_SIZE };
+	uint64_t size = min_u64(FILE_SIZE, memory_file_limit() & ~(CHUNK_SIZE - 1));
+
+	*arena = (struct arena){ .fd = memory_file("uroce-rings", (off_t)size), .lowest = size };
 	list_init(&arena->chunks);
 	list_init(&arena->spare);
 	return arena->fd < 0 ? arena->fd : 0;
@@ -94,8 +96,8 @@ void arena_free(struct arena *arena, struct extent *extent)
 	piece = calloc(1, sizeof(*piece));
 	if (piece) {
 		piece->extent = *extent;
-		list_append(arena->spare.next,
-			    &piece->node); /* first, as the likeliest to fit next */
+		/* It goes first, as the likeliest to fit next. */
+		list_append(arena->spare.next, &piece->node);
 	}
 	extent->memory = NULL;
 }

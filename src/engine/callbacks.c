@@ -88,6 +88,8 @@ static void on_failed(struct qp *qp, enum counter counter, const char *cause)
 				     ? counter_info(counter)->advice
 				     : "`uroce explain` shows the latest failures.";
 
+	if (strstr(cause, INJECTED_FAULT))
+		advice = "See `uroce fault list`.";
 	record_failure(qp, counter, cause);
 	/* An unreliable QP may lose no more than the one message. */
 	if (qp->type != IBV_QPT_RC)

@@ -78,8 +78,7 @@ static void report_fatal(struct context *context)
 {
 	context->reported_fatal = true;
 	if (load_relaxed(&context->process->state->removed))
-		log_warn("%s: `uroce down` has removed the device; start the program again",
-			 context->device->name);
+		log_warn("%s: the device has gone, " REMOVAL_ADVICE, context->device->name);
 	else
 		log_warn(
 			"%s: the device has failed by an injected fault; close it and open it again",

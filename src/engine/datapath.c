@@ -43,7 +43,8 @@ static bool can_wait_for_company(const struct qp_object *object)
 	const struct qp *qp = &object->qp;
 
 	return object->lane->attended && qp->state == IBV_QPS_RTS && !object->postponed &&
-	       ((qp->requester.sending - qp->requester.head) & qp->send_queue.mask) >= DEEP_PIPELINE;
+	       ((qp->requester.sending - qp->requester.head) & qp->send_queue.mask) >=
+		       DEEP_PIPELINE;
 }
 
 /* Takes no lock. Whoever runs or fails the QP reads its queue afterwards, so one of us acts. */
@@ -176,8 +177,8 @@ bool datapath_poll(struct cq_object *cq)
 			return true;
 	}
 	/*
-	 * A program that finds nothing will poll again, and so will one that is far behind. One that
-	 * has armed the CQ is taking a last look before it sleeps.
+	 * A program that finds nothing will poll again, and so will one that is far behind. One
+	 * that has armed the CQ is taking a last look before it sleeps.
 	 */
 	attend = (empty || waiting >= DEEP_PIPELINE) &&
 		 (!load_relaxed(&cq->armed) || idle_polls >= POLLS_DESPITE_ARMING);

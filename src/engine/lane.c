@@ -15,7 +15,7 @@ static uint64_t pid_namespace(void)
 {
 	struct stat namespace = { 0 };
 
-	stat("/proc/self/ns/pid", &namespace);
+	stat("/proc/thread-self/ns/pid", &namespace);
 	return namespace.st_ino;
 }
 
@@ -44,12 +44,26 @@ static void init_lane(struct lane *lane, struct process *process, int socket)
 	lane->timers.heap = lane->heap;
 }
 
+/* The daemon cannot tell that descriptors did not arrive, and would keep the lane for us. */
+static int check_room_for_socket(const struct process *process)
+{
+	struct control_fds spare = {
+		2, { fd_own_duplicate(process->wake_fd), fd_own_duplicate(process->wake_fd) }
+	};
+	bool room = spare.fds[1] >= 0 || !device_on_wire(&process->state->devices[0]);
+
+	control_fds_release(&spare);
+	return room ? 0 : refuse(EMFILE, "out of file descriptors; raise `ulimit -n`");
+}
+
 static int register_lane(struct process *process, struct lane *lane, struct lane_header *header)
 {
 	struct control_reply reply;
 	struct control_fds received;
-	int error;
+	int error = check_room_for_socket(process);
 
+	if (error)
+		return error;
 	header->pid = getpid();
 	header->pid_namespace = pid_namespace();
 	error = process_call(
@@ -80,7 +94,7 @@ static int build_lane(struct process *process, struct lane **result)
 	lane->file_fd = link_create_inbox(&header);
 	error = lane->file_fd < 0
 			? refuse(-lane->file_fd,
-				 "cannot make a ring for a QP: %s; raise `ulimit -n` or `ulimit -v`",
+				 "cannot make a ring for a QP: %s; raise `ulimit -n`, `-v` or `-f`",
 				 strerror(-lane->file_fd))
 			: register_lane(process, lane, header);
 	if (error) {
@@ -146,7 +160,7 @@ void lanes_quiesce(struct process *process)
 	for (uint32_t i = 0; i < process->lane_count; i++) {
 		lane_lock(process->lanes[i]);
 		link_wait_for_copies(&process->lanes[i]->link);
-		pthread_mutex_unlock(&process->lanes[i]->lock);
+		lane_leave(process->lanes[i], false);
 	}
 }
 

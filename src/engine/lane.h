@@ -60,16 +60,19 @@ void lane_add_qp(struct lane *lane, struct qp_object *qp);
 void lane_remove_qp(struct qp_object *qp);
 void lane_publish_qp(struct qp_object *qp);
 
-/* progress.c. Unlocking sends what has become ready. */
+/* locking.c. Unlocking sends what has become ready. */
 void lane_lock(struct lane *lane);
 /* The same in two steps, for the hot path. */
 void lane_acquire(struct lane *lane);
 void lane_glance_at_clock(struct lane *lane);
 void lane_unlock(struct lane *lane);
-/* Must follow every call into the transport: acts on what the QP now wants. */
-void lane_settle(struct qp_object *qp);
 /* Unlocks without sending. `active` tells the thread that the program has used the lane. */
 void lane_leave(struct lane *lane, bool active);
+void lane_flush_for_exit(struct lane *lane);
+
+/* progress.c */
+/* Must follow every call into the transport: acts on what the QP now wants. */
+void lane_settle(struct qp_object *qp);
 /* Leaves a QP's new requests to the next round. */
 void lane_postpone(struct qp_object *qp);
 /* One round of receiving, timers and sending. Returns whether anything happened. */
@@ -78,7 +81,6 @@ bool lane_progress(struct lane *lane, const struct cq *polled);
 void lane_catch_up(struct lane *lane);
 void lane_transmit(struct lane *lane);
 uint64_t lane_deadline(const struct lane *lane);
-void lane_flush_for_exit(struct lane *lane);
 
 /* callbacks.c */
 extern const struct transport_ops lane_transport_ops;
@@ -107,7 +109,11 @@ bool multicast_deliver(struct lane *lane, unsigned int device, const struct pack
 
 static inline bool lane_trylock(struct lane *lane)
 {
-	return !load_relaxed(&lane->waiters) && !pthread_mutex_trylock(&lane->lock);
+	note_locking();
+	if (!load_relaxed(&lane->waiters) && !pthread_mutex_trylock(&lane->lock))
+		return true;
+	note_unlocked();
+	return false;
 }
 
 static inline struct qp_object *qp_object_of(struct qp *qp)

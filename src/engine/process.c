@@ -148,12 +148,18 @@ static bool blank_if_shared_with_parent(const struct mapping *mapping, void *con
  */
 static void start_child_afresh(void)
 {
+	fd_release_all(); /* first, as reading the mappings takes a descriptor */
 	if (current_process)
 		maps_visit(blank_if_shared_with_parent, NULL);
 	current_process = NULL;
 	pthread_mutex_init(&attach_lock, NULL);
 	source_ports_forget();
-	fd_release_all();
+	thread_forget();
+}
+
+static void watch_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, start_child_afresh);
 }
 
 static void discard(struct process *process)
@@ -178,6 +184,10 @@ static int acquire_resources(struct process *process, struct reason *reason)
 	process->file_fd = memory_file("uroce-objects", sizeof(*process->file));
 	process->wake_fd = fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	process->epoll_fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
+	if (process->file_fd == -EFBIG)
+		return because(
+			reason, EFBIG,
+			"files may not be as large as ours, which are sparse; raise `ulimit -f`");
 	if (process->lease < 0 || process->file_fd < 0 || process->wake_fd < 0 ||
 	    process->epoll_fd < 0)
 		return because(reason, EMFILE, "out of file descriptors; raise `ulimit -n`");
@@ -227,8 +237,6 @@ static int create_process(void)
 		discard(process);
 		return report(error, &reply.reason);
 	}
-	if (!attached_pid)
-		pthread_atfork(NULL, NULL, start_child_afresh);
 	attached_pid = getpid();
 	store_release(&current_process, process);
 	return 0;
@@ -236,17 +244,34 @@ static int create_process(void)
 
 int process_get(struct process **process)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int error = 0;
 
+	pthread_once(&once, watch_for_forks);
 	pthread_mutex_lock(&attach_lock);
 	if (!current_process)
 		error = create_process();
 	else if (load_relaxed(&current_process->state->removed))
-		error = refuse(ENODEV,
-			       "`uroce down` has removed the devices; start the program again");
+		error = refuse(ENODEV, "the devices have gone, " REMOVAL_ADVICE);
 	*process = current_process;
 	pthread_mutex_unlock(&attach_lock);
 	return error;
+}
+
+bool process_has_connections(const struct process *process)
+{
+	for (uint32_t i = 0; i < load_acquire(&process->lane_count); i++) {
+		const struct lane_header *header = process->lanes[i]->link.header;
+
+		for (uint32_t slot = 0; slot < load_acquire(&header->summaries_used); slot++) {
+			const struct qp_summary *qp = &header->summaries[slot];
+
+			if (load_acquire(&qp->qpn) && qp->type == IBV_QPT_RC &&
+			    load_relaxed(&qp->state) == IBV_QPS_RTS)
+				return true;
+		}
+	}
+	return false;
 }
 
 void process_flush(void)

@@ -12,6 +12,8 @@
 #include "device/summary.h"
 
 #define MAX_PROCESS_LANES 32
+#define REMOVAL_ADVICE \
+	"by `uroce down`, a signal to the daemon or the loss of the state directory; start the program again"
 
 struct lane;
 struct object;
@@ -45,6 +47,26 @@ struct process {
 /* NULL until attached, and again in a forked child. */
 extern struct process *current_process;
 
+/* So that a signal handler which calls in again is refused, and does not wait for itself. */
+extern __thread unsigned int locks_held __attribute__((tls_model("initial-exec")));
+
+static inline void note_locking(void)
+{
+	locks_held++;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+static inline void note_unlocked(void)
+{
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	locks_held--;
+}
+
+static inline bool thread_holds_locks(void)
+{
+	return locks_held;
+}
+
 /* Attaches on first use. */
 int process_get(struct process **process);
 /* Logs the reason, if the daemon gives one. `sent` and `received` may be NULL. */
@@ -56,6 +78,9 @@ int process_tell(struct process *process, enum control_op op, uint32_t number, u
 int process_check_daemon(struct process *process);
 /* For callers that need no attachment: one request on a connection of its own. */
 int daemon_call_once(struct control_request *request, const struct control_fds *sent);
+
+/* Whether any RC QP is in RTS. Takes no lock. */
+bool process_has_connections(const struct process *process);
 
 /* Sends what the process still owes its peers, such as ACKs. For when it exits. */
 void process_flush(void);

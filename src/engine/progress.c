@@ -1,53 +1,9 @@
 /* Moves a lane's packets and timers along, and gives its QPs their turns. */
-#include "base/fd.h"
 #include "engine/lane.h"
 
 #define TURNS_PER_ROUND 8 /* on one line */
 #define WIRE_BATCHES 8	  /* that one round receives, and so one ACK covers */
 #define CATCH_UP_ROUNDS 16
-#define EXIT_PATIENCE (50 * MILLISECOND)
-
-void lane_acquire(struct lane *lane)
-{
-	if (likely(!pthread_mutex_trylock(&lane->lock)))
-		return;
-	fetch_add(&lane->waiters, 1);
-	pthread_mutex_lock(&lane->lock);
-	fetch_add(&lane->waiters, -1);
-}
-
-void lane_lock(struct lane *lane)
-{
-	lane_acquire(lane);
-	lane->transport.now = clock_now();
-}
-
-/* Shared memory without faults times nothing finer than an ACK timeout, so a cheap clock does. */
-void lane_glance_at_clock(struct lane *lane)
-{
-	if (lane->link.udp.socket >= 0 || load_relaxed(lane->transport.intercepting))
-		lane->transport.now = clock_now();
-	else
-		lane->transport.now =
-			max_u64(lane->transport.now, clock_read(CLOCK_MONOTONIC_COARSE));
-}
-
-void lane_leave(struct lane *lane, bool active)
-{
-	bool wake = lane->dormant && active;
-
-	store_relaxed(&lane->activity, lane->activity + active);
-	lane->dormant &= !wake;
-	pthread_mutex_unlock(&lane->lock);
-	if (unlikely(wake))
-		eventfd_signal(lane->process->wake_fd);
-}
-
-void lane_unlock(struct lane *lane)
-{
-	lane_transmit(lane);
-	lane_leave(lane, true);
-}
 
 static void queue_requester(struct lane *lane, struct qp_object *object)
 {
@@ -96,7 +52,8 @@ static enum run_result run_requester(struct qp_object *object, uint32_t *packets
 	uint32_t psn = object->qp.requester.next_psn, peer = qpn_lane(object->qp.attr.dest_qp_num);
 	enum run_result result;
 
-	/* A doorbell that finds this set goes no further, so we clear it before we read the queue. */
+	/* A doorbell that finds this set goes no further, so we clear it before we read the queue.
+	 */
 	if (object->postponed) {
 		store_relaxed(&object->postponed, false);
 		full_fence();
@@ -266,29 +223,4 @@ void lane_catch_up(struct lane *lane)
 uint64_t lane_deadline(const struct lane *lane)
 {
 	return min_u64(timers_next(&lane->timers), link_deadline(&lane->link));
-}
-
-void lane_flush_for_exit(struct lane *lane)
-{
-	/* A signal handler may exit while its own thread holds the lock. */
-	struct timespec limit = timespec_from(clock_read(CLOCK_REALTIME) + EXIT_PATIENCE);
-	int busy;
-
-	fetch_add(&lane->waiters, 1);
-	busy = pthread_mutex_timedlock(&lane->lock, &limit);
-	fetch_add(&lane->waiters, -1);
-	if (busy)
-		return;
-	lane->transport.now = clock_now();
-	lane_transmit(lane);
-	/* What a fault holds back is on the path already, and would outlive its sender. */
-	for (uint64_t end = lane->transport.now + EXIT_PATIENCE;
-	     link_deadline(&lane->link) < end;) {
-		clock_sleep(link_deadline(&lane->link) -
-			    min_u64(link_deadline(&lane->link), clock_now()));
-		lane->transport.now = clock_now();
-		link_expire(&lane->link);
-		link_flush(&lane->link);
-	}
-	pthread_mutex_unlock(&lane->lock);
 }

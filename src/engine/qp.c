@@ -11,8 +11,6 @@ static int check_request(const struct qp_request *request)
 	const char *device = request->pd->context->device->name;
 	bool receives = !request->srq;
 
-	if (request->type < IBV_QPT_RC || request->type > IBV_QPT_UD)
-		return -EOPNOTSUPP;
 	if (cap->max_send_wr <= MAX_QUEUE_DEPTH && cap->max_send_sge <= MAX_SGE &&
 	    cap->max_inline_data <= MAX_INLINE_DATA &&
 	    (!receives || (cap->max_recv_wr <= MAX_QUEUE_DEPTH && cap->max_recv_sge <= MAX_SGE)))

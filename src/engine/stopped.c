@@ -17,6 +17,8 @@ static char process_state(pid_t pid)
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 	fd = (int)raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	if (fd == -EMFILE || fd == -ENFILE) /* it may well be stopped, for all that we can see */
+		return 'T';
 	raw_read(fd, status, sizeof(status) - 3);
 	raw_close(fd);
 	end_of_name = strrchr(status, ')');

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/robust.h"
@@ -15,7 +16,7 @@
 #define LINGER (50 * MICROSECOND)
 #define STREAM_LAG (3 * MICROSECOND)
 #define SWEEP_INTERVAL (500 * MILLISECOND)
-#define RECONNECT_INTERVAL (100 * MILLISECOND)
+#define CHECK_INTERVAL (100 * MILLISECOND) /* for a new daemon, or for the program's end */
 
 struct thread {
 	struct process *process;
@@ -25,6 +26,34 @@ struct thread {
 	bool program_active;
 	int control;
 };
+
+static bool main_thread_left;
+
+void thread_forget(void)
+{
+	main_thread_left = false;
+}
+
+void thread_end_with_program(void)
+{
+	struct process *process;
+
+	store_release(&main_thread_left, true);
+	full_fence();
+	process = load_acquire(&current_process);
+	if (process)
+		eventfd_signal(process->wake_fd);
+}
+
+/* The directory has two links, and one for each thread. A main thread that has left still counts.
+ */
+static bool is_last_thread(void)
+{
+	struct stat tasks;
+
+	return load_acquire(&main_thread_left) && !stat("/proc/self/task", &tasks) &&
+	       tasks.st_nlink <= 2 + 2;
+}
 
 /* A short slice lets the scheduler put the thread ahead of a program that spins. */
 static void ask_for_short_slices(void)
@@ -56,10 +85,11 @@ static void look_at_program(struct thread *thread, uint64_t now)
 		thread->program_active |=
 			activity != lane->activity_seen || polls != lane->polls_seen;
 		/* If the lock is taken, one poll is lasting long. */
-		if (polls == lane->polls_seen && load_relaxed(&lane->attended) && lane_trylock(lane)) {
+		if (polls == lane->polls_seen && load_relaxed(&lane->attended) &&
+		    lane_trylock(lane)) {
 			lane->transport.now = clock_now();
 			lane_release(lane);
-			pthread_mutex_unlock(&lane->lock);
+			lane_leave(lane, false);
 		}
 		lane->polls_seen = polls;
 		lane->activity_seen = activity;
@@ -88,7 +118,7 @@ static bool serve_lanes(struct thread *thread)
 		worked |= lane_progress(lane, NULL);
 		chasing |= lane->last_batch > 1 && !lane->backlogged &&
 			   !link_inbox_waiting(&lane->link);
-		pthread_mutex_unlock(&lane->lock);
+		lane_leave(lane, false);
 	}
 	if (chasing)
 		fall_behind();
@@ -102,7 +132,7 @@ static void sweep(struct thread *thread, uint64_t now)
 	for (uint32_t i = 0; i < thread->lanes; i++) {
 		lane_lock(thread->process->lanes[i]);
 		again |= link_sweep(&thread->process->lanes[i]->link);
-		pthread_mutex_unlock(&thread->process->lanes[i]->lock);
+		lane_leave(thread->process->lanes[i], false);
 	}
 	thread->next_sweep = again ? now + SWEEP_INTERVAL : NEVER;
 }
@@ -126,7 +156,7 @@ static uint64_t leave_lane(struct thread *thread, struct lane *lane, uint64_t no
 		if (link_inbox_waiting(&lane->link))
 			deadline = now;
 	}
-	pthread_mutex_unlock(&lane->lock);
+	lane_leave(lane, false);
 	return deadline;
 }
 
@@ -139,8 +169,9 @@ static void wait_for_work(struct thread *thread, uint64_t now)
 	uint64_t deadline = thread->next_sweep, count;
 	struct timespec timeout;
 
-	if (thread->control < 0 && !load_relaxed(&process->state->removed))
-		deadline = min_u64(deadline, now + RECONNECT_INTERVAL);
+	if ((thread->control < 0 && !load_relaxed(&process->state->removed)) ||
+	    load_acquire(&main_thread_left))
+		deadline = min_u64(deadline, now + CHECK_INTERVAL);
 	for (uint32_t i = 0; i < thread->lanes; i++)
 		deadline = min_u64(deadline, leave_lane(thread, process->lanes[i], now));
 	timeout = timespec_from(deadline - min_u64(deadline, now));
@@ -169,7 +200,7 @@ static void keep_house(struct thread *thread, uint64_t now, uint64_t *next_daemo
 		sweep(thread, now);
 	if (now >= *next_daemon_check) {
 		thread->control = process_check_daemon(process);
-		*next_daemon_check = now + RECONNECT_INTERVAL;
+		*next_daemon_check = now + CHECK_INTERVAL;
 	}
 }
 
@@ -181,7 +212,8 @@ static void *run(void *argument)
 	prctl(PR_SET_NAME, "uroce");
 	prctl(PR_SET_TIMERSLACK, 5 * MICROSECOND);
 	ask_for_short_slices();
-	for (;;) {
+	/* When the last thread returns, libc ends the process as usual. */
+	while (!is_last_thread()) {
 		uint64_t now = clock_now();
 		bool worked;
 

@@ -4,3 +4,7 @@
 #include "engine/process.h"
 
 int thread_start(struct process *process, struct reason *reason);
+/* The main thread is leaving, and ours must not keep the process alive after the others. */
+void thread_end_with_program(void);
+/* For a forked child. */
+void thread_forget(void);

@@ -205,8 +205,7 @@ int frame_read(struct frame_reader *reader, struct received_frame *frame)
 		const struct frame_header *header = header_at(reader->ring, reader->tail);
 		uint8_t flags = header->flags;
 
-		/* A short frame is often followed at once by another, such as a reply by its ACK.
-		 */
+		/* A short frame often has another right behind, as a reply has its ACK. */
 		__builtin_prefetch(header_at(reader->ring, reader->tail + LINE));
 		frame->size = bytes_to_end(reader->tail);
 		if (likely(!(flags & FLAG_WRAP)))

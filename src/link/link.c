@@ -116,8 +116,8 @@ int link_serialize(const struct packet *packet, struct gather *payload, uint8_t 
 {
 	uint8_t *body = out + packet_encode_headers(packet, out);
 
-	memset(body + packet->length, 0,
-	       4); /* the padding; the ICRC's place has room for the rest */
+	/* This is the padding. What is too much of it falls on the ICRC's place. */
+	memset(body + packet->length, 0, 4);
 	return gather_read(payload, body, packet->length);
 }
 
@@ -157,8 +157,7 @@ static int emit_to_lane(struct link *link, const struct shipment *shipment, uint
 
 	if (likely(shipment->corruption == NO_CORRUPTION))
 		return shm_send(link, lane, &envelope, shipment->frame, shipment->payload);
-	/* Frames have no ICRC, so a damaged packet travels as on the wire, to meet the real check.
-	 */
+	/* Frames have no ICRC, so a damaged packet travels as on the wire, to be checked. */
 	flow = *envelope.flow;
 	flow.source_port = 0;
 	envelope.kind = FRAME_DATAGRAM;
@@ -178,8 +177,7 @@ static int emit_locally(struct link *link, const struct shipment *shipment)
 	link_count_sent(link, shipment);
 	if (likely(!error) || !load_relaxed(&link->state->devices[device].active))
 		return 0;
-	/* Nobody is there to count its arrival, or they have stopped reading, as at a full socket.
-	 */
+	/* Nobody is there to count its arrival, or they no longer read, as at a full socket. */
 	if (error == -ENOENT)
 		link_count_traffic(link_counters(link, device), NULL, shipment->member, true,
 				   frame->span, packet_wire_size(frame, &shipment->path->flow));
@@ -254,7 +252,8 @@ static COLD void explain_discard(const struct device *device, const struct path 
 
 static bool member_is_dead(const struct device *device, unsigned int member)
 {
-	return unlikely(load_relaxed(&device->members[member].disabled)) && device->form != FORM_KERNEL_BOND;
+	return unlikely(load_relaxed(&device->members[member].disabled)) &&
+	       device->form != FORM_KERNEL_BOND;
 }
 
 int link_send(struct link *link, struct sender *sender, struct path *path,

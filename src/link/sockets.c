@@ -107,7 +107,7 @@ static void configure_for_sending(int fd, bool ipv4)
 	socket_set(fd, SOL_IPV6, IPV6_FLOWINFO_SEND, 1);
 }
 
-static int bind_port(int fd, bool ipv4, uint16_t port)
+int socket_bind_port(int fd, bool ipv4, uint16_t port)
 {
 	union ip_address address = { .v4 = { .sin_family = ipv4 ? AF_INET : AF_INET6,
 					     .sin_port = htobe16(port) } };
@@ -126,7 +126,7 @@ static int open_source_port(struct source_port *entry, bool ipv4, uint16_t wante
 		return fd;
 	configure_for_sending(fd, ipv4);
 	/* Another program may have the port; any other in the range does nearly as well. */
-	for (int tries = 0; (error = bind_port(fd, ipv4, port)) == -EADDRINUSE && tries < 64;
+	for (int tries = 0; (error = socket_bind_port(fd, ipv4, port)) == -EADDRINUSE && tries < 64;
 	     tries++)
 		port = flow_label_to_port((port + 1) & 0x3fff);
 	if (error) {

@@ -86,8 +86,8 @@ static bool find_device(const struct state *state, const struct arrival *arrival
 		if (member < 0 || !(gid_is_multicast(&arrival->flow.dgid) ||
 				    device_find_gid(device, &arrival->flow.dgid) >= 0))
 			continue;
-		if (device->form ==
-		    FORM_KERNEL_BOND) /* the kernel hides it; this is the likely one */
+		/* The kernel hides the member of its own bond, so we take the likely one. */
+		if (device->form == FORM_KERNEL_BOND)
 			member = (int)bond_active_member(device, bond_hash(device, &arrival->flow));
 		*envelope = (struct envelope){ FRAME_PACKETS, device_index(state, device), member,
 					       &arrival->flow };

@@ -253,8 +253,7 @@ int udp_send(struct link *link, const struct shipment *shipment)
 	}
 	for (uint32_t i = 0; i < frame->span; i += added) {
 		packet_slice(frame, i, &packet);
-		/* The frame's last packet may differ from the others, so it ends a run or is one.
-		 */
+		/* The last packet may differ from the others, so it is no part of their run. */
 		added = starts_run(&packet, shipment) ? add_run(link, &packet, shipment->payload,
 								max_u64(frame->span - i - 1, 1))
 						      : add_packet(link, &packet, shipment);

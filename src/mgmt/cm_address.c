@@ -82,7 +82,7 @@ static int find_local(const struct cm *cm, const union ibv_gid *address, union i
 	return gid_is_zero(gid) ? -ENODEV : device;
 }
 
-int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address, struct reason *reason)
+int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address)
 {
 	union ibv_gid gid = gid_from_sockaddr(address), sgid = { 0 };
 	int device = -1, error;
@@ -114,12 +114,12 @@ int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address, st
 	return 0;
 }
 
-int cm_listen(struct cm *cm, struct cm_id *id, uint32_t backlog, struct reason *reason)
+int cm_listen(struct cm *cm, struct cm_id *id, uint32_t backlog)
 {
 	int error = 0;
 
 	if (id->state == CM_IDLE)
-		error = cm_bind(cm, id, &(union ip_address){ .any.sa_family = AF_INET }, reason);
+		error = cm_bind(cm, id, &(union ip_address){ .any.sa_family = AF_INET });
 	if (error || id->state != CM_ADDRESS_BOUND)
 		return error ? error : -EINVAL;
 	error = check_port(cm, id, sockaddr_port(&id->source), false);
@@ -229,7 +229,7 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 	int device, error = is_ip(destination) ? 0 : -EINVAL;
 
 	if (!error && id->state == CM_IDLE)
-		error = cm_bind(cm, id, source->any.sa_family ? source : &any, reason);
+		error = cm_bind(cm, id, source->any.sa_family ? source : &any);
 	if (error || id->state != CM_ADDRESS_BOUND ||
 	    id->source.any.sa_family != destination->any.sa_family)
 		return error ? error : -EINVAL;

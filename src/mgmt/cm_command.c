@@ -74,7 +74,7 @@ static int bind_ip(struct call *call)
 {
 	union ip_address address = address_of(&call->in->bind_ip.addr);
 
-	return cm_bind(call->cm, call->id, &address, call->reason);
+	return cm_bind(call->cm, call->id, &address);
 }
 
 static int resolve_ip(struct call *call)
@@ -129,7 +129,7 @@ static int connect_id(struct call *call)
 
 static int listen_id(struct call *call)
 {
-	return cm_listen(call->cm, call->id, call->in->listen.backlog, call->reason);
+	return cm_listen(call->cm, call->id, call->in->listen.backlog);
 }
 
 static int accept_id(struct call *call)

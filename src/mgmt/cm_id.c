@@ -168,8 +168,7 @@ struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_ev
 				     int status)
 {
 	static struct rdma_ucm_event_resp waste;
-	/* librdmacm learns of a request through its listener, and names the new identifier later.
-	 */
+	/* librdmacm learns of a request through its listener, and names the identifier later. */
 	uint64_t uid = type == EVENT_CONNECT_REQUEST ? id->parent->uid : id->uid;
 	struct cm_event *event = id->channel && (uid || type == EVENT_CONNECT_REQUEST)
 					 ? calloc(1, sizeof(*event))

@@ -64,9 +64,8 @@ struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_ev
 int cm_take_event(struct cm *cm, struct cm_channel *channel, struct rdma_ucm_event_resp *event);
 
 /* cm_address.c */
-int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address,
-	    struct reason *reason);
-int cm_listen(struct cm *cm, struct cm_id *id, uint32_t backlog, struct reason *reason);
+int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address);
+int cm_listen(struct cm *cm, struct cm_id *id, uint32_t backlog);
 int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *source,
 		       const union ip_address *destination, struct reason *reason);
 int cm_resolve_route(struct cm *cm, struct cm_id *id);

@@ -102,8 +102,7 @@ static void give_private_data(struct rdma_ucm_event_resp *event, const struct cm
 	}
 }
 
-/* Takes from a request or a reply what both have. The peer's depths are ours the other way round.
- */
+/* Takes from a request or a reply what both have. The peer's depths are ours, swapped. */
 static void learn_peer(struct cm *cm, struct cm_id *id, const struct cm_message *message,
 		       enum cm_event_type type)
 {

@@ -278,7 +278,8 @@ static void put_total(struct exchange *exchange, const char *name, uint64_t tota
 
 int answer_summary(struct exchange *exchange)
 {
-	const uint64_t *current = exchange->device->usage.current;
+	const struct state *state = exchange->nldev->state;
+	unsigned int device = device_index(state, exchange->device);
 	const struct cm *cm = exchange->nldev->cm;
 	uint64_t cm_ids = 0;
 	struct nlattr *table;
@@ -287,13 +288,13 @@ int answer_summary(struct exchange *exchange)
 		cm_ids += shows_cm_id(exchange, cm->ids[handle]);
 	message_begin(exchange);
 	table = nest_begin(exchange, RDMA_NLDEV_ATTR_RES_SUMMARY);
-	put_total(exchange, "pd", current[RESOURCE_PD]);
-	put_total(exchange, "cq", current[RESOURCE_CQ]);
-	put_total(exchange, "qp", current[RESOURCE_QP]);
+	put_total(exchange, "pd", usage_current(state, device, RESOURCE_PD));
+	put_total(exchange, "cq", usage_current(state, device, RESOURCE_CQ));
+	put_total(exchange, "qp", usage_current(state, device, RESOURCE_QP));
 	put_total(exchange, "cm_id", cm_ids);
-	put_total(exchange, "mr", current[RESOURCE_MR]);
+	put_total(exchange, "mr", usage_current(state, device, RESOURCE_MR));
 	put_total(exchange, "ctx", visit_objects(exchange, OBJECT_CONTEXT, NULL));
-	put_total(exchange, "srq", current[RESOURCE_SRQ]);
+	put_total(exchange, "srq", usage_current(state, device, RESOURCE_SRQ));
 	nest_end(exchange, table);
 	message_send(exchange);
 	return 0;

@@ -26,11 +26,16 @@ __attribute__((constructor)) static void find_lease(void)
 	lease_inode = *text ? strtoull(text + 1, NULL, 10) : 0;
 }
 
-static bool is_lease(int fd)
+static COLD bool lease_is_still_open(void)
 {
 	struct stat status = { 0 };
 
-	return fd == lease && !raw_syscall(SYS_fstat, fd, &status) && status.st_ino == lease_inode;
+	return !raw_syscall(SYS_fstat, lease, &status) && status.st_ino == lease_inode;
+}
+
+static bool is_lease(int fd)
+{
+	return fd == lease && lease_is_still_open();
 }
 
 WRAP(int, close, (int fd))

@@ -26,8 +26,7 @@ static NOINLINE ssize_t write_file(int fd, const void *buffer, size_t length)
 }
 
 /* A negative `offset` is the descriptor's own. */
-static NOINLINE ssize_t read_file(int fd, void *buffer, size_t length,
-						   off_t offset)
+static NOINLINE ssize_t read_file(int fd, void *buffer, size_t length, off_t offset)
 {
 	struct file *file = file_get(fd);
 	volatile ssize_t result = NOT_HANDLED;
@@ -45,9 +44,11 @@ static NOINLINE ssize_t read_file(int fd, void *buffer, size_t length,
 WRAP(ssize_t, write, (int fd, const void *buffer, size_t length))
 {
 	struct file *file = file_peek(fd);
-	ssize_t result = NOT_HANDLED;
+	ssize_t result;
 
-	if (file && !uverbs_try_doorbell(file, buffer, length, &result))
+	if (!file)
+		return NEXT(write)(fd, buffer, length);
+	if (!uverbs_try_doorbell(file, buffer, length, &result))
 		result = write_file(fd, buffer, length);
 	return result == NOT_HANDLED ? NEXT(write)(fd, buffer, length) : to_libc(result);
 }

@@ -108,11 +108,17 @@ static int stat_at(int fd, const char *path, struct stat *status, int flags)
 	return (int)to_libc(error);
 }
 
-static bool concerns_us(int fd, const char *path)
+static NOINLINE bool is_redirected(const char *path)
 {
 	char buffer[PATH_MAX];
 
-	return path && *path ? path_redirect(path, buffer) != path : file_peek(fd) != NULL;
+	return path_redirect(path, buffer) != path;
+}
+
+static inline bool concerns_us(int fd, const char *path)
+{
+	return path && *path ? path_may_be_ours(path) && is_redirected(path)
+			     : file_peek(fd) != NULL;
 }
 
 /* glibc 2.33 hid its __xstat forms from dlsym(), though older programs still call them. */

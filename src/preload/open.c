@@ -46,13 +46,21 @@ static const char *redirect_for_opening(const char *path, char buffer[PATH_MAX])
 	return path_redirect(path, buffer);
 }
 
+static inline bool is_foreign(const char *path)
+{
+	return likely(!path_may_be_ours(path) && !path_may_be_counter(path));
+}
+
 /* `call` opens `real`. */
 #define OPEN(call)                                         \
 	do {                                               \
-		dev_t number = path_device_number(path);   \
+		const char *real = path;                   \
 		char buffer[PATH_MAX];                     \
-		const char *real;                          \
-		if (unlikely(number))                      \
+		dev_t number;                              \
+		if (is_foreign(path))                      \
+			return call;                       \
+		number = path_device_number(path);         \
+		if (number)                                \
 			return open_device(number, flags); \
 		real = redirect_for_opening(path, buffer); \
 		return follow_counter(path, call);         \
@@ -89,6 +97,8 @@ static const char *redirect_for_opening(const char *path, char buffer[PATH_MAX])
 	WRAP(FILE *, fopen##bits, (const char *path, const char *mode))                            \
 	{                                                                                          \
 		char buffer[PATH_MAX];                                                             \
+		if (is_foreign(path))                                                              \
+			return NEXT(fopen##bits)(path, mode);                                      \
 		return follow_stream(path,                                                         \
 				     NEXT(fopen##bits)(redirect_for_opening(path, buffer), mode)); \
 	}

@@ -11,6 +11,7 @@
 #include "sysfs/layout.h"
 
 #define DEVICE_DIRECTORY "/dev/infiniband"
+#define COUNTERS "counters" /* how both directories' names end */
 
 static char root[PATH_MAX];
 
@@ -50,13 +51,12 @@ static bool is_ours(const char *path)
 					     "/sys/class/infiniband_mad",
 					     "/sys/class/misc/rdma_cm" };
 
-	if (likely(!path || path[0] != '/' || (path[1] != 's' && path[1] != 'd')))
+	if (!path_may_be_ours(path))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
 		if (is_within(path, trees[i]))
 			return true;
-	/* Our copy of this directory links to the real one's entries, and lists ours beside them.
-	 */
+	/* Our copy of this directory links to the real one's entries, and adds ours. */
 	return !strcmp(path, "/sys/class") || !strcmp(path, "/sys/class/");
 }
 
@@ -119,18 +119,29 @@ bool path_is_lifespan(const char *path)
 	return unlikely(is_ours(path)) && !strcmp(strrchr(path, '/'), "/lifespan");
 }
 
+bool path_may_be_counter(const char *path)
+{
+	const char *slash = path ? strrchr(path, '/') : NULL;
+	const size_t length = strlen(COUNTERS);
+
+	if (!slash)
+		return path && strchr(path, '_') && !strchr(path, '.') &&
+		       sysfs_is_counter_name(path);
+	while (slash > path && slash[-1] == '/')
+		slash--;
+	return (size_t)(slash - path) >= length && !memcmp(slash - length, COUNTERS, length);
+}
+
 bool path_is_counter(const char *path, int fd)
 {
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-	char link[32], real[PATH_MAX];
+	const char *slash = strrchr(path, '/');
+	char link[48], real[PATH_MAX];
 	long length;
 
-	/* The path may be relative to one of our directories, so the name is all that it shows. */
-	if (likely(!strchr(name, '_') || strchr(name, '.') ||
-		   (slash && !strstr(path, "counters/"))) ||
-	    !sysfs_is_counter_name(name) || !*state_directory())
+	if (!path_may_be_counter(path) || !sysfs_is_counter_name(slash ? slash + 1 : path) ||
+	    !*state_directory())
 		return false;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
 	length = raw_syscall(SYS_readlinkat, AT_FDCWD, link, real, sizeof(real) - 1);
 	real[length < 0 ? 0 : length] = '\0';
 	return is_within(real, root);

@@ -1,54 +1,9 @@
-/* Signals and the end of the process. */
-#include <pthread.h>
+/* What happens to the process as a whole: its end, its next program, and its locked memory. */
+#include <stdarg.h>
+#include <sys/mman.h>
 
-#include "base/guard.h"
 #include "preload/wrap.h"
 #include "uapi/uapi.h"
-
-WRAP(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
-{
-	if (likely(!guard_owns_signal(number)))
-		return NEXT(sigaction)(number, action, old);
-	guard_sigaction(number, action, old);
-	return 0;
-}
-
-static void install_guard(void)
-{
-	guard_install(NEXT(sigaction));
-}
-
-void preload_install_guard(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, install_guard);
-}
-
-#define WRAP_SIGNAL(name, flags)                                                                   \
-	WRAP(sighandler_t, name, (int number, sighandler_t handler))                               \
-	{                                                                                          \
-		struct sigaction old;                                                              \
-		if (likely(!guard_owns_signal(number)))                                            \
-			return NEXT(name)(number, handler);                                        \
-		guard_sigaction(number,                                                            \
-				&(struct sigaction){ .sa_handler = handler, .sa_flags = (flags) }, \
-				&old);                                                             \
-		return old.sa_handler;                                                             \
-	}
-
-WRAP_SIGNAL(signal, SA_RESTART)
-WRAP_SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
-
-#define WRAP_MASK(name)                                                \
-	WRAP(int, name, (int how, const sigset_t *set, sigset_t *old)) \
-	{                                                              \
-		guard_mask_changed();                                  \
-		return NEXT(name)(how, set, old);                      \
-	}
-
-WRAP_MASK(sigprocmask)
-WRAP_MASK(pthread_sigmask)
 
 /* An adapter would have acknowledged whatever the program has seen arrive. */
 #define WRAP_EXIT(name)                \
@@ -60,8 +15,69 @@ WRAP_MASK(pthread_sigmask)
 
 WRAP_EXIT(_exit)
 WRAP_EXIT(_Exit)
+WRAP_EXIT(quick_exit)
 
 __attribute__((destructor)) static void at_exit(void)
 {
 	uapi_exit();
+}
+
+#define WRAP_EXEC(name, parameters, arguments) \
+	WRAP(int, name, parameters)            \
+	{                                      \
+		uapi_flush();                  \
+		return NEXT(name) arguments;   \
+	}
+
+WRAP_EXEC(execve, (const char *path, char **argv, char **envp), (path, argv, envp))
+WRAP_EXEC(execv, (const char *path, char **argv), (path, argv))
+WRAP_EXEC(execvp, (const char *file, char **argv), (file, argv))
+WRAP_EXEC(execvpe, (const char *file, char **argv, char **envp), (file, argv, envp))
+WRAP_EXEC(fexecve, (int fd, char **argv, char **envp), (fd, argv, envp))
+
+/* Reads a list up to its NULL, into `argv` if there is one. Returns how many that takes. */
+static size_t read_list(char *first, va_list *rest, char **argv)
+{
+	size_t count = 0;
+
+	for (char *argument = first;; argument = va_arg(*rest, char *)) {
+		if (argv)
+			argv[count] = argument;
+		count++;
+		if (!argument)
+			return count;
+	}
+}
+
+/* `call` executes `argv`, which is on the stack, as a child of vfork() may not allocate. */
+#define WRAP_EXEC_LIST(name, call)                            \
+	WRAP(int, name, (const char *path, char *first, ...)) \
+	{                                                     \
+		va_list rest;                                 \
+		va_start(rest, first);                        \
+		char *argv[read_list(first, &rest, NULL)];    \
+		va_end(rest);                                 \
+		va_start(rest, first);                        \
+		read_list(first, &rest, argv);                \
+		int result = call;                            \
+		va_end(rest);                                 \
+		return result;                                \
+	}
+
+WRAP_EXEC_LIST(execl, wrap_execv(path, argv))
+WRAP_EXEC_LIST(execlp, wrap_execvp(path, argv))
+WRAP_EXEC_LIST(execle, wrap_execve(path, argv, va_arg(rest, char **)))
+
+WRAP(void, pthread_exit, (void *result))
+{
+	if (gettid() == getpid())
+		uapi_main_thread_leaves();
+	NEXT(pthread_exit)(result);
+}
+
+/* Our tables are sparse, and locking them outright would fill in gigabytes. */
+WRAP(int, mlockall, (int flags))
+{
+	return NEXT(mlockall)(flags & MCL_CURRENT && uapi_is_in_use() ? flags | MCL_ONFAULT
+								      : flags);
 }

@@ -31,7 +31,7 @@ void report_keep(struct report *report, const char *name)
 	size_t length = strlen(name), kept = 0;
 
 	for_each_reading(reading, report) {
-		if (!strncmp(reading->name, name, length) &&
+		if (!strncasecmp(reading->name, name, length) &&
 		    (!reading->name[length] || reading->name[length] == '/'))
 			report->readings[kept++] = *reading;
 		else

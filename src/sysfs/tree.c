@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "sysfs/layout.h"
 #include "wire/bytes.h"
@@ -47,14 +48,6 @@ static struct folder port_folder(struct sysfs *sysfs, unsigned int device, const
 			 sysfs->state->devices[device].name, below);
 }
 
-static void make_parents(int directory, char *path)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		mkdirat(directory, path, 0755);
-	}
-}
-
 static int open_in(const struct folder *folder, const char *name, int flags)
 {
 	int directory = folder->sysfs->directory;
@@ -65,7 +58,7 @@ static int open_in(const struct folder *folder, const char *name, int flags)
 	fd = openat(directory, path, flags | O_CLOEXEC, 0644);
 	if (fd >= 0 || errno != ENOENT || !(flags & O_CREAT))
 		return fd;
-	make_parents(directory, path);
+	make_parent_directories(directory, path);
 	return openat(directory, path, flags | O_CLOEXEC, 0644);
 }
 
@@ -138,7 +131,7 @@ static void put_interfaces(struct sysfs *sysfs, const struct device *device)
 	copy_string(sysfs->ports[device_index(sysfs->state, device)].netdev, IF_NAMESIZE, name);
 	snprintf(path, sizeof(path), "%s%s", net.path, name);
 	snprintf(target, sizeof(target), "/sys/class/net/%s", name);
-	make_parents(sysfs->directory, path);
+	make_parent_directories(sysfs->directory, path);
 	note(sysfs, symlinkat(target, sysfs->directory, path) && errno != EEXIST);
 }
 

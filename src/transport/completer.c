@@ -172,7 +172,8 @@ bool completer_receive(struct qp *qp, const struct packet *packet)
 	if (distance < 0 || !is_outstanding(qp) || !psn_before(psn, requester->new_psn))
 		return distance >= 0 || distance + packet->span <= 0;
 	if (unlikely(load_relaxed(qp->transport->intercepting)) && made_bad_by_fault(qp, psn)) {
-		fail_bad_response(qp);
+		fail(qp, IBV_WC_BAD_RESP_ERR, COUNTER_BAD_RESP_ERR,
+		     "whose response was spoilt by " INJECTED_FAULT);
 	} else if (packet->opcode != OP_ACKNOWLEDGE) {
 		if (!acknowledge(qp, psn))
 			return true;

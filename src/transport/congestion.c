@@ -20,8 +20,7 @@ void congestion_init(struct congestion *congestion)
 
 void congestion_on_loss(struct congestion *congestion, uint32_t in_flight)
 {
-	/* A QP with little to send says little about the path, so the flight sets no tight bound.
-	 */
+	/* A QP with little to send says little about the path, so the bound is loose. */
 	uint32_t bound = max_u64(2ULL * in_flight, 8ULL * MIN_WINDOW);
 
 	congestion->window = max_u64(min_u64(congestion->window, bound) / 2, MIN_WINDOW);

@@ -84,8 +84,7 @@ void recovery_on_send(struct qp *qp, const struct packet *frame, uint32_t end_ps
 	struct requester *requester = &qp->requester;
 	uint64_t now = qp->transport->now;
 
-	/* An ACK for a packet that was sent twice could be for either, so only new ones are timed.
-	 */
+	/* An ACK for a packet sent twice could be for either, so only new ones are timed. */
 	if (!requester->sample_start && frame->ack_request &&
 	    psn_before(requester->new_psn, end_psn)) {
 		requester->sample_start = now;

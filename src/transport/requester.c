@@ -214,7 +214,8 @@ static COLD void offer_to_faults(struct qp *qp, struct rxe_send_wqe *wqe)
 	fault = qp_inject(qp, (FATAL_FAULTS & ~SRQ_FAULTS) | FAULT_BIT(FAULT_MEMORY), DIRECTION_TX,
 			  wqe_kind(wqe)->opcode, &path->flow.dgid);
 	if (fault.kind == FAULT_MEMORY)
-		wqe_refuse_access(qp, wqe, NULL, -EFAULT);
+		wqe_refuse(qp, wqe, IBV_WC_LOC_PROT_ERR, COUNTER_LOCAL_PROTECTION_ERR,
+			   "refused by " INJECTED_FAULT);
 	else if (fault.kind != FAULT_NONE)
 		qp_strike(qp, fault.kind, false);
 }
@@ -271,8 +272,7 @@ static uint32_t find_room(struct qp *qp, const struct turn *turn, enum run_resul
 		return 0;
 	room = min_u64(qp_room(qp, turn->path, turn->dest_qpn, result),
 		       qp->congestion.window - in_flight);
-	/* A frame may overshoot the shared window, or it would be dealt out in ever smaller bits.
-	 */
+	/* A frame may overshoot the shared window, or that would be dealt out in crumbs. */
 	return qp->windowed ? min_u64(room, qp->requester.read_chunk) : room;
 }
 

@@ -120,7 +120,7 @@ static struct refusal refusal_for(struct qp *qp, const struct packet *packet,
 	struct refusal refusal = { .syndrome = fault.syndrome,
 				   .counter = NAMED_COUNTERS,
 				   .status = IBV_WC_REM_INV_REQ_ERR,
-				   .cause = "refused by an injected fault" };
+				   .cause = "refused by " INJECTED_FAULT };
 	enum operation operation = opcode_operation(packet->opcode);
 
 	if (fault.kind == FAULT_RNR) {

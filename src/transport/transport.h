@@ -13,7 +13,8 @@
 #include "transport/congestion.h"
 #include "transport/queues.h"
 
-#define TURN_PACKETS 128 /* that one QP sends before the next has its turn */
+#define INJECTED_FAULT "an injected fault" /* in a cause, which then needs no other advice */
+#define TURN_PACKETS 128		   /* that one QP sends before the next has its turn */
 
 struct qp;
 

@@ -182,7 +182,11 @@ static bool complete_oldest(struct qp *qp, enum ibv_wc_status status)
 		return true;
 	}
 	return qp_complete(qp, qp->send_cq,
-			   &(struct ib_uverbs_wc){ .wr_id = wr_id, .status = status, .opcode = kind->wc_opcode, .byte_len = length }, false);
+			   &(struct ib_uverbs_wc){ .wr_id = wr_id,
+						   .status = status,
+						   .opcode = kind->wc_opcode,
+						   .byte_len = length },
+			   false);
 }
 
 void wqe_flush(struct qp *qp)

@@ -63,8 +63,7 @@ static int start_poll(struct ibv_cq_ex *ibv_cq, struct ibv_poll_cq_attr *attr)
 	return error;
 }
 
-/* Older providers, on finding no next entry, unlock and then skip one. They never find none here.
- */
+/* Older providers, on finding no next entry, unlock and then skip one. So we look first. */
 static int next_poll(struct ibv_cq_ex *ibv_cq)
 {
 	struct cq_object *cq = find(ibv_cq, ibv_cq->handle, OBJECT_CQ);
@@ -115,8 +114,7 @@ struct patch {
 	int fd;
 };
 
-/* A user handle is libibverbs' object, but a program that writes commands itself may put anything.
- */
+/* A user handle is libibverbs' object, but a program that writes commands may put anything. */
 static struct ibv_cq_ex *provider_cq(const struct object *cq, int fd)
 {
 	struct ibv_cq_ex *ibv_cq = u64_to_pointer(cq->user_handle);

@@ -122,8 +122,3 @@ int counter_file_follow(int fd)
 
 	return error ? error : file_track(fd, file_create(&ops, sizeof(struct file), NULL));
 }
-
-void uapi_flush(void)
-{
-	process_flush();
-}

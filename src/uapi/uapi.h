@@ -16,8 +16,11 @@ int counter_files_refresh(void);
 /* The same for a counter file that was just opened, and for later reads of it. */
 int counter_file_follow(int fd);
 
-/* Explains, at exit, why libibverbs listed no device. */
+/* These let uapi_exit() explain why libibverbs listed no device. */
 void uverbs_note_discovery(void);
+void uverbs_note_opening(void);
 void uapi_exit(void);
 /* Before the process ends without running its destructors. */
 void uapi_flush(void);
+void uapi_main_thread_leaves(void);
+bool uapi_is_in_use(void);

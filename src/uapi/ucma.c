@@ -7,6 +7,7 @@
 
 #include <rdma/rdma_user_cm.h>
 #include <sys/sysmacros.h>
+#include <sys/timerfd.h>
 
 #include "base/guard.h"
 #include "engine/datapath.h"
@@ -14,10 +15,12 @@
 #include "uapi/uapi.h"
 
 #define MAX_OPTION_SIZE 128
+#define RECHECK_INTERVAL (100 * MILLISECOND)
 
 struct ucma_file {
 	struct file file;
 	uint32_t channel;
+	bool event_due; /* a command has yet to be answered by one */
 };
 
 struct command {
@@ -25,6 +28,7 @@ struct command {
 	union {
 		uint64_t response;
 		struct rdma_ucm_create_id create_id;
+		struct rdma_ucm_accept accept;
 		struct rdma_ucm_set_option set_option;
 		struct rdma_ucm_migrate_id migrate_id;
 	};
@@ -74,6 +78,54 @@ static int forward(struct ucma_file *ucma, struct control_request *request)
 			  min_u64(reply.length, command->header.out));
 }
 
+static bool is_answered_by_event(const struct command *command)
+{
+	switch (command->header.cmd) {
+	case RDMA_USER_CM_CMD_ACCEPT: /* without parameters, it is a client's last word */
+		return command->accept.conn_param.valid;
+	case RDMA_USER_CM_CMD_RESOLVE_IP:
+	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
+	case RDMA_USER_CM_CMD_RESOLVE_ROUTE:
+	case RDMA_USER_CM_CMD_CONNECT:
+	case RDMA_USER_CM_CMD_DISCONNECT:
+	case RDMA_USER_CM_CMD_JOIN_IP_MCAST:
+	case RDMA_USER_CM_CMD_JOIN_MCAST:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool blocks(int fd)
+{
+	return !(raw_syscall(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
+}
+
+static void release_timer(void *timer)
+{
+	fd_release(timer);
+}
+
+/*
+ * The channel has died with the daemon. A thread that only watches over connections would take an
+ * error as the program's end, so it waits for as long as they last.
+ */
+static int outwait_connections(struct ucma_file *ucma)
+{
+	const struct timespec interval = timespec_from(RECHECK_INTERVAL);
+	int timer = fd_own(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+	volatile int error = -EIO;
+	uint64_t ticks;
+
+	pthread_cleanup_push(release_timer, &timer);
+	if (!timerfd_settime(timer, 0, &(struct itimerspec){ interval, interval }, NULL))
+		while (error == -EIO && !load_relaxed(&ucma->event_due) &&
+		       process_has_connections(ucma->file.process))
+			error = read(timer, &ticks, sizeof(ticks)) < 0 ? -errno : -EIO;
+	pthread_cleanup_pop(true);
+	return error;
+}
+
 /* A real wait on the descriptor obeys O_NONBLOCK, signals and cancellation as the kernel's does. */
 static int get_event(struct ucma_file *ucma, int fd, struct control_request *request)
 {
@@ -83,14 +135,16 @@ static int get_event(struct ucma_file *ucma, int fd, struct control_request *req
 	do {
 		if (raw_syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) <
 		    0) {
-			if (!(raw_syscall(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK))
+			if (blocks(fd))
 				datapath_about_to_block(ucma->file.process);
 			if (recv(fd, &byte, 1, MSG_PEEK) < 0 && errno != ECONNRESET)
 				return -errno;
 		}
 		error = forward(ucma, request);
+		if (!error)
+			store_relaxed(&ucma->event_due, false);
 	} while (error == -EAGAIN);
-	return error;
+	return error == -EIO && blocks(fd) ? outwait_connections(ucma) : error;
 }
 
 static ssize_t ucma_write(struct file *file, int fd, const void *buffer, size_t length)
@@ -106,6 +160,8 @@ static ssize_t ucma_write(struct file *file, int fd, const void *buffer, size_t 
 		return error;
 	if (length < sizeof(*header) || header->in + sizeof(*header) > length)
 		return -EINVAL;
+	if (is_answered_by_event((struct command *)request.data))
+		store_relaxed(&ucma->event_due, true);
 	error = resolve_references(&request);
 	if (!error)
 		error = header->cmd == RDMA_USER_CM_CMD_GET_EVENT ? get_event(ucma, fd, &request)

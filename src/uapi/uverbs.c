@@ -2,7 +2,6 @@
 #include "uapi/uverbs.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <sys/sysmacros.h>
 
 #include "base/guard.h"
@@ -102,8 +101,6 @@ struct message {
 };
 
 static const struct file_ops uverbs_ops;
-static bool discovered, opened;
-
 void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
 		  int *error)
 {
@@ -209,13 +206,19 @@ static int run_locked(const struct command *command, struct uverbs_call *call)
 
 	if (context_is_dead(call->context) && !(command->flags & DESTROYS))
 		return -EIO;
+	if (thread_holds_locks())
+		return refuse(
+			EDEADLK,
+			"a signal handler cannot make verbs calls while it interrupts one; set a flag there, and clean up outside it");
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	note_locking();
 	pthread_mutex_lock(&process->lock);
 	if (call->context->async_events || command->handler == uverbs_get_context)
 		error = command->handler(call);
 	else
 		error = -EINVAL;
 	pthread_mutex_unlock(&process->lock);
+	note_unlocked();
 	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }
@@ -282,7 +285,8 @@ static ssize_t uverbs_read(struct file *file, int fd, void *buffer, size_t lengt
 
 static void uverbs_release(struct file *file)
 {
-	context_destroy(((struct uverbs_file *)file)->context);
+	if (!thread_holds_locks())
+		context_destroy(((struct uverbs_file *)file)->context);
 }
 
 /* ioctl() reaches the memory file and fails with ENOTTY, which sends libibverbs to write(). */
@@ -296,7 +300,7 @@ int uverbs_open(unsigned int device, int flags)
 	struct context *context;
 	int fd, error = context_create(device, &context);
 
-	store_relaxed(&opened, true);
+	uverbs_note_opening();
 	if (error)
 		return error;
 	uverbs = file_create(&uverbs_ops, sizeof(*uverbs), context->process);
@@ -312,31 +316,4 @@ int uverbs_open(unsigned int device, int flags)
 		return file_install(fd, &uverbs->file);
 	file_put(&uverbs->file);
 	return fd;
-}
-
-void uverbs_note_discovery(void)
-{
-	store_relaxed(&discovered, true);
-}
-
-static int note_library(struct dl_phdr_info *library, size_t size, void *context)
-{
-	bool *loaded = context;
-
-	loaded[0] |= strstr(library->dlpi_name, "libibverbs.so") != NULL;
-	loaded[1] |= strstr(library->dlpi_name, "librxe") != NULL;
-	return 0;
-}
-
-void uapi_exit(void)
-{
-	bool loaded[2] = { false, false };
-
-	process_flush();
-	if (!load_relaxed(&discovered) || load_relaxed(&opened))
-		return;
-	dl_iterate_phdr(note_library, loaded);
-	if (loaded[0] && !loaded[1])
-		log_error(
-			"libibverbs found no rxe provider, and so no device; install the ibverbs-providers package");
 }

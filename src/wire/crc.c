@@ -27,8 +27,8 @@ static void fill_tables(void)
 	}
 	for (int zeros = 1; zeros < SLICES; zeros++)
 		for (int byte = 0; byte < 256; byte++)
-			tables[zeros][byte] =
-				tables[zeros - 1][byte] >> 8 ^ tables[0][tables[zeros - 1][byte] & 0xff];
+			tables[zeros][byte] = tables[zeros - 1][byte] >> 8 ^
+					      tables[0][tables[zeros - 1][byte] & 0xff];
 }
 
 static inline uint32_t effect_of_word(uint32_t crc, const uint8_t *bytes, int zeros)

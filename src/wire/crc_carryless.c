@@ -42,7 +42,7 @@ static inline CARRYLESS uint32_t reduce(__m128i sum)
 }
 
 CARRYLESS uint32_t crc_copy_carryless(uint32_t crc, const uint8_t header[CRC_COPY_HEADER_SIZE],
-					uint8_t *to, const uint8_t *from, size_t length)
+				      uint8_t *to, const uint8_t *from, size_t length)
 {
 	uint32_t words[3];
 	__m128i a, b, c, d;

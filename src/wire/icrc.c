@@ -69,7 +69,8 @@ struct icrc_prefix icrc_prefix_for(struct icrc_prefixes *recent, const struct fl
 {
 	uint32_t slot = (size / 4 + size / 256 + flow->source_port) % ARRAY_SIZE(recent->cache);
 
-	if (recent->cache[slot].prefix.size != size || !flow_equal(&recent->cache[slot].flow, flow)) {
+	if (recent->cache[slot].prefix.size != size ||
+	    !flow_equal(&recent->cache[slot].flow, flow)) {
 		recent->cache[slot].flow = *flow;
 		icrc_prefix_init(&recent->cache[slot].prefix, flow, size);
 	}

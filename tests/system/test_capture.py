@@ -121,3 +121,12 @@ def test_bad_argument_is_named(host, arguments, word):
     host.up()
     refusal = host.uroce("capture", *arguments.split(), status=None)
     assert refusal.status in (1, 2) and word in refusal.stderr
+
+
+def test_a_capture_that_waits_for_its_reader_can_be_stopped(host):
+    host.up()
+    host.spawn("mkfifo", "pipe").finish()
+    capture = host.spawn("uroce", "capture", "pipe")
+    capture.wait_until(lambda: host.status()["processes"], "the capture's start")
+    capture.signal(signal.SIGTERM)
+    capture.finish(-signal.SIGTERM, timeout=20)

@@ -390,3 +390,16 @@ def test_device_fatal_ends_old_contexts_and_spares_new_ones(host, on_traffic):
     eventually(lambda: device(host)["resources"]["qp"]["current"], 1)
     connect(Puppet(host), Puppet(host))[0].perform(Op.WRITE)
     assert fired(host) == [1]
+
+
+def test_a_cleared_rule_is_not_taken_for_a_running_one(host):
+    host.up("--fault", "drop")
+    host.uroce("fault", "clear")
+    assert "running with no --fault" in host.run("true", status=125).stderr
+
+
+@pytest.mark.parametrize("rule", ["memory,direction=tx", "memory,direction=rx", "bad-response"])
+def test_an_injected_failure_is_not_blamed_on_the_program(host, rule):
+    host.up("--fault", rule)
+    program = host.run("verbs_cases", "ample_file_size_limit_is_enough", status=1)
+    assert "an injected fault. See `uroce fault list`" in program.stderr

@@ -89,6 +89,27 @@ def test_a_connection_made_just_before_the_daemon_dies_works(pair):
     qp.perform(Op.WRITE)
 
 
+def test_a_connection_by_rdma_cm_outlives_the_daemon(host):
+    host.up()
+    server = host.start("rping", "-s")
+    host.wait_for_cm_listener(server)
+    client = host.start("rping", "-c", "-a", host.address)
+    client.wait_until(lambda: host.counters()["tx_read_req"], "traffic")
+    kill_daemon(host)
+    for program in (server, client):
+        program.wait_for("daemon")
+    before = host.counters()["tx_read_req"]
+    client.wait_until(lambda: host.counters()["tx_read_req"] > before + 100, "more traffic")
+    assert (server.status, client.status) == (None, None)
+
+
+def test_a_listener_with_no_connection_fails_with_the_daemon(host):
+    server = host.start("rping", "-s")
+    host.wait_for_cm_listener(server)
+    kill_daemon(host)
+    assert server.finish(status=None, timeout=20).status > 0 and "daemon" in server.stderr
+
+
 @pytest.mark.parametrize("command", ["ibv_devinfo", "rping -s"])
 def test_calls_that_need_a_dead_daemon_fail_with_the_cause(host, command):
     program = held_back(host, command)
@@ -178,6 +199,25 @@ def test_another_version_is_refused_and_can_be_taken_down(host):
     assert "PORT_ACTIVE" in host.run("ibv_devinfo").stdout
 
 
+def test_the_daemon_refuses_a_request_of_another_version(host):
+    host.up()
+    script = ("import socket, struct; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET);"
+              "s.connect('state/control'); s.send(struct.pack('II', 9999, 3)); print(s.recv(999))")
+    assert "version 9999" in host.spawn("python3", "-c", script).finish().stdout
+
+
+@pytest.mark.parametrize("name", ["state", "control", "lease", "daemon.log", "sys/class/mine"])
+def test_a_users_own_files_are_left_alone(host, name):
+    host.spawn("sh", "-ec", f"umask 22; mkdir -p $(dirname state/{name}); "
+               f"echo mine >state/{name}").finish()
+    before = sorted(host.state.rglob("*"))
+    assert "no devices are up" in host.uroce("stat", status=1).stderr
+    host.uroce("down", status=None)
+    assert_one_line(host.run("true", status=125), "is not uroce's", "UROCE_DIR")
+    assert sorted(host.state.rglob("*")) == before and (host.state / name).read_text() == "mine\n"
+    assert stat.S_IMODE(host.state.stat().st_mode) == 0o755
+
+
 def test_keys_are_not_predictable(host):
     def keys():
         puppet = Puppet(host)
@@ -230,6 +270,20 @@ class TestAnotherUser:
         self.as_stranger(host, "mkdir", "-m", "777", host.state, status=0)
         assert_one_line(host.run("true", status=125), "belongs to another user", "UROCE_DIR")
         assert not list(host.state.iterdir())
+
+
+class TestAsRoot:
+    # Nobody else may lock this much memory.
+    __test__ = TestAnotherUser.__test__
+
+    @pytest.mark.parametrize("steps", ["lock(); start()", "start(); lock()"])
+    def test_locking_all_memory_leaves_our_tables_sparse(self, host, steps):
+        script = ("import ctypes, os; lock = lambda: ctypes.CDLL(None).mlockall(3) and exit(1);"
+                  f"start = lambda: os.open('/dev/infiniband/uverbs0', os.O_RDWR); {steps};"
+                  "print(open('/proc/self/status').read().split('VmRSS:')[1].split()[0])")
+        program = host.spawn(*host.testbed.sanitizer, "uroce", "run", "python3", "-c", script,
+                             env={"UROCE_DIR": str(host.folder / "roots")}, root=True)
+        assert int(program.finish().stdout) < 100_000
 
 
 def dropped(host):

@@ -44,3 +44,7 @@ def test_lost_memory_is_counted(device):
     after = device.counters()
     for name in ("local_protection_err", "res_rx_pci_err", "res_tx_pci_err"):
         assert after[name] > before[name], name
+
+
+def test_failures_for_lack_of_descriptors_use_up_no_lanes(wire):
+    assert wire[0].run("verbs_cases", "qp_creation_recovers_from_a_full_table").stdout == "passed\n"

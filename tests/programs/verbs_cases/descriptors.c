@@ -114,3 +114,20 @@ CASE(full_descriptor_table_fails_only_what_needs_one)
 	check_context_works(&rig);
 	rig_on_new_context();
 }
+
+/* More tries than there are blocks of QP numbers. Only a device on the wire has to refuse them. */
+CASE(qp_creation_recovers_from_a_full_table)
+{
+	struct ibv_qp_init_attr attr = plain_qp_attr(IBV_QPT_RC);
+	struct ibv_qp *qp = NULL;
+	int last = -1;
+
+	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ TABLE_SIZE, TABLE_SIZE }));
+	for (int fd; (fd = dup(STDERR_FILENO)) >= 0;)
+		last = fd;
+	CHECK_OK(close(last));
+	for (int i = 0; i < 1100 && !qp; i++)
+		qp = ibv_create_qp(the_pd(), &attr);
+	CHECK_OK(close_range(last - 16, last, 0));
+	NOT_NULL(ibv_create_qp(the_pd(), &attr));
+}

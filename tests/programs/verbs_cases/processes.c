@@ -1,6 +1,10 @@
 /* fork, exec and exit. Whatever a child does, its parent's QPs go on. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "children.h"
@@ -98,13 +102,56 @@ CASE(child_cannot_take_its_parents_completion)
 	CHECK_EQ(SUCCESS(rig.b->recv_cq).wr_id, 1);
 }
 
-/* The child shares its parent's memory, so whatever it closes must be forgotten nowhere. */
+CASE(child_with_a_full_descriptor_table_cannot_either)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	rig_deliver(&rig, 1, 0);
+	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 400, 400 }));
+	while (dup(STDERR_FILENO) >= 0)
+		;
+	CHECK_OK(run_in_child(poll_inherited_cq, &rig));
+	CHECK_EQ(SUCCESS(rig.b->recv_cq).wr_id, 1);
+}
+
+/* This goes around libibverbs, whose own locks a fork could catch. */
+static void *open_device_file(__attribute__((unused)) void *unused)
+{
+	CHECK(open("/dev/infiniband/uverbs0", O_RDWR) >= 0);
+	return NULL;
+}
+
+static void open_in_child(__attribute__((unused)) struct rig *rig)
+{
+	open_device_file(NULL);
+	_exit(0);
+}
+
+static void fork_beside_first_open(struct rig *rig)
+{
+	pthread_t opener;
+
+	CHECK_OK(pthread_create(&opener, NULL, open_device_file, NULL));
+	usleep(getpid() % 10 * 30);
+	CHECK_OK(run_in_child(open_in_child, rig));
+	CHECK_OK(pthread_join(opener, NULL));
+}
+
+CASE(fork_may_interrupt_the_first_open)
+{
+	for (int i = 0; i < 20; i++)
+		CHECK_OK(run_in_child(fork_beside_first_open, NULL));
+}
+
+/* The child shares its parent's memory, so whatever it closes or resets must be forgotten nowhere.
+ */
 static pid_t vfork_and_close(int fd)
 {
 	pid_t child = vfork();
 
 	if (child)
 		return child;
+	signal(SIGBUS, SIG_DFL);
 	dup2(STDIN_FILENO, fd);
 	close(fd);
 	close_range(3, ~0u, 0);
@@ -116,7 +163,9 @@ CASE(vfork_child_closes_every_descriptor)
 {
 	struct rig rig = rig_of(IBV_QPT_RC);
 
+	signal(SIGBUS, SIG_IGN);
 	CHECK_OK(wait_status(vfork_and_close(the_context()->cmd_fd)));
+	CHECK(signal(SIGBUS, SIG_DFL) == SIG_IGN);
 	rig_exchange(&rig);
 	rig = rig_of(IBV_QPT_RC);
 	rig_exchange(&rig);

@@ -89,6 +89,7 @@ TEST(mistakes_are_named_with_their_cure)
 		{ "delay=5", "as in 5ms" },
 		{ "delay=61s", "up to 60s" },
 		{ "rate=100", "as in 100mbit" },
+		{ "rate=100MBps", "bits, not bytes" },
 		{ "nak", "sequence, invalid, access or operation" },
 		{ "create=memory", "choose mr" },
 		{ "create=qp,opcode=send", "does not apply" },

@@ -88,8 +88,7 @@ static void tick(struct cm_host *host, bool may_disconnect)
 	carry_mail(host);
 }
 
-/* Returns how many of the client's connections were made. Every end must have been told of its end.
- */
+/* Returns how many of the client's connections were made. Each must have heard of its end. */
 static uint32_t play(uint64_t seed, uint32_t loss)
 {
 	uint32_t connected = 0;

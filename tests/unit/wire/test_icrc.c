@@ -127,7 +127,20 @@ TEST(copying_while_sealing_gives_the_same_packet)
 	}
 }
 
-RUN_TESTS(CASE(copying_while_sealing_gives_the_same_packet),
+TEST(a_remembered_prefix_is_never_another_flows_or_sizes)
+{
+	static struct icrc_prefixes recent;
+
+	for (uint32_t i = 0; i < 2000; i++) {
+		make_packet(i / 2 % 2, 16 + 32 * (i / 4 % 5), 0);
+		flow.source_port += 16 * (i / 20 % 3);
+		icrc_prefix_init(&prefix, &flow, prefix.size);
+		assert_int_equal(icrc_prefix_for(&recent, &flow, prefix.size).crc, prefix.crc);
+	}
+}
+
+RUN_TESTS(CASE(a_remembered_prefix_is_never_another_flows_or_sizes),
+	  CASE(copying_while_sealing_gives_the_same_packet),
 	  CASE(sealing_follows_the_specification), CASE(every_ipv4_id_is_solved_from_any_guess),
 	  CASE(the_id_is_solved_at_every_size),
 	  CASE(every_single_bit_error_is_caught_but_in_the_byte_that_switches_change),
