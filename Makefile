@@ -10,7 +10,7 @@ FUZZ_SECONDS ?= 60
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo install deb test interop test-newest test-asan test-tsan bench lint format fuzz clean
+.PHONY: all demo install deb test interop test-newest test-asan test-tsan test-arm64 bench lint format fuzz clean
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 define build
@@ -19,11 +19,7 @@ cmake --build $1 -j $(JOBS)
 endef
 # $(call isolated,FOLDER) MODULE ARG...
 isolated = UROCE_BUILD=$1 tools/isolated env PYTHONPATH=tools /usr/bin/python3 -m
-NO_DOWNLOADS = -m "not guest and not conda"
-# These bring their own sanitizer or debugger, start uroce from a script, or weigh the daemon.
-PLAIN_ONLY = --ignore tests/system/test_hosts.py --ignore tests/system/test_install.py \
-	--deselect tests/system/test_cli.py::test_closed_streams_stay_closed \
-	--deselect tests/system/test_survival.py::test_a_thousand_kills_under_load
+NO_DOWNLOADS = not guest and not conda
 
 all:
 	$(call build,$(BUILD))
@@ -47,7 +43,7 @@ test:
 	$(if $(ALL),tools/rxe-vm -d && tools/newest-rdma-core)
 	$(call build,$(BUILD),-DUROCE_TESTS=ON)
 	cd $(BUILD) && ctest --output-on-failure -j $(JOBS)
-	$(call isolated,$(BUILD)) pytest $(if $(ALL),,$(NO_DOWNLOADS)) $(TESTS)
+	$(call isolated,$(BUILD)) pytest $(if $(ALL),,-m "$(NO_DOWNLOADS)") $(TESTS)
 
 interop:
 	tools/install-packages build test guest
@@ -66,7 +62,13 @@ test-tsan: SANITIZE = thread
 test-asan test-tsan: test-%:
 	tools/install-packages build test
 	$(call build,$(BUILD)-$*,-DUROCE_TESTS=ON -DUROCE_SANITIZE=$(SANITIZE))
-	$(call isolated,$(BUILD)-$*) pytest $(NO_DOWNLOADS) $(PLAIN_ONLY) $(TESTS)
+	$(call isolated,$(BUILD)-$*) pytest -m "$(NO_DOWNLOADS) and not plain" $(TESTS)
+
+test-arm64:
+	tools/install-packages build cross
+	$(call build,$(BUILD)-arm64,-DUROCE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=tools/arm64.cmake \
+		-DCMAKE_SYSROOT="$$(tools/arm64-sysroot)")
+	cd $(BUILD)-arm64 && ctest --output-on-failure -j $(JOBS)
 
 bench:
 	tools/install-packages build bench guest

@@ -22,7 +22,7 @@ def runner(request, host):
 
 
 def run_line(host):
-    return " ".join(["uroce", "run", *host.options, "--"])
+    return " ".join([*host.testbed.sanitizer, "uroce", "run", *host.options, "--"])
 
 
 def shell(host, script):

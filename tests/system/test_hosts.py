@@ -54,10 +54,12 @@ def sanitized(request, session_testbed):
     return folder
 
 
+@pytest.mark.plain
 def test_a_sanitized_program_has_no_report(sanitized, pair):
     transfer_quietly(pair, sanitized)
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_watched_program_has_no_report(bed, pair, tool):
     script = new_folder(bed, tool) / "transfer"
@@ -79,6 +81,7 @@ def test_a_setuid_program_gets_a_warning(host):
     assert_one_line(program, shutil.which("mount"), "setuid", "cannot see the device")
 
 
+@pytest.mark.plain
 def test_an_existing_preload_is_kept(host):
     source, library = host.folder / "theirs.c", host.folder / "theirs.so"
     source.write_text("long gethostid(void) { return 0x1234abcd; }\n")

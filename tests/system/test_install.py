@@ -39,7 +39,7 @@ def assert_demo_runs_from(prefix, host):
     for folder in (host.testbed.folder / "bin", host.testbed.folder / "lib", BUILD, REPOSITORY):
         host.admin("mount", "-t", "tmpfs", "tmpfs", folder)
         assert host.admin("ls", "-A", folder) == ""
-    demo = host.spawn(prefix / "share/uroce/examples/demo").finish()
+    demo = host.spawn(*host.testbed.sanitizer, prefix / "share/uroce/examples/demo").finish()
     assert re.search(r"^ *1048576 +2000 ", demo.stdout, re.MULTILINE), str(demo)
     assert "tx_bytes" in demo.stdout and "Wrote 2000 MiB" in demo.stdout, str(demo)
 

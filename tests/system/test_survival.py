@@ -42,6 +42,8 @@ def held_back(host, command):
 
 
 def test_a_thousand_kills_under_load(host):
+    if host.testbed.sanitizer:  # which would keep freed memory for a while
+        host.env["ASAN_OPTIONS"] += ":quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
     host.up("--limit", "qp=128")  # so that a leak would soon stop the run
     load = start_load((host, host))
     before = held(host)

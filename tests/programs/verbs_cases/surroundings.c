@@ -44,8 +44,8 @@ CASE(stopped_process_holds_up_nobody_else)
 	alarm(PATIENCE_SECONDS);
 	while (!child)
 		ibv_dealloc_pd(NOT_NULL(ibv_alloc_pd(the_context())));
-	for (int i = 0; i < 200; i++) {
-		usleep(500);
+	for (int i = 0; i < 3000; i++) {
+		usleep(50);
 		CHECK_OK(kill(child, SIGSTOP));
 		CHECK_EQ(waitpid(child, &status, WUNTRACED), child);
 		CHECK(WIFSTOPPED(status));
