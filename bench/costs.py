@@ -71,7 +71,12 @@ def milliseconds(host: Host, *argv: str) -> float:
 
 
 def file_work(*prefix: str) -> Measure:
-    return lambda lab: milliseconds(lab.device_host(), *prefix, *FILE_WORK)
+    """The best of three, as a few percent is less than one run's noise."""
+    def measure(lab: Lab) -> float:
+        host = lab.device_host()
+        return min(milliseconds(host, *prefix, *FILE_WORK) for _ in range(3))
+
+    return measure
 
 
 def cold_start(lab: Lab) -> float:

@@ -19,7 +19,7 @@ def run_all_rounds(lab: Lab) -> dict[str, list[float]]:
     output = guest.finish(timeout=660).stdout
     # perftest is asked for MiB/s here, as two decimals of Gbit/s are too coarse under emulation.
     samples = [float(mib) for mib in re.findall(BANDWIDTH, output, re.MULTILINE)]
-    assert len(samples) == 2 * lab.rounds, str(guest)
+    assert len(samples) == 2 * lab.rounds and all(samples), str(guest)
     return {"uroce": samples[0::2], "rxe": samples[1::2]}
 
 

@@ -43,7 +43,17 @@ for end in server client; do
 	on uroce $end uroce up --netdev wire >&2
 done
 
+# perftest reports zeros when the emulator upsets its reading of the processor's clock.
+valid_sample() {
+	local report
+	for _ in 1 2 3; do
+		report=$(sample "$@")
+		[[ $report == *" 0.000000"* ]] || break
+	done
+	echo "$report"
+}
+
 for ((round = 0; round < $1; round++)); do
-	sample uroce 10.77.1.1 0 uroce run --netdev wire --
-	sample rxe 10.77.0.2 1
+	valid_sample uroce 10.77.1.1 0 uroce run --netdev wire --
+	valid_sample rxe 10.77.0.2 1
 done
