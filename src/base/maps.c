@@ -29,7 +29,8 @@ static struct mapping parse_line(char *line)
 
 int maps_visit(bool (*visit)(const struct mapping *mapping, void *context), void *context)
 {
-	int fd = (int)raw_syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+	int fd = (int)raw_syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps",
+				  O_RDONLY | O_CLOEXEC);
 	char chunk[4096], line[160] = "";
 	size_t length = 0;
 	bool more = true;

@@ -195,6 +195,12 @@ static bool has_completion(const struct cq *cq)
 	return cq && ring_count(&cq->ring);
 }
 
+/* On the wire an ACK costs as much as the program's reply, so it follows that in the same send. */
+static bool acks_should_wait(const struct lane *lane, const struct cq *polled)
+{
+	return lane->link.udp.socket >= 0 && lane->attended && has_completion(polled);
+}
+
 bool lane_progress(struct lane *lane, const struct cq *polled)
 {
 	unsigned int received, batches = 0;
@@ -209,8 +215,7 @@ bool lane_progress(struct lane *lane, const struct cq *polled)
 	/* Timers come after packets: an ACK that waited while we did not run is no timeout. */
 	worked = expire_timers(lane);
 	arrived = received || batches;
-	/* An ACK costs as much as the program's reply, so it follows that, and shares its send. */
-	worked |= transmit(lane, arrived && lane->attended && has_completion(polled));
+	worked |= transmit(lane, arrived && acks_should_wait(lane, polled));
 	return worked || arrived;
 }
 

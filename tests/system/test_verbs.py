@@ -46,5 +46,7 @@ def test_lost_memory_is_counted(device):
         assert after[name] > before[name], name
 
 
-def test_failures_for_lack_of_descriptors_use_up_no_lanes(wire):
-    assert wire[0].run("verbs_cases", "qp_creation_recovers_from_a_full_table").stdout == "passed\n"
+@pytest.mark.parametrize("case", ["qp_creation_recovers_from_a_full_table",
+                                  "message_is_acknowledged_however_its_receiver_leaves"])
+def test_case_on_a_device_with_a_socket(bed, case):
+    assert bed.wire_pair()[0].run("verbs_cases", case).stdout == "passed\n"
