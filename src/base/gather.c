@@ -25,5 +25,13 @@ static void run_read(void *argument)
 
 int gather_read(struct gather *gather, void *to, size_t length)
 {
-	return length ? guard_call(run_read, &(struct read){ gather, to, length }) : 0;
+	int error;
+
+	if (!length)
+		return 0;
+	if (unlikely(length > gather->next->iov_len))
+		return guard_call(run_read, &(struct read){ gather, to, length });
+	error = guard_copy(to, gather->next->iov_base, length);
+	gather_skip(gather, length);
+	return error;
 }

@@ -81,10 +81,12 @@ void frame_writer_init(struct frame_writer *writer, struct frame_ring *ring, uin
 bool frame_writer_has_room(struct frame_writer *writer, uint32_t payload)
 {
 	uint32_t size = payload + MAX_FRAME_OVERHEAD, left = bytes_to_end(writer->head);
-	uint64_t end = writer->head + size + (left < size ? left : 0);
+	uint64_t end;
 
-	if (likely(end - writer->known_tail <= FRAME_RING_SIZE))
+	/* Wrapping wastes less than the frame's own size. */
+	if (likely(writer->head + 2 * size - writer->known_tail <= FRAME_RING_SIZE))
 		return true;
+	end = writer->head + size + (left < size ? left : 0);
 	writer->known_tail = load_acquire(&writer->ring->tail);
 	return end - writer->known_tail <= FRAME_RING_SIZE;
 }

@@ -10,7 +10,8 @@
 #include "device/summary.h"
 #include "wire/packet.h"
 
-#define FRAME_RING_SIZE (256 * KIB)
+/* Any smaller, and a line that the sender writes again is still in the reader's cache. */
+#define FRAME_RING_SIZE (512 * KIB)
 #define MAX_FRAME_PAYLOAD (32 * KIB)
 
 struct frame_ring {

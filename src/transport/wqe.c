@@ -29,10 +29,10 @@ static const struct wqe_kind kinds[] = {
 
 const struct wqe_kind *wqe_kind(const struct rxe_send_wqe *wqe)
 {
-	static const struct wqe_kind unknown = { .name = "a work request" };
+	static const struct wqe_kind unknown; /* as are the table's gaps */
 	uint32_t opcode = load_relaxed(&wqe->wr.opcode);
 
-	return opcode < ARRAY_SIZE(kinds) && kinds[opcode].name ? &kinds[opcode] : &unknown;
+	return opcode < ARRAY_SIZE(kinds) ? &kinds[opcode] : &unknown;
 }
 
 struct sge_list wqe_sges(const struct qp *qp, const struct rxe_send_wqe *wqe)
@@ -44,11 +44,13 @@ struct sge_list wqe_sges(const struct qp *qp, const struct rxe_send_wqe *wqe)
 void wqe_refuse(struct qp *qp, struct rxe_send_wqe *wqe, enum ibv_wc_status status,
 		enum counter counter, const char *cause)
 {
+	const char *name = wqe_kind(wqe)->name;
+
 	wqe->status = status;
 	/* No driver has a counter for a local length error; it only borrows the advice. */
 	if (status != IBV_WC_LOC_LEN_ERR)
 		qp_count(qp, counter, 1);
-	qp_report(qp, counter, "%s %s", wqe_kind(wqe)->name, cause);
+	qp_report(qp, counter, "%s %s", name ? name : "a work request", cause);
 }
 
 void wqe_refuse_access(struct qp *qp, struct rxe_send_wqe *wqe, const struct access *access,
