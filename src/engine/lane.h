@@ -14,6 +14,7 @@ struct line {
 };
 
 #define WIRE_LINE MAX_LANES
+#define DEEP_PIPELINE 16 /* requests or completions, from which a program counts as streaming */
 
 struct lane {
 	pthread_mutex_t lock;
@@ -106,6 +107,15 @@ void cq_note_armed(struct cq_object *cq, bool armed); /* needs no lock */
 /* multicast.c */
 bool multicast_deliver(struct lane *lane, unsigned int device, const struct packet *packet,
 		       const struct flow *flow);
+
+/* The thread takes over a lane whose count stands still. */
+static inline uint32_t lane_count_poll(struct lane *lane)
+{
+	uint32_t polls = load_relaxed(&lane->polls) + 1;
+
+	store_relaxed(&lane->polls, polls);
+	return polls;
+}
 
 static inline bool lane_trylock(struct lane *lane)
 {
