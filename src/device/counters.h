@@ -70,10 +70,15 @@ struct counter_name counter_name_at(unsigned int index);
 /* Returns NULL for an unknown name. */
 const struct counter_info *counter_find(const char *name);
 
-/* A cell has one writer at a time, and other processes never see an aligned word half written. */
+/* Each cell has one writer at a time, so adding needs no locked instruction. */
 static inline void cell_add(uint64_t *cell, uint64_t amount)
 {
-	*cell += amount;
+#if defined(__x86_64__)
+	/* Compilers make three instructions of the same thing below. */
+	__asm__("addq %1, %0" : "+m"(*cell) : "er"(amount) : "cc");
+#else
+	store_relaxed(cell, load_relaxed(cell) + amount);
+#endif
 }
 
 static inline void count(struct counters *counters, unsigned int counter, uint64_t amount)
