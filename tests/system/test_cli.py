@@ -72,7 +72,8 @@ def test_ignored_and_blocked_signals_are_inherited(runner):
     before = ["env", "--ignore-signal=CHLD,HUP", "--block-signal=USR2"]
     show = ["grep", "^Sig[BI]", "/proc/self/status"]
     through = runner.spawn(*before, *run_line(runner).split(), *show).finish()
-    assert through.stdout == runner.spawn(*before, *show).finish().stdout
+    direct = runner.spawn(*before, *runner.testbed.sanitizer, *show).finish()
+    assert through.stdout == direct.stdout
 
 
 @pytest.mark.parametrize("name", ["INT", "HUP"])
