@@ -59,10 +59,14 @@ test-newest:
 
 test-asan: SANITIZE = address,undefined
 test-tsan: SANITIZE = thread
+# Stock programs race or crash under TSan by themselves. It also cannot join a main thread, start
+# one after a fork among threads, or run a handler while a restarted call blocks.
+test-tsan: SCOPE = tests/system/test_verbs.py tests/system/test_cm.py \
+	-k "not (last_thread or fork_may_interrupt or sa_restart)"
 test-asan test-tsan: test-%:
 	tools/install-packages build test
 	$(call build,$(BUILD)-$*,-DUROCE_TESTS=ON -DUROCE_SANITIZE=$(SANITIZE))
-	$(call isolated,$(BUILD)-$*) pytest -m "$(NO_DOWNLOADS) and not plain" $(TESTS)
+	$(call isolated,$(BUILD)-$*) pytest -m "$(NO_DOWNLOADS) and not plain" $(SCOPE) $(TESTS)
 
 test-arm64:
 	tools/install-packages build cross

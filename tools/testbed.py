@@ -25,7 +25,6 @@ SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",
     # TSan would install its handlers through our instrumented sigaction, before it is ready.
     "TSAN_OPTIONS": "halt_on_error=1:die_after_fork=0:atexit_sleep_ms=0:"
-                    "ignore_noninstrumented_modules=1:"  # rping and librdmacm race by themselves
                     "handle_segv=0:handle_sigbus=0:handle_sigfpe=0",
 }
 

@@ -1,6 +1,7 @@
 /* A process's limits, its loader and its neighbours, which the device must leave as they are. */
 #include <dlfcn.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -42,6 +43,8 @@ CASE(stopped_process_holds_up_nobody_else)
 	int status;
 
 	alarm(PATIENCE_SECONDS);
+	if (!child)
+		CHECK_OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	while (!child)
 		ibv_dealloc_pd(NOT_NULL(ibv_alloc_pd(the_context())));
 	for (int i = 0; i < 3000; i++) {
