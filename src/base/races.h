@@ -13,6 +13,11 @@ ANNOTATION(AnnotateIgnoreWritesBegin); /* ThreadSanitizer ignores reads along wi
 ANNOTATION(AnnotateIgnoreWritesEnd);
 #undef ANNOTATION
 
+static inline bool races_are_watched(void)
+{
+	return AnnotateIgnoreWritesBegin;
+}
+
 static inline void races_ignore(void)
 {
 	if (unlikely(AnnotateIgnoreWritesBegin))

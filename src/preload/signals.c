@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "base/guard.h"
+#include "base/races.h"
 #include "preload/wrap.h"
 
 WRAP(int, sigaction, (int number, const struct sigaction *action, struct sigaction *old))
@@ -12,9 +13,19 @@ WRAP(int, sigaction, (int number, const struct sigaction *action, struct sigacti
 	return 0;
 }
 
+int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+/* ThreadSanitizer would wrap our handler, and lose count of races_ignore() when that jumps out. */
+static int sigaction_past_sanitizer(int number, const struct sigaction *action,
+				    struct sigaction *old)
+{
+	NEXT(sigaction)(number, NULL, old);
+	return __sigaction(number, action, NULL);
+}
+
 static void install_guard(void)
 {
-	guard_install(NEXT(sigaction));
+	guard_install(races_are_watched() ? sigaction_past_sanitizer : NEXT(sigaction));
 }
 
 void preload_install_guard(void)

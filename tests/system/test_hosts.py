@@ -49,14 +49,26 @@ def transfer_quietly(hosts, folder):
 def sanitized(request, session_testbed):
     compiler, sanitizer = request.param.split("-")
     folder = new_folder(session_testbed, request.param)
-    compile_c(compiler, folder / "transfer", f"-fsanitize={sanitizer}", "-g1", f"-I{PROGRAMS}",
-              *PROGRAMS.glob("transfer/*.c"), *PROGRAMS.glob("common/*.c"), "-libverbs")
+    cases = [PROGRAMS / f"verbs_cases/{name}.c"
+             for name in ("main", "rig", "events", "children", "lost_memory")]
+    for name, sources in [("transfer", PROGRAMS.glob("transfer/*.c")), ("cases", cases)]:
+        compile_c(compiler, folder / name, f"-fsanitize={sanitizer}", "-g1", f"-I{PROGRAMS}",
+                  *sources, *PROGRAMS.glob("common/*.c"), "-libverbs")
     return folder
 
 
 @pytest.mark.plain
 def test_a_sanitized_program_has_no_report(sanitized, pair):
     transfer_quietly(pair, sanitized)
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("case", ["protected_memory_gives_error_completions",
+                                  "segv_handler_installed_before_opening_works",
+                                  "segv_handler_installed_after_opening_works"])
+def test_a_sanitized_program_survives_lost_memory(sanitized, host, case):
+    program = host.run(sanitized / "cases", case)
+    assert program.stdout == "passed\n" and "Sanitizer" not in program.stderr
 
 
 @pytest.mark.plain
