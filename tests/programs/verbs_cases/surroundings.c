@@ -37,6 +37,13 @@ CASE(small_file_size_limit_fails_the_open)
 	CHECK(!ibv_open_device(devices[0]));
 }
 
+static _Noreturn void churn(void)
+{
+	CHECK_OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+	for (;;)
+		ibv_dealloc_pd(NOT_NULL(ibv_alloc_pd(the_context())));
+}
+
 CASE(stopped_process_holds_up_nobody_else)
 {
 	pid_t child = fork();
@@ -44,9 +51,7 @@ CASE(stopped_process_holds_up_nobody_else)
 
 	alarm(PATIENCE_SECONDS);
 	if (!child)
-		CHECK_OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
-	while (!child)
-		ibv_dealloc_pd(NOT_NULL(ibv_alloc_pd(the_context())));
+		churn();
 	for (int i = 0; i < 3000; i++) {
 		usleep(50);
 		CHECK_OK(kill(child, SIGSTOP));
