@@ -70,7 +70,8 @@ def check_transfer_survives_failovers(bond):
     """Returns how many failovers the client counted."""
     before = statistics(bond.client)["failovers"]
     # With this many QPs, the kernel's hash too puts some on each member.
-    stream = Transfer(bond.hosts, "stream", "--until-input", "--qps", 16, "--size", "8K")
+    stream = Transfer(bond.hosts, "stream", "--until-input", "--qps", 16, "--size", "8K",
+                      "--timeout", bond.ack_timeout)
     stream.client.wait_for("streaming", timeout=60)
     for _ in range(CYCLES):
         for member in bond.members:

@@ -9,6 +9,7 @@ INTERFACES = ["eth0", "eth1"]
 
 class Bond:
     members = INTERFACES
+    ack_timeout = 14
 
     def __init__(self, hosts):
         self.hosts = hosts
@@ -69,6 +70,9 @@ class InterfaceBond(Bond):
 
 class KernelBond(Bond):
     """A guest needs half a second to start a program, so failing a member starts none."""
+
+    # The emulated kernel's own failover can outlast eight of the usual 67 ms.
+    ack_timeout = 16
 
     def __init__(self, bed):
         super().__init__((bed.host(), bed.host()))

@@ -8,7 +8,7 @@
 static const char usage[] =
 	"usage: transfer --listen ADDRESS [--port N] [--device NAME] [--gid INDEX]\n"
 	"       transfer --connect ADDRESS [--port N] [--device NAME] [--gid INDEX]\n"
-	"                [--flow-label N] [--seed N] MODE\n"
+	"                [--flow-label N] [--timeout N] [--seed N] MODE\n"
 	"modes:\n"
 	"  matrix [--type rc|uc|ud] [--size MAX]    every opcode, size and way of posting\n"
 	"  single [--op write|read|send] [--size N] one RC message\n"
@@ -29,21 +29,14 @@ static const struct mode {
 };
 
 static const struct option options[] = {
-	{ "listen", required_argument, NULL, 'l' },
-	{ "connect", required_argument, NULL, 'c' },
-	{ "port", required_argument, NULL, 'p' },
-	{ "device", required_argument, NULL, 'd' },
-	{ "gid", required_argument, NULL, 'g' },
-	{ "flow-label", required_argument, NULL, 'f' },
-	{ "seed", required_argument, NULL, 'r' },
-	{ "type", required_argument, NULL, 't' },
-	{ "size", required_argument, NULL, 's' },
-	{ "op", required_argument, NULL, 'o' },
-	{ "bytes", required_argument, NULL, 'b' },
-	{ "until-input", no_argument, NULL, 'u' },
-	{ "qps", required_argument, NULL, 'q' },
-	{ "count", required_argument, NULL, 'n' },
-	{ NULL, 0, NULL, 0 },
+	{ "listen", required_argument, NULL, 'l' },  { "connect", required_argument, NULL, 'c' },
+	{ "port", required_argument, NULL, 'p' },    { "device", required_argument, NULL, 'd' },
+	{ "gid", required_argument, NULL, 'g' },     { "flow-label", required_argument, NULL, 'f' },
+	{ "timeout", required_argument, NULL, 'T' }, { "seed", required_argument, NULL, 'r' },
+	{ "type", required_argument, NULL, 't' },    { "size", required_argument, NULL, 's' },
+	{ "op", required_argument, NULL, 'o' },	     { "bytes", required_argument, NULL, 'b' },
+	{ "until-input", no_argument, NULL, 'u' },   { "qps", required_argument, NULL, 'q' },
+	{ "count", required_argument, NULL, 'n' },   { NULL, 0, NULL, 0 },
 };
 
 struct place {
@@ -91,6 +84,9 @@ static void parse_plan_option(struct plan *plan, int option)
 	switch (option) {
 	case 'f':
 		plan->flow_label = parse_number(optarg);
+		break;
+	case 'T':
+		plan->timeout = parse_number(optarg);
 		break;
 	case 'r':
 		plan->seed = parse_number(optarg);

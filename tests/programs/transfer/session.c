@@ -6,6 +6,8 @@ struct endpoint *session_connect(struct session *session, struct endpoint_option
 	struct endpoint *endpoint;
 
 	options.flow_label = session->plan.flow_label;
+	if (session->plan.timeout)
+		options.timeout = session->plan.timeout;
 	endpoint = endpoint_create(session->adapter, options);
 	address = endpoint_address(endpoint);
 	rendezvous_swap(session->socket, &address, &address, sizeof(address));

@@ -17,6 +17,7 @@ struct plan {
 	enum ibv_wr_opcode opcode;
 	uint32_t qps;
 	uint32_t flow_label;
+	uint8_t timeout; /* the QPs' attribute, or 0 for the usual one */
 	bool until_input;
 	uint64_t size;
 	uint64_t bytes;
