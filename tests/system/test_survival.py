@@ -19,6 +19,7 @@ FLOOD_PACKETS = 10000
 
 def start_load(hosts):
     load = Transfer(hosts, "stream", "--until-input")
+    load.client.wait_for("streaming")  # and so has started its devices
     load.client.wait_until(lambda: hosts[1].counters()["tx_pkts"], "traffic")
     return load
 
