@@ -22,16 +22,12 @@ int fd_private_base(void)
 
 static int mark(int fd)
 {
-	int seen = load_relaxed(&highest);
-
 	if (fd >= FD_LIMIT) {
 		raw_close(fd);
 		return -EMFILE;
 	}
 	fetch_or(&ours[fd / 64], 1ULL << fd % 64);
-	while (seen < fd && !__atomic_compare_exchange_n(&highest, &seen, fd, true,
-							 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		;
+	store_if_higher(&highest, fd);
 	return fd;
 }
 

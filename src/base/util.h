@@ -33,6 +33,14 @@
 #define fetch_or(cell, value) __atomic_fetch_or(cell, value, __ATOMIC_SEQ_CST)
 #define exchange(cell, value) __atomic_exchange_n(cell, value, __ATOMIC_SEQ_CST)
 #define full_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#define store_if_higher(cell, value)                                                              \
+	do {                                                                                      \
+		__typeof__(*(cell)) seen_ = load_relaxed(cell), value_ = (value);                 \
+		while (seen_ < value_ &&                                                          \
+		       !__atomic_compare_exchange_n(cell, &seen_, value_, true, __ATOMIC_RELAXED, \
+						    __ATOMIC_RELAXED))                            \
+			;                                                                         \
+	} while (0)
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {

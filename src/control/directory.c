@@ -33,26 +33,30 @@ static bool has_file(const struct directory *directory, const char *name)
 	return !fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW);
 }
 
+static bool has_lock_file(const struct directory *directory)
+{
+	return has_file(directory, START_LOCK_FILE) || has_file(directory, DAEMON_LOCK_FILE);
+}
+
 /* We replace and remove files of these names, and never make one before a lock file. */
 static int check_contents(const struct directory *directory, bool create, struct reason *reason)
 {
 	static const char *const names[] = { STATE_FILE,   SOCKET_FILE, LEASE_FILE,	 LOG_FILE,
 					     LIBRARY_LINK, "sys/class", "dev/infiniband" };
-	const char *found = NULL;
 
-	for (size_t i = 0; !found && i < ARRAY_SIZE(names); i++)
-		found = has_file(directory, names[i]) ? names[i] : NULL;
-	if (has_file(directory, START_LOCK_FILE) || has_file(directory, DAEMON_LOCK_FILE))
+	if (has_lock_file(directory))
 		return 0;
 	if (!create)
 		return because(reason, ENOENT,
 			       "no devices were started in %.150s; start them with `uroce up`",
 			       directory->path);
-	if (found)
-		return because(
-			reason, EEXIST,
-			"%.150s/%s is not uroce's; move it away, or set UROCE_DIR to a directory of its own",
-			directory->path, found);
+	/* Another command may have started the devices since the first look. */
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (has_file(directory, names[i]) && !has_lock_file(directory))
+			return because(
+				reason, EEXIST,
+				"%.150s/%s is not uroce's; move it away, or set UROCE_DIR to a directory of its own",
+				directory->path, names[i]);
 	return 0;
 }
 

@@ -53,15 +53,6 @@ static void hold(uint64_t held[RESOURCES], const struct claim *claim, int64_t ti
 	full_fence();
 }
 
-static void raise_mark(uint64_t *mark, uint64_t level)
-{
-	uint64_t seen = load_relaxed(mark);
-
-	while (seen < level && !__atomic_compare_exchange_n(mark, &seen, level, true,
-							    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		;
-}
-
 /*
  * A lock would let one stopped process hold up the others. So a process takes first and then looks
  * again; of those that took the last one at once, each puts it back and tries anew.
@@ -75,8 +66,8 @@ int usage_take(struct state *state, unsigned int device, unsigned int process,
 	while (fits(state, device, claim, 1, totals, lacking)) {
 		hold(held, claim, 1);
 		if (fits(state, device, claim, 0, totals, lacking)) {
-			raise_mark(&marks[claim->resource], totals[0]);
-			raise_mark(&marks[claim->detail], totals[1]);
+			store_if_higher(&marks[claim->resource], totals[0]);
+			store_if_higher(&marks[claim->detail], totals[1]);
 			return 0;
 		}
 		hold(held, claim, -1);
