@@ -52,8 +52,7 @@ static enum run_result run_requester(struct qp_object *object, uint32_t *packets
 	uint32_t psn = object->qp.requester.next_psn, peer = qpn_lane(object->qp.attr.dest_qp_num);
 	enum run_result result;
 
-	/* A doorbell that finds this set goes no further, so we clear it before we read the queue.
-	 */
+	/* A doorbell that finds this set goes no further, so clear it before reading the queue. */
 	if (object->postponed) {
 		store_relaxed(&object->postponed, false);
 		full_fence();

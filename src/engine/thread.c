@@ -45,8 +45,7 @@ void thread_end_with_program(void)
 		eventfd_signal(process->wake_fd);
 }
 
-/* The directory has two links, and one for each thread. A main thread that has left still counts.
- */
+/* The directory has two links, and one for each thread. A main thread that left still counts. */
 static bool is_last_thread(void)
 {
 	struct stat tasks;

@@ -7,9 +7,9 @@
 bool socket_offloads_allowed(void);
 /* An unbound socket, set up to report all that a receiver must know. IPv6 serves IPv4 too. */
 int socket_for_receiving(int family);
-/* What the kernel lets the socket hold, its own overhead included. */
 /* On every address. */
 int socket_bind_port(int fd, bool ipv4, uint16_t port);
+/* What the kernel lets the socket hold, its own overhead included. */
 uint32_t socket_capacity(int fd);
 
 /*
