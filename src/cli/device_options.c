@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "cli/cli.h"
+#include "fault/parse.h"
 
 enum {
 	OPTION_NETDEV = 256,

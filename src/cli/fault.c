@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/session.h"
 #include "cli/status.h"
+#include "fault/parse.h"
 
 static void print_json(const struct state *state)
 {

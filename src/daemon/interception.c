@@ -1,6 +1,7 @@
 /* What makes packets go one by one: fault rules and the capture. */
 #include "base/random.h"
 #include "daemon/internal.h"
+#include "fault/parse.h"
 
 static void update_interception(struct state *state)
 {

@@ -132,18 +132,6 @@ int settings_add_limit(struct settings *settings, const char *text, struct reaso
 	return parse_limit_value(resource, value, &settings->limits[resource], reason);
 }
 
-int settings_add_fault(struct settings *settings, const char *text, struct reason *reason)
-{
-	int error;
-
-	if (settings->fault_count == MAX_FAULT_RULES)
-		return because(reason, EINVAL, "there can be at most %d fault rules",
-			       MAX_FAULT_RULES);
-	error = fault_rule_parse(text, &settings->faults[settings->fault_count], reason);
-	settings->fault_count += !error;
-	return error;
-}
-
 int settings_check(const struct settings *settings, struct reason *reason)
 {
 	bool simulated = settings_bond_is_simulated(settings);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/device.h"
-#include "device/fault.h"
+#include "device/fault_rule.h"
 
 struct settings {
 	uint32_t netdev_count;
@@ -21,7 +21,6 @@ int settings_add_netdev(struct settings *settings, const char *text, struct reas
 int settings_set_bond(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_address(struct settings *settings, const char *text, struct reason *reason);
 int settings_add_limit(struct settings *settings, const char *text, struct reason *reason);
-int settings_add_fault(struct settings *settings, const char *text, struct reason *reason);
 /* Checks that the options go together. */
 int settings_check(const struct settings *settings, struct reason *reason);
 

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/timers.h"
 #include "device/path.h"
+#include "fault/match.h"
 #include "link/frame_ring.h"
 #include "wire/icrc.h"
 

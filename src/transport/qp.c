@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "fault/parse.h"
 #include "transport/internal.h"
 
 #define CNP_INTERVAL (50 * MICROSECOND)

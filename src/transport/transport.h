@@ -10,6 +10,7 @@
 #include "base/gather.h"
 #include "device/keys.h"
 #include "device/path.h"
+#include "fault/match.h"
 #include "transport/congestion.h"
 #include "transport/queues.h"
 

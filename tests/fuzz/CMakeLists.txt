@@ -15,7 +15,7 @@ endfunction()
 fuzz_target(mads uroce_mgmt)
 fuzz_target(netlink uroce_nldev)
 fuzz_target(packets uroce_link)
-fuzz_target(rules uroce_device)
+fuzz_target(rules uroce_fault)
 fuzz_target(ucma uroce_mgmt)
 fuzz_target(uverbs uroce_uapi)
 add_dependencies(fuzz_uverbs uroce) # `run` brings a device up for it

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "device/settings.h"
+#include "fault/match.h"
+#include "fault/parse.h"
 #include "fuzz.h"
 
 static int (*const setters[])(struct settings *, const char *, struct reason *) = {

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "device/fault.h"
+#include "fault/parse.h"
 #include "support/flows.h"
 #include "support/unit.h"
 

@@ -1,9 +1,9 @@
-/* The syntax of fault rules: KIND[=VALUE][,KEY=VALUE...]. */
+#include "fault/parse.h"
+
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "device/fault.h"
 
 #define MAX_DELAY (60 * SECOND)
 #define MIN_RATE 1000
@@ -265,5 +265,17 @@ int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *r
 	}
 	rule->immediate =
 		FAULT_BIT(rule->kind) & FATAL_FAULTS && !(parser.keys_seen & TRAFFIC_KEYS);
+	return error;
+}
+
+int settings_add_fault(struct settings *settings, const char *text, struct reason *reason)
+{
+	int error;
+
+	if (settings->fault_count == MAX_FAULT_RULES)
+		return because(reason, EINVAL, "there can be at most %d fault rules",
+			       MAX_FAULT_RULES);
+	error = fault_rule_parse(text, &settings->faults[settings->fault_count], reason);
+	settings->fault_count += !error;
 	return error;
 }

@@ -1,4 +1,5 @@
 #include "device/settings.h"
+#include "fault/parse.h"
 #include "support/unit.h"
 
 static struct settings settings, other;

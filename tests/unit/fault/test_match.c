@@ -1,4 +1,5 @@
-#include "device/fault.h"
+#include "fault/match.h"
+#include "fault/parse.h"
 #include "support/flows.h"
 #include "support/unit.h"
 

@@ -1,4 +1,4 @@
-#include "device/fault.h"
+#include "fault/match.h"
 
 #include "base/random.h"
 

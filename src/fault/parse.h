@@ -1,0 +1,10 @@
+/* The syntax of fault rules: KIND[=VALUE][,KEY=VALUE...]. */
+#pragma once
+
+#include "device/settings.h"
+
+extern const char *const fault_kind_names[FAULT_KINDS];
+
+int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *reason);
+/* Parses one --fault option. */
+int settings_add_fault(struct settings *settings, const char *text, struct reason *reason);
