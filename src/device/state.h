@@ -30,9 +30,10 @@ struct qp_error {
 	int32_t pid;
 	char command[COMMAND_SIZE];
 	uint32_t device, qpn, peer_qpn;
-	uint32_t counter; /* whose advice applies */
+	uint32_t counter; /* its advice is shown if `advice` is empty */
 	union ibv_gid peer;
-	char cause[160];
+	char cause[256];  /* a clause, with no full stop */
+	char advice[200]; /* whole sentences; may be empty */
 };
 
 /* Written by a lane's owner. The next owner counts on, so nothing is lost when a process dies. */

@@ -73,9 +73,16 @@ static void check_faults(struct diagnosis *diagnosis, unsigned int device)
 	}
 }
 
+static const char *failure_advice(const struct qp_error *error)
+{
+	if (error->advice[0] || error->counter >= NAMED_COUNTERS)
+		return error->advice;
+	return counter_info(error->counter)->advice;
+}
+
 static void add_failure(struct diagnosis *diagnosis, const struct qp_error *error)
 {
-	char what[400] = "";
+	char what[sizeof(error->cause) + 256] = "";
 
 	text_append(what, sizeof(what), "QP 0x%x of pid %d (%s) failed %s", error->qpn, error->pid,
 		    error->command, format_age(error->time).text);
@@ -83,8 +90,7 @@ static void add_failure(struct diagnosis *diagnosis, const struct qp_error *erro
 		text_append(what, sizeof(what), " against QP 0x%x at %s", error->peer_qpn,
 			    gid_format(&error->peer).text);
 	text_append(what, sizeof(what), ": %s.", error->cause);
-	add_finding(diagnosis, what,
-		    error->counter < NAMED_COUNTERS ? counter_info(error->counter)->advice : "");
+	add_finding(diagnosis, what, failure_advice(error));
 }
 
 static void check_failures(struct diagnosis *diagnosis, unsigned int device)

@@ -116,6 +116,7 @@ static void add_error(struct error_list *list, const struct state *state,
 		return;
 	copy_name(error.command, shared->command);
 	copy_name(error.cause, shared->cause);
+	copy_name(error.advice, shared->advice);
 	*array_push(list->errors, list->count) = error;
 }
 
