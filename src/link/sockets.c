@@ -9,10 +9,8 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#ifndef IPV6_FLOWINFO
-#define IPV6_FLOWINFO 11
-#define IPV6_FLOWINFO_SEND 33
-#endif
+/* After glibc's <netinet/in.h>, which it then does not repeat. */
+#include <linux/in6.h>
 
 #define WANTED_BUFFER (16 * MIB) /* net.core.rmem_max caps it */
 #define MAX_SOURCE_PORTS 1024
@@ -116,6 +114,35 @@ int socket_bind_port(int fd, bool ipv4, uint16_t port)
 				ipv4 ? sizeof(address.v4) : sizeof(address.v6));
 }
 
+void group_warn_of_alias(const union ibv_gid *group)
+{
+	union ibv_gid alias = *group;
+
+	group_toggle_alias(&alias);
+	log_warn(
+		"Linux keeps group %s off the wire, so it travels as %s, where only uroce listens; "
+		"to reach other adapters use a group in ff0e::/16 (perftest: --MGID)",
+		gid_format(group).text, gid_format(&alias).text);
+}
+
+static bool manage_label(int fd, const struct flow *flow, uint8_t action)
+{
+	struct in6_flowlabel_req request = { .flr_label = htobe32(flow->label),
+					     .flr_action = action,
+					     .flr_share = IPV6_FL_S_ANY,
+					     .flr_flags = IPV6_FL_F_CREATE };
+
+	memcpy(&request.flr_dst, &flow->dgid, sizeof(request.flr_dst));
+	return !raw_syscall(SYS_setsockopt, fd, SOL_IPV6, IPV6_FLOWLABEL_MGR, &request,
+			    sizeof(request));
+}
+
+bool socket_lease_label(int fd, const struct flow *flow)
+{
+	/* The kernel would record a second lease of the same label, and so on without end. */
+	return manage_label(fd, flow, IPV6_FL_A_RENEW) || manage_label(fd, flow, IPV6_FL_A_GET);
+}
+
 static int open_source_port(struct source_port *entry, bool ipv4, uint16_t wanted)
 {
 	int fd = fd_own(socket(ipv4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -166,6 +193,8 @@ int source_port_get(struct flow *flow)
 	struct source_port *entry;
 	int result = 0;
 
+	if (group_needs_alias(&flow->dgid))
+		group_warn_of_alias(&flow->dgid);
 	pthread_mutex_lock(&pool_lock);
 	entry = find_entry(gid_is_ipv4(&flow->dgid), flow->source_port, &result);
 	if (entry) {

@@ -13,6 +13,26 @@ int socket_bind_port(int fd, bool ipv4, uint16_t port);
 uint32_t socket_capacity(int fd);
 
 /*
+ * Linux neither sends nor receives an IPv6 group of scope 0 or 1, though adapters do. On the wire
+ * such a group has an alias, with a wider scope and the flag that RFC 4291 reserves.
+ */
+static inline bool group_needs_alias(const union ibv_gid *gid)
+{
+	return gid->raw[0] == 0xff && (gid->raw[1] & 0xf) <= 1;
+}
+
+/* Turns a group into its alias, or back: ff01::/16 and ff82::/16, for example. */
+static inline void group_toggle_alias(union ibv_gid *gid)
+{
+	gid->raw[1] ^= 0x83;
+}
+
+void group_warn_of_alias(const union ibv_gid *group);
+
+/* Asks for the right to send with the flow's IPv6 label, until the socket closes. */
+bool socket_lease_label(int fd, const struct flow *flow);
+
+/*
  * Returns a socket that sends from the flow's source port, shared within the process. If that port
  * cannot be had, it changes the flow to the one that it got.
  */

@@ -7,6 +7,7 @@
 #include "link/sockets.h"
 
 #define IPV6_FLOWINFO_TYPE 11
+#define ALIASED_GROUP (1ULL << 32) /* beside the socket, in an epoll event's data */
 
 struct arrival {
 	struct flow flow;
@@ -113,8 +114,8 @@ static void route_packet(struct link *link, const struct envelope *envelope,
 		link_count_loss(link, envelope->device, NULL, COUNTER_RX_ROCE_DISCARDS, 1);
 }
 
-static void unpack(struct link *link, const struct envelope *envelope, uint32_t size,
-		   uint32_t segment_size)
+static void unpack(struct link *link, const struct envelope *envelope, const struct flow *on_wire,
+		   uint32_t size, uint32_t segment_size)
 {
 	bool captured = link_intercepting(link) && capture_wants(link, envelope->device);
 	struct icrc_prefix prefix = { .size = UINT32_MAX };
@@ -128,10 +129,10 @@ static void unpack(struct link *link, const struct envelope *envelope, uint32_t 
 		bool sound;
 
 		if (prefix.size != length)
-			prefix = icrc_prefix_for(&link->udp.prefixes, envelope->flow, length);
+			prefix = icrc_prefix_for(&link->udp.prefixes, on_wire, length);
 		sound = link_check_datagram(link, envelope, &prefix, bytes, &ip_id, &packet);
 		if (captured)
-			capture_datagram(link, envelope->flow, sound ? ip_id : 0, bytes, length);
+			capture_datagram(link, on_wire, sound ? ip_id : 0, bytes, length);
 		if (likely(sound))
 			route_packet(link, envelope, &packet);
 		ip_id++;
@@ -139,8 +140,10 @@ static void unpack(struct link *link, const struct envelope *envelope, uint32_t 
 	} while (segment_size && offset < size);
 }
 
-unsigned int link_poll_socket(struct link *link, int socket, uint32_t *drops_counted)
+static unsigned int poll_socket(struct link *link, int socket, uint32_t *drops_counted,
+				bool aliased_group)
 {
+	struct flow on_wire;
 	struct envelope envelope;
 	struct arrival arrival;
 	ssize_t size = receive_batch(link, socket, &arrival);
@@ -155,8 +158,16 @@ unsigned int link_poll_socket(struct link *link, int socket, uint32_t *drops_cou
 				arrival.drops - *drops_counted);
 		*drops_counted = arrival.drops;
 	}
-	unpack(link, &envelope, size, arrival.segment_size);
+	on_wire = arrival.flow;
+	if (unlikely(aliased_group))
+		group_toggle_alias(&arrival.flow.dgid);
+	unpack(link, &envelope, &on_wire, size, arrival.segment_size);
 	return 1;
+}
+
+unsigned int link_poll_socket(struct link *link, int socket, uint32_t *drops_counted)
+{
+	return poll_socket(link, socket, drops_counted, false);
 }
 
 unsigned int link_poll_wire(struct link *link)
@@ -173,7 +184,8 @@ unsigned int link_poll_wire(struct link *link)
 	ready = raw_syscall(SYS_epoll_pwait, link->udp.multicast, events, ARRAY_SIZE(events), 0,
 			    NULL, 0);
 	for (long i = 0; i < ready; i++)
-		batches += link_poll_socket(link, events[i].data.fd, NULL);
+		batches += poll_socket(link, (int)(uint32_t)events[i].data.u64, NULL,
+				       events[i].data.u64 & ALIASED_GROUP);
 	return batches;
 }
 
@@ -206,10 +218,17 @@ int link_join(struct link *link, unsigned int device, const union ibv_gid *group
 	      struct reason *reason)
 {
 	int socket = socket_for_receiving(gid_is_ipv4(group) ? AF_INET : AF_INET6);
-	struct epoll_event event = { .events = EPOLLIN, .data.fd = socket };
-	int error =
-		socket < 0 ? socket : bind_to_group(socket, &link->state->devices[device], group);
+	struct epoll_event event = { .events = EPOLLIN, .data.u64 = (uint32_t)socket };
+	union ibv_gid on_wire = *group;
+	int error;
 
+	if (group_needs_alias(group)) {
+		group_warn_of_alias(group);
+		group_toggle_alias(&on_wire);
+		event.data.u64 |= ALIASED_GROUP;
+	}
+	error = socket < 0 ? socket
+			   : bind_to_group(socket, &link->state->devices[device], &on_wire);
 	if (!error && link->udp.multicast < 0)
 		link->udp.multicast = fd_own(epoll_create1(EPOLL_CLOEXEC));
 	if (!error && epoll_ctl(link->udp.multicast, EPOLL_CTL_ADD, socket, &event))

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/guard.h"
 #include "link/internal.h"
+#include "link/sockets.h"
 
 #define MAX_TRAIN_PACKETS 64 /* the oldest kernels' limit */
 
@@ -28,6 +29,8 @@ static void add_control(struct send_call *call, int level, int type, const void 
 static void address_call(struct send_call *call, const struct flow *flow, uint32_t ifindex)
 {
 	int traffic_class = flow->traffic_class, hop_limit = flow->hop_limit;
+	/* Linux gives a unicast RoCE address its route's hop limit, whatever the program asked. */
+	bool sets_hop_limit = gid_is_multicast(&flow->dgid);
 
 	memset(call, 0, sizeof(*call));
 	call->message = (struct msghdr){
@@ -43,7 +46,8 @@ static void address_call(struct send_call *call, const struct flow *flow, uint32
 		memcpy(&info.ipi_spec_dst, flow->sgid.raw + 12, 4);
 		add_control(call, SOL_IP, IP_PKTINFO, &info, sizeof(info));
 		add_control(call, SOL_IP, IP_TOS, &traffic_class, sizeof(int));
-		add_control(call, SOL_IP, IP_TTL, &hop_limit, sizeof(int));
+		if (sets_hop_limit)
+			add_control(call, SOL_IP, IP_TTL, &hop_limit, sizeof(int));
 	} else {
 		struct in6_pktinfo info = { .ipi6_ifindex = ifindex };
 
@@ -52,8 +56,31 @@ static void address_call(struct send_call *call, const struct flow *flow, uint32
 		call->destination.v6.sin6_scope_id = ifindex;
 		add_control(call, SOL_IPV6, IPV6_PKTINFO, &info, sizeof(info));
 		add_control(call, SOL_IPV6, IPV6_TCLASS, &traffic_class, sizeof(int));
-		add_control(call, SOL_IPV6, IPV6_HOPLIMIT, &hop_limit, sizeof(int));
+		if (sets_hop_limit)
+			add_control(call, SOL_IPV6, IPV6_HOPLIMIT, &hop_limit, sizeof(int));
 	}
+}
+
+static int send_message(int socket, const struct send_call *call)
+{
+	ssize_t sent;
+
+	do
+		sent = raw_sendmsg(socket, &call->message, 0);
+	while (sent == -EINTR);
+	return sent < 0 ? (int)sent : 0;
+}
+
+/*
+ * Once any socket of the network namespace has leased a flow label exclusively, the kernel answers
+ * EINVAL to every label that is not leased. One that we cannot lease we leave to the kernel: the
+ * ICRC does not cover it, and the source port still tells the flow.
+ */
+static COLD int resend_with_lease(int socket, const struct flow *flow, struct send_call *call)
+{
+	if (!socket_lease_label(socket, flow))
+		call->destination.v6.sin6_flowinfo = 0;
+	return send_message(socket, call);
 }
 
 static int send_bytes(const struct link *link, uint8_t *bytes, uint32_t size, uint16_t segment_size)
@@ -61,7 +88,7 @@ static int send_bytes(const struct link *link, uint8_t *bytes, uint32_t size, ui
 	const struct train *train = &link->udp.train;
 	const struct device *device = &link->state->devices[train->device];
 	struct send_call call;
-	ssize_t sent;
+	int error;
 
 	address_call(&call, &train->flow,
 		     device->form == FORM_BOND ? device->members[train->member].ifindex
@@ -69,10 +96,10 @@ static int send_bytes(const struct link *link, uint8_t *bytes, uint32_t size, ui
 	call.vector = (struct iovec){ bytes, size };
 	if (size > segment_size)
 		add_control(&call, SOL_UDP, UDP_SEGMENT, &segment_size, sizeof(segment_size));
-	do
-		sent = raw_sendmsg(train->socket, &call.message, 0);
-	while (sent == -EINTR);
-	return sent < 0 ? (int)sent : 0;
+	error = send_message(train->socket, &call);
+	if (unlikely(error == -EINVAL) && train->flow.label && !gid_is_ipv4(&train->flow.dgid))
+		return resend_with_lease(train->socket, &train->flow, &call);
+	return error;
 }
 
 static void count_outcome(struct link *link, int error, uint32_t packets, uint32_t bytes)
@@ -141,6 +168,8 @@ static bool same_journey(const struct train *train, const struct shipment *shipm
 static void begin_journey(struct train *train, const struct shipment *shipment)
 {
 	train->flow = shipment->path->flow;
+	if (unlikely(group_needs_alias(&train->flow.dgid)))
+		group_toggle_alias(&train->flow.dgid);
 	train->socket = shipment->path->socket;
 	train->dest_qpn = shipment->frame->dest_qp;
 	train->device = shipment->path->device;
