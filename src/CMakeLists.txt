@@ -1,6 +1,7 @@
 # One static library for each folder. Each links only to folders on the floors below its own;
 # tools/check-floors holds the sources' includes to the same order.
 find_package(Threads REQUIRED)
+include(CheckCSourceCompiles)
 include(CheckIPOSupported)
 include(GNUInstallDirs)
 
@@ -40,6 +41,18 @@ target_include_directories(uroce_base PUBLIC .)
 target_compile_definitions(uroce_base PUBLIC UROCE_VERSION="${PROJECT_VERSION}"
   UROCE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} UROCE_VERSION_MINOR=${PROJECT_VERSION_MINOR}
   UROCE_VERSION_PATCH=${PROJECT_VERSION_PATCH})
+
+# For base/compat.h.
+function(check_enumerator name header)
+  check_c_source_compiles("#include <${header}>\nint main(void) { return ${name}; }" HAVE_${name})
+  if(HAVE_${name})
+    target_compile_definitions(uroce_base PUBLIC HAVE_${name})
+  endif()
+endfunction()
+check_enumerator(IBV_WR_ATOMIC_WRITE infiniband/verbs.h)
+check_enumerator(RDMA_NLDEV_CMD_RES_SRQ_GET rdma/rdma_netlink.h)
+check_enumerator(RDMA_NLDEV_CMD_STAT_GET_STATUS rdma/rdma_netlink.h)
+
 folder(wire uroce_base ${DEFLATE})
 folder(device uroce_wire)
 folder(fault uroce_device)

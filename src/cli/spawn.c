@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "base/compat.h"
 #include "base/fd.h"
 
 static void close_from(int first)

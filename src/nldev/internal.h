@@ -4,6 +4,7 @@
 #include <libmnl/libmnl.h>
 #include <rdma/rdma_netlink.h>
 
+#include "base/compat.h"
 #include "nldev/nldev.h"
 
 /* `rdma` reads into one page, so no message may be larger. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/compat.h"
 #include "base/log.h"
 #include "preload/wrap.h"
 #include "uapi/uapi.h"
