@@ -1,17 +1,37 @@
 #include "base/maps.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "base/compat.h"
 #include "base/fd.h"
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22
-#define MADV_POPULATE_WRITE 23
-#endif
-
 #define QUICK_CHECK_SIZE (64 * KIB)
+
+/* Linux 6.11's PROCMAP_QUERY. The kernel takes a struct that is cut short, by its `size`. */
+struct mapping_query {
+	uint64_t size, flags, address;
+	uint64_t start, end, permissions;
+};
+
+#define QUERY_MAPPING _IOC(_IOC_READ | _IOC_WRITE, 'f', 17, 104)
+#define QUERY_READABLE 1
+#define QUERY_WRITABLE 2
+
+/* Whole pages. */
+struct range {
+	uintptr_t start, end;
+	bool writable;
+};
+
+static int open_list(void)
+{
+	return (int)raw_syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps",
+				O_RDONLY | O_CLOEXEC);
+}
 
 static struct mapping parse_line(char *line)
 {
@@ -29,8 +49,7 @@ static struct mapping parse_line(char *line)
 
 int maps_visit(bool (*visit)(const struct mapping *mapping, void *context), void *context)
 {
-	int fd = (int)raw_syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps",
-				  O_RDONLY | O_CLOEXEC);
+	int fd = open_list();
 	char chunk[4096], line[160] = "";
 	size_t length = 0;
 	bool more = true;
@@ -57,37 +76,167 @@ int maps_visit(bool (*visit)(const struct mapping *mapping, void *context), void
 	return 0;
 }
 
-struct range_check {
-	uintptr_t next, end;
-	bool writable, protected;
+static size_t page_size(void)
+{
+	return sysconf(_SC_PAGESIZE);
+}
+
+static bool is_mapped(struct range range)
+{
+	return !raw_syscall(SYS_msync, range.start, range.end - range.start, MS_ASYNC);
+}
+
+/* It came with Linux 5.14. QEMU's emulation agrees to any advice, and does nothing. */
+static bool can_populate(void)
+{
+	static int answer;
+
+	if (!load_relaxed(&answer)) {
+		bool works = !raw_syscall(SYS_madvise, 0L, 0L, MADV_POPULATE_READ) &&
+			     raw_syscall(SYS_madvise, 0L, 0L, -1);
+
+		store_relaxed(&answer, works ? 1 : -1);
+	}
+	return load_relaxed(&answer) > 0;
+}
+
+static bool populate(uintptr_t start, size_t length, bool writable)
+{
+	return !raw_syscall(SYS_madvise, start, length,
+			    writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+}
+
+/* Asks the kernel for each mapping in the range. Returns -ENOTTY if it cannot answer. */
+static int check_by_query(struct range range)
+{
+	static bool unsupported;
+	int fd = load_relaxed(&unsupported) ? -ENOTTY : open_list();
+	int error = 0;
+
+	if (fd < 0)
+		return -ENOTTY;
+	while (!error && range.start < range.end) {
+		struct mapping_query query = { .size = sizeof(query), .address = range.start };
+
+		error = (int)raw_syscall(SYS_ioctl, fd, QUERY_MAPPING, &query);
+		if (error == -ENOTTY)
+			store_relaxed(&unsupported, true);
+		if (error)
+			error = error == -ENOENT ? -EFAULT : -ENOTTY;
+		else if (!(query.permissions & (range.writable ? QUERY_WRITABLE : QUERY_READABLE)))
+			error = -EACCES;
+		range.start = query.end;
+	}
+	raw_close(fd);
+	return error;
+}
+
+/* A futex operation is the older way to touch a page without changing it. */
+static bool page_allows(uintptr_t page, bool writable)
+{
+	uint32_t unused = 0;
+	long result;
+
+	if (can_populate())
+		return populate(page, page_size(), writable);
+	if (writable)
+		result = raw_syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0L, page,
+				     FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, -2047));
+	else
+		result = raw_syscall(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &unused, 0);
+	return result >= 0 || result == -EAGAIN;
+}
+
+/*
+ * The page after these must be mapped, so that mremap() cannot grow them in place. It then fails
+ * with ENOMEM if they lie in one mapping, and with EFAULT if they do not.
+ */
+static bool is_one_mapping(uintptr_t start, size_t pages)
+{
+	size_t length = pages * page_size();
+	long result = raw_syscall(SYS_mremap, start, length, length + page_size(), 0);
+
+	if (result >= 0) /* another thread has just unmapped that page */
+		raw_syscall(SYS_munmap, start + length, page_size());
+	return result == -ENOMEM || result == -EAGAIN; /* the latter for locked memory */
+}
+
+/* How many of the next `most` pages are known to lie in the first one's mapping, or 0. */
+static size_t pages_in_mapping(uintptr_t start, size_t most)
+{
+	size_t known = 0;
+
+	for (size_t guess = most; known < most; guess = (known + most + 1) / 2) {
+		if (is_one_mapping(start, guess))
+			known = guess;
+		else
+			most = guess - 1;
+	}
+	return known;
+}
+
+/* A mapping has one protection, so it is enough to touch one page of each. False is "unknown". */
+static bool passes_probes(struct range range)
+{
+	uintptr_t last = range.end - page_size();
+
+	if (!is_mapped(range))
+		return false;
+	while (range.start < last) {
+		size_t pages = pages_in_mapping(range.start, (last - range.start) / page_size());
+
+		if (!pages || !page_allows(range.start, range.writable))
+			return false;
+		range.start += pages * page_size();
+	}
+	return page_allows(last, range.writable);
+}
+
+struct list_check {
+	struct range rest;
+	bool protected;
 };
 
 static bool cover(const struct mapping *mapping, void *context)
 {
-	struct range_check *check = context;
+	struct list_check *check = context;
 
-	if (mapping->end <= check->next)
+	if (mapping->end <= check->rest.start)
 		return true;
-	if (mapping->start > check->next)
+	if (mapping->start > check->rest.start)
 		return false;
-	check->protected = check->writable ? !mapping->writable : !mapping->readable;
-	check->next = mapping->end;
-	return !check->protected && check->next < check->end;
+	check->protected = check->rest.writable ? !mapping->writable : !mapping->readable;
+	check->rest.start = mapping->end;
+	return !check->protected && check->rest.start < check->rest.end;
+}
+
+/* Takes time for every mapping below the range. */
+static int check_by_list(struct range range)
+{
+	struct list_check check = { range, false };
+
+	if (maps_visit(cover, &check))
+		return is_mapped(range) ? 0 : -EFAULT;
+	if (check.protected)
+		return -EACCES;
+	return check.rest.start < range.end ? -EFAULT : 0;
 }
 
 int maps_check_range(uintptr_t start, size_t length, bool writable)
 {
-	struct range_check check = { start, start + length, writable, false };
-	uintptr_t first = start & ~(sysconf(_SC_PAGESIZE) - 1);
+	struct range range = { start & ~(page_size() - 1), align_up(start + length, page_size()),
+			       writable };
+	int error;
 
-	/* Faulting in a few pages is quicker than reading the list. */
-	if (length <= QUICK_CHECK_SIZE &&
-	    !raw_syscall(SYS_madvise, first, check.end - first,
-			 writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+	if (range.end < range.start)
+		return -EFAULT;
+	if (length <= QUICK_CHECK_SIZE && can_populate() &&
+	    populate(range.start, range.end - range.start, writable))
 		return 0;
-	if (maps_visit(cover, &check))
-		return raw_syscall(SYS_msync, first, check.end - first, MS_ASYNC) ? -EFAULT : 0;
-	if (check.protected)
-		return -EACCES;
-	return check.next < check.end ? -EFAULT : 0;
+	if (range.start == range.end)
+		return 0;
+	error = check_by_query(range);
+	if (error != -ENOTTY)
+		return error;
+	return passes_probes(range) ? 0 : check_by_list(range);
 }
