@@ -14,31 +14,72 @@ const struct unit byte_units[] = {
 	{ "tb", 0x1p40 },  { "tib", 0x1p40 }, { NULL, 0 },
 };
 
+/* The micro sign and the Greek mu look alike. */
 const struct unit time_units[] = {
-	{ "ns", 1 }, { "us", 1e3 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 }, { NULL, 0 },
+	{ "ns", 1 },	    { "nsec", 1 },	{ "us", 1e3 }, { "usec", 1e3 },
+	{ "\u00b5s", 1e3 }, { "\u03bcs", 1e3 }, { "ms", 1e6 }, { "msec", 1e6 },
+	{ "s", 1e9 },	    { "sec", 1e9 },	{ NULL, 0 },
 };
 
+/* clang-format off */
+#define PER_SECOND(unit, factor) { unit, factor }, { unit "/s", factor }, { unit "/sec", factor }
+#define BIT_RATES(prefix, factor) \
+	PER_SECOND(prefix "b", factor), PER_SECOND(prefix "bit", factor), \
+	PER_SECOND(prefix "bits", factor), { prefix "bps", factor }
+
 const struct unit bit_rate_units[] = {
-	{ "k", 1e3 },	   { "kbit", 1e3 },   { "kbit/s", 1e3 }, { "kbps", 1e3 }, { "m", 1e6 },
-	{ "mbit", 1e6 },   { "mbit/s", 1e6 }, { "mbps", 1e6 },	 { "g", 1e9 },	  { "gbit", 1e9 },
-	{ "gbit/s", 1e9 }, { "gbps", 1e9 },   { NULL, 0 },
+	BIT_RATES("", 1),
+	BIT_RATES("k", 1e3), { "k", 1e3 },
+	BIT_RATES("m", 1e6), { "m", 1e6 },
+	BIT_RATES("g", 1e9), { "g", 1e9 },
+	BIT_RATES("t", 1e12), { "t", 1e12 },
+	{ NULL, 0 },
 };
+/* clang-format on */
 
 const struct unit probability_units[] = { { "", 1 }, { "%", 0.01 }, { NULL, 0 } };
 
-bool text_fold(char *to, size_t size, const char *from)
+/* Whether the text begins with NAME=. */
+static bool starts_assignment(const char *text)
+{
+	if (!isalpha((unsigned char)*text))
+		return false;
+	while (isalnum((unsigned char)*text) || *text == '-' || *text == '_')
+		text++;
+	while (isspace((unsigned char)*text))
+		text++;
+	return *text == '=';
+}
+
+static bool fold(char *to, size_t size, const char *from, bool is_list)
 {
 	size_t length = 0;
 
 	for (; *from; from++) {
-		if (isspace((unsigned char)*from))
-			continue;
+		char character = (char)tolower((unsigned char)*from);
+
+		if (isspace((unsigned char)character)) {
+			if (!is_list || !length || strchr(",-_", to[length - 1]) ||
+			    !starts_assignment(from + 1))
+				continue;
+			character = ',';
+		}
 		if (length + 1 == size)
 			break;
-		to[length++] = (char)tolower((unsigned char)*from);
+		to[length++] = character;
 	}
 	to[length] = '\0';
 	return !*from;
+}
+
+bool text_fold(char *to, size_t size, const char *from)
+{
+	return fold(to, size, from, false);
+}
+
+bool text_fold_list(char *to, size_t size, const char *from)
+{
+	return fold(to, size, from, true);
 }
 
 bool text_trim(char *to, size_t size, const char *from, size_t length)
@@ -150,6 +191,25 @@ int text_to_quantity(const char *text, const struct unit *units, double *value)
 		return 0;
 	}
 	return -EINVAL;
+}
+
+int text_to_count(const char *text, uint64_t max, uint64_t *value)
+{
+	static const struct unit units[] = { { "k", 0x1p10 }, { "m", 0x1p20 }, { NULL, 0 } };
+	int error = text_to_integer(text, max, value);
+	double number;
+
+	if (error != -EINVAL)
+		return error;
+	error = text_to_quantity(text, units, &number);
+	if (error)
+		return error;
+	if (number != (double)(uint64_t)number)
+		return -EINVAL;
+	if ((uint64_t)number > max)
+		return -ERANGE;
+	*value = (uint64_t)number;
+	return 0;
 }
 
 bool text_switch(const char *variable, bool otherwise)

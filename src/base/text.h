@@ -1,4 +1,4 @@
-/* Reading what people type, and showing what they typed without obeying it. */
+/* Parsing what people type, and printing it safely. */
 #pragma once
 
 #include "base/util.h"
@@ -12,6 +12,8 @@ extern const struct unit byte_units[], time_units[], bit_rate_units[], probabili
 
 /* Copies in lower case, without white space. Returns false if it did not all fit. */
 bool text_fold(char *to, size_t size, const char *from);
+/* As text_fold(), but white space before NAME= becomes a comma: "a = 1 k b=2" gives "a=1k,b=2". */
+bool text_fold_list(char *to, size_t size, const char *from);
 /* Copies without the white space at either end. Returns false if it did not all fit. */
 bool text_trim(char *to, size_t size, const char *from, size_t length);
 /* Replaces control characters and bytes that are not UTF-8 with '?'. */
@@ -26,6 +28,8 @@ const char *text_choices(char *text, size_t size, const char *const names[], siz
 
 /* These take folded text, and return -EINVAL or -ERANGE. */
 int text_to_integer(const char *text, uint64_t max, uint64_t *value);
+/* An integer, or a number of k (1,024) or m (1,048,576) that makes one. */
+int text_to_count(const char *text, uint64_t max, uint64_t *value);
 int text_to_quantity(const char *text, const struct unit *units, double *value);
 
 /* Reads an environment variable as 1, on, yes or true, or their opposites, or else warns. */

@@ -38,7 +38,7 @@ static int list(int argc, char **argv)
 	return EXIT_OK;
 }
 
-/* A rule typed with spaces and no quotes arrives in several words. */
+/* An unquoted rule with spaces arrives as several arguments. */
 static int add(int argc, char **argv)
 {
 	struct control_request request = { .op = CONTROL_ADD_FAULT };

@@ -101,12 +101,13 @@ static int parse_limit_value(enum resource resource, const char *text, uint64_t 
 	double bytes;
 
 	if (resource != RESOURCE_MEMORY) {
-		if (!text_to_integer(text, resource_maximum[resource], limit))
+		if (!text_to_count(text, resource_maximum[resource], limit))
 			return 0;
-		return because(reason, EINVAL,
-			       "'%s' is no limit for %s; give a whole number from 0 to %llu", text,
-			       resource_names[resource],
-			       (unsigned long long)resource_maximum[resource]);
+		return because(
+			reason, EINVAL,
+			"'%s' is no limit for %s; give a whole number from 0 to %llu, as in 100 or 4k",
+			text, resource_names[resource],
+			(unsigned long long)resource_maximum[resource]);
 	}
 	if (text_to_quantity(text, byte_units, &bytes))
 		return because(reason, EINVAL,
@@ -116,20 +117,39 @@ static int parse_limit_value(enum resource resource, const char *text, uint64_t 
 	return 0;
 }
 
-int settings_add_limit(struct settings *settings, const char *text, struct reason *reason)
+static int parse_limit(struct settings *settings, char *text, struct reason *reason)
 {
-	char folded[64], choices[128], *value = folded;
-	bool whole = text_fold(folded, sizeof(folded), text);
-	int resource = text_find(strsep(&value, "="), resource_names, LIMITED_RESOURCES);
+	const char *name = strsep(&text, "=");
+	int resource = text_find(name, resource_names, LIMITED_RESOURCES);
+	char choices[128];
 
 	if (resource < 0)
 		return because(
-			reason, EINVAL, "'%s' is no resource; choose %s", folded,
+			reason, EINVAL, "'%.40s' is no resource; choose %s", name,
 			text_choices(choices, sizeof(choices), resource_names, LIMITED_RESOURCES));
-	if (!value || !whole)
-		return because(reason, EINVAL, "'%s' needs a number, as in --limit %s=64", folded,
-			       folded);
-	return parse_limit_value(resource, value, &settings->limits[resource], reason);
+	if (!text)
+		return because(reason, EINVAL, "'%s' needs a number, as in --limit %s=64", name,
+			       name);
+	return parse_limit_value(resource, text, &settings->limits[resource], reason);
+}
+
+int settings_add_limit(struct settings *settings, const char *text, struct reason *reason)
+{
+	char folded[200], *rest = folded;
+	int error;
+
+	if (!text_fold_list(folded, sizeof(folded), text))
+		return because(reason, EINVAL,
+			       "a list of limits has at most %zu characters; repeat --limit",
+			       sizeof(folded) - 1);
+	error = parse_limit(settings, strsep(&rest, ","), reason);
+	while (!error && rest) {
+		char *item = strsep(&rest, ",");
+
+		if (*item)
+			error = parse_limit(settings, item, reason);
+	}
+	return error;
 }
 
 int settings_check(const struct settings *settings, struct reason *reason)

@@ -20,6 +20,7 @@ void settings_init(struct settings *settings);
 int settings_add_netdev(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_bond(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_address(struct settings *settings, const char *text, struct reason *reason);
+/* Takes NAME=N, or a list of them. */
 int settings_add_limit(struct settings *settings, const char *text, struct reason *reason);
 /* Checks that the options go together. */
 int settings_check(const struct settings *settings, struct reason *reason);

@@ -1,6 +1,8 @@
 #include "fault/parse.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -39,6 +41,7 @@ static const char *const direction_names[] = { NULL, "tx", "rx", "both" };
 static const char *const nak_names[] = { "sequence", "invalid", "access", "operation" };
 
 struct parser {
+	const char *typed; /* the rule before its case was folded */
 	struct fault_rule *rule;
 	struct reason *reason;
 	uint32_t keys_seen;
@@ -81,14 +84,31 @@ static int parse_duration(struct parser *parser, const char *text, uint64_t *dur
 	return 0;
 }
 
+/* Only its case tells 1GB/s from 1Gb/s. 1GBit and 1GBPS are taken for bits. */
+static bool rate_is_in_bytes(const char *typed)
+{
+	const char *value = strchr(typed, '=');
+	char *unit;
+
+	if (!value)
+		return false;
+	strtod(value + 1, &unit);
+	while (isspace((unsigned char)*unit) || (*unit && strchr("kKmMgGtTi", *unit)))
+		unit++;
+	return unit[0] == 'B' && tolower((unsigned char)unit[1]) != 'i' && unit[1] != 'P';
+}
+
 static int parse_rate(struct parser *parser, const char *text)
 {
 	double value;
 
+	if (rate_is_in_bytes(parser->typed))
+		return because(
+			parser->reason, EINVAL,
+			"a rate counts bits, not bytes; multiply by 8 and give it as in 100mbit or 1Gb/s");
 	if (text_to_quantity(text, bit_rate_units, &value) || value < MIN_RATE)
 		return because(parser->reason, EINVAL,
-			       "'%s' is no rate; give kbit, mbit or gbit a second, as in 100mbit",
-			       text);
+			       "'%s' is no rate; give 1kbit or more, as in 100mbit or 1Gb/s", text);
 	parser->rule->value = (uint64_t)(value + 0.5);
 	return 0;
 }
@@ -96,7 +116,7 @@ static int parse_rate(struct parser *parser, const char *text)
 static int parse_number(struct parser *parser, enum key key, const char *text, uint64_t min,
 			uint64_t max, uint64_t *value)
 {
-	if (text_to_integer(text, max, value) || *value < min)
+	if (text_to_count(text, max, value) || *value < min)
 		return because(parser->reason, EINVAL,
 			       "'%s' is no value for %s; give a whole number from %llu to %llu",
 			       text, key_names[key], (unsigned long long)min,
@@ -231,28 +251,23 @@ static int parse_kind(struct parser *parser, char *value)
 		return kind;
 	rule->kind = kind;
 	rule->probability = PROBABILITY_ONE;
-	/* A device that failed again at once could never be reopened. */
+	/* Without a count, device-fatal would also fail every context that is opened later. */
 	rule->count = kind == FAULT_DEVICE_FATAL ? 1 : UNLIMITED;
-	/* On one host every packet is both sent and received; it should be at risk once. */
+	/* Within a host each packet is both sent and received, so "both" would match it twice. */
 	rule->directions = FAULT_BIT(kind) & PACKET_FAULTS ? DIRECTION_TX : DIRECTION_BOTH;
 	return parse_kind_value(parser, value);
 }
 
 int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *reason)
 {
-	struct parser parser = { rule, reason, 0 };
+	struct parser parser = { .typed = text, .rule = rule, .reason = reason };
 	char words[FAULT_TEXT_SIZE], *rest = words;
 	int error;
 
 	memset(rule, 0, sizeof(*rule));
-	if (!text_fold(rule->text, sizeof(rule->text), text))
+	if (!text_fold_list(rule->text, sizeof(rule->text), text))
 		return because(reason, EINVAL, "a fault rule has at most %d characters",
 			       FAULT_TEXT_SIZE - 1);
-	/* Folded, this would pass for bits. */
-	if (strstr(text, "Bps"))
-		return because(
-			reason, EINVAL,
-			"a rate counts bits, not bytes; give kbit, mbit or gbit a second, as in 100mbit");
 	for (char *underscore; (underscore = strchr(rule->text, '_'));)
 		*underscore = '-';
 	memcpy(words, rule->text, sizeof(words));

@@ -1,4 +1,4 @@
-/* The syntax of fault rules: KIND[=VALUE][,KEY=VALUE...]. */
+/* The syntax of fault rules: KIND[=VALUE][,KEY=VALUE...]. White space may stand for a comma. */
 #pragma once
 
 #include "device/settings.h"

@@ -19,6 +19,7 @@ void fuzz_start(void)
 		"0delay=1.5ms,jitter=200us,direction=both,peer=2001:db8::1",
 		"0rate=100mbit,device=uroce1\n0nak=access,qp=0x4011\n0create=qp,probability=0.5",
 		"0qp-fatal\n0cq_error=1%\n1memory=64M\n1qp=8\n34",
+		"0rate = 1 Gb/s after=1k seed=7\n1mr=1k,qp=5 memory=2M",
 		"2eth0\n3eth1, eth2\n4192.0.2.1",
 	};
 

@@ -32,6 +32,35 @@ TEST(spelling_is_forgiven)
 	assert_int_equal(parse("QP_Fatal")->kind, FAULT_QP_FATAL);
 }
 
+TEST(white_space_may_part_the_selectors)
+{
+	static const char *const rows[][2] = {
+		{ "drop=2% seed=7", "drop=2%,seed=7" },
+		{ " DROP = 2 %\tSeed = 7\r\n", "drop=2%,seed=7" },
+		{ "drop=2%, seed=7 , count=1", "drop=2%,seed=7,count=1" },
+		{ "drop count=1 opcode = write + read after=3",
+		  "drop,count=1,opcode=write+read,after=3" },
+		{ "delay=5 ms jitter=1 ms", "delay=5ms,jitter=1ms" },
+		{ "qp-fatal qp=17", "qp-fatal,qp=17" },
+		{ "bad - response=1%", "bad-response=1%" },
+		{ "rate=1 Gb/s peer=::B", "rate=1gb/s,peer=::b" },
+	};
+
+	for_each_row(row, rows) assert_string_equal(parse((*row)[0])->text, (*row)[1]);
+}
+
+TEST(a_rate_takes_the_usual_spellings_of_bits)
+{
+	static const char *const spellings[] = {
+		"rate=1Gb/s",	    "rate=1gb/s",    "rate=1 Gb/sec",	 "rate=1Gb",
+		"rate=1G",	    "rate=1Gbps",    "rate=1GBPS",	 "rate=1GBit/s",
+		"rate=1 Gbits/sec", "rate=1000Mb/s", "rate=1000000kb/s", "rate=0.001Tb/s",
+		"rate=1e9bps",
+	};
+
+	for_each_row(text, spellings) assert_int_equal(parse(*text)->value, 1000000000);
+}
+
 TEST(every_selector_lands_in_its_field)
 {
 	union ibv_gid peer = gid_of("2001:db8::a");
@@ -53,6 +82,8 @@ TEST(some_kinds_take_a_value_of_their_own)
 	assert_int_equal(rule.jitter, 200 * MICROSECOND);
 	assert_int_equal(parse("delay=4.1ms")->value, 4100 * MICROSECOND);
 	assert_int_equal(parse("rate=100Mbit")->value, 100000000);
+	assert_int_equal(parse("delay=2 msec,after=1k")->value, 2 * MILLISECOND);
+	assert_int_equal(rule.after, 1024);
 	assert_int_equal(parse("nak=access")->value, AETH_NAK_REMOTE_ACCESS);
 	assert_int_equal(parse("create=qp")->value, RESOURCE_QP);
 }
@@ -90,6 +121,12 @@ TEST(mistakes_are_named_with_their_cure)
 		{ "delay=61s", "up to 60s" },
 		{ "rate=100", "as in 100mbit" },
 		{ "rate=100MBps", "bits, not bytes" },
+		{ "rate=1GB/s", "bits, not bytes" },
+		{ "rate = 1.5 GB", "bits, not bytes" },
+		{ "rate=10MiB/s", "bits, not bytes" },
+		{ "rate=1e9Bps", "bits, not bytes" },
+		{ "drop=2% sede=7", "'sede' is no selector" },
+		{ "drop=2% seed=1 seed=2", "twice" },
 		{ "nak", "sequence, invalid, access or operation" },
 		{ "create=memory", "choose mr" },
 		{ "create=qp,opcode=send", "does not apply" },
@@ -107,6 +144,7 @@ TEST(mistakes_are_named_with_their_cure)
 }
 
 RUN_TESTS(CASE(a_bare_kind_always_fires_on_what_is_sent), CASE(spelling_is_forgiven),
+	  CASE(white_space_may_part_the_selectors), CASE(a_rate_takes_the_usual_spellings_of_bits),
 	  CASE(every_selector_lands_in_its_field), CASE(some_kinds_take_a_value_of_their_own),
 	  CASE(a_fatal_fault_strikes_at_once_unless_it_names_traffic),
 	  CASE(mistakes_are_named_with_their_cure))

@@ -41,6 +41,23 @@ TEST(options_land_in_their_fields)
 	assert_true(settings_bond_is_simulated(&settings) && settings.member_count == 4);
 }
 
+TEST(limits_come_in_lists_and_with_units)
+{
+	static const char *const spellings[] = {
+		"limit mr=1k,qp=5,memory=2M",
+		"limit MR = 1 K qp=5 memory=2 MiB\r\n",
+		"limit mr=0x400, qp=5,;limit memory=2m",
+	};
+
+	for_each_row(text, spellings)
+	{
+		assert_int_equal(apply(&settings, *text), 0);
+		assert_int_equal(settings.limits[RESOURCE_MR], 1024);
+		assert_int_equal(settings.limits[RESOURCE_QP], 5);
+		assert_int_equal(settings.limits[RESOURCE_MEMORY], 2 * MIB);
+	}
+}
+
 TEST(mistakes_are_named_with_their_cure)
 {
 	static const char *const rows[][2] = {
@@ -66,6 +83,11 @@ TEST(mistakes_are_named_with_their_cure)
 		{ "limit qp=-1", "whole number" },
 		{ "limit qp=1M", "whole number" },
 		{ "limit qp=99999999", "from 0 to" },
+		{ "limit qp=0.1k", "whole number" },
+		{ "limit qp=1.5", "whole number" },
+		{ "limit qp=1,000", "'000' is no resource" },
+		{ "limit mr=1k,qp", "as in --limit qp=64" },
+		{ "limit ", "no resource" },
 		{ "limit memory=lots", "as in 64M" },
 	};
 
@@ -110,6 +132,6 @@ TEST(settings_are_compared_by_meaning_and_the_difference_is_shown)
 	}
 }
 
-RUN_TESTS(CASE(options_land_in_their_fields), CASE(mistakes_are_named_with_their_cure),
-	  CASE(rules_are_limited_in_number),
+RUN_TESTS(CASE(options_land_in_their_fields), CASE(limits_come_in_lists_and_with_units),
+	  CASE(mistakes_are_named_with_their_cure), CASE(rules_are_limited_in_number),
 	  CASE(settings_are_compared_by_meaning_and_the_difference_is_shown))
