@@ -9,9 +9,10 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-#define LIMIT_WINDOW (5 * SECOND)
+#define LOG_INTERVAL (5 * SECOND)
 
 static const char *const level_names[] = { "off", "error", "warn", "info", "debug" };
+static int threshold = -1; /* an enum log_level, once UROCE_LOG has been read */
 
 static void write_line(char *line, size_t size)
 {
@@ -22,6 +23,7 @@ static void write_line(char *line, size_t size)
 	raw_write(STDERR_FILENO, line, length + 1);
 }
 
+/* Returns -EINVAL, after saying so, if UROCE_LOG names no level. */
 static int read_level(void)
 {
 	const char *setting = getenv("UROCE_LOG");
@@ -38,20 +40,29 @@ static int read_level(void)
 		 "uroce: UROCE_LOG=%s is no log level; choose off, error, warn, info or debug",
 		 word);
 	write_line(line, sizeof(line));
-	return LOG_WARN;
+	return -EINVAL;
+}
+
+int log_init(void)
+{
+	int level;
+
+	if (load_relaxed(&threshold) >= 0)
+		return 0;
+	level = read_level();
+	store_relaxed(&threshold, level < 0 ? LOG_WARN : level);
+	return level < 0 ? level : 0;
 }
 
 void log_line(enum log_level level, const char *format, ...)
 {
-	static int threshold = -1;
-	char line[640] = "uroce: ";
+	char line[800] = "uroce: ";
 	/* A line that starts with a device's name already says where it comes from. */
 	size_t prefix = strlen(line);
 	int saved_errno = errno;
 	va_list arguments;
 
-	if (load_relaxed(&threshold) < 0)
-		store_relaxed(&threshold, read_level());
+	log_init();
 	if ((int)level > load_relaxed(&threshold))
 		return;
 	va_start(arguments, format);
@@ -63,15 +74,15 @@ void log_line(enum log_level level, const char *format, ...)
 	errno = saved_errno;
 }
 
-bool log_allow(struct log_limit *limit, uint32_t lines_per_window)
+bool log_allow(struct log_limit *limit, uint32_t lines_per_interval)
 {
-	uint64_t now = clock_now(), start = load_relaxed(&limit->window_start);
+	uint64_t now = clock_now(), start = load_relaxed(&limit->interval_start);
 
-	if (!start || now - start > LIMIT_WINDOW) {
-		store_relaxed(&limit->window_start, now);
+	if (!start || now - start > LOG_INTERVAL) {
+		store_relaxed(&limit->interval_start, now);
 		store_relaxed(&limit->lines, 0);
 	}
-	return fetch_add(&limit->lines, 1) < lines_per_window;
+	return fetch_add(&limit->lines, 1) < lines_per_interval;
 }
 
 int because(struct reason *reason, int error, const char *format, ...)

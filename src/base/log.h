@@ -12,18 +12,23 @@ enum log_level {
 };
 
 struct log_limit {
-	uint64_t window_start;
+	uint64_t interval_start;
 	uint32_t lines;
 };
 
+/*
+ * Reads UROCE_LOG, unless that has been done; the first log_line() does it otherwise. Returns
+ * -EINVAL, after printing a message, if the variable names no level.
+ */
+int log_init(void) COLD;
 void log_line(enum log_level level, const char *format, ...) PRINTF(2) COLD;
-bool log_allow(struct log_limit *limit, uint32_t lines_per_window) COLD;
+bool log_allow(struct log_limit *limit, uint32_t lines_per_interval) COLD;
 
 #define log_error(...) log_line(LOG_ERROR, __VA_ARGS__)
 #define log_info(...) log_line(LOG_INFO, __VA_ARGS__)
 #define log_debug(...) log_line(LOG_DEBUG, __VA_ARGS__)
 
-/* Programs and peers can repeat a mistake millions of times, so each warning has its own ration. */
+/* A program or a peer can repeat a mistake millions of times, so each warning is rate-limited. */
 #define log_warn_at_most(count, ...)                     \
 	do {                                             \
 		static struct log_limit limit_;          \

@@ -2,6 +2,7 @@
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -100,6 +101,9 @@ int main(int argc, char **argv)
 		help_print(stderr, NULL);
 		return EXIT_USAGE;
 	}
+	/* Otherwise the daemon and each program that we start would repeat the message. */
+	if (log_init())
+		unsetenv("UROCE_LOG");
 	opterr = 0;
 	status = dispatch(argc - 1, argv + 1);
 	if (status == EXIT_OK && strcmp(argv[1], "capture") != 0 &&

@@ -122,6 +122,23 @@ def test_other_misuse_exits_2(host):
     assert not host.state.exists()
 
 
+def test_options_as_people_type_them(host):
+    host.up("--limit", "mr=1k,qp=5", "--fault", "drop=2% seed=7")
+    host.uroce("up", "--limit", "qp=5", "--limit", "mr=1024", "--fault", "drop=0.02,seed=7")
+    host.uroce("fault", "add", "drop=2%", "seed=7")
+    host.uroce("fault", "add", "rate=1Gb/s")
+    host.uroce("fault", "add", "drop", "=", "2", "%")
+    assert [fault["rule"] for fault in host.status()["faults"]] == \
+        ["drop=2%,seed=7", "drop=2%,seed=7", "rate=1gb/s", "drop=2%"]
+    assert_one_line(host.uroce("fault", "add", "rate=1GB/s", status=2), "bits, not bytes")
+
+
+def test_a_mistyped_log_level_gets_one_message(host):
+    for command in (["true"], ["ibv_devinfo"]):
+        assert_one_line(host.run(*command, env={"UROCE_LOG": "verbose"}), "verbose", "debug")
+    assert host.run("true", env={"UROCE_LOG": " Warning\r"}).stderr == ""
+
+
 def test_help_and_version(host):
     overview = host.uroce("--help").stdout
     for command in COMMANDS:
