@@ -3,6 +3,12 @@
 
 #include "device/caps.h"
 
+/* Ends the advice wherever RNR is diagnosed. */
+#define RNR_TIMER_ADVICE                                                                        \
+	"Each RNR NAK stalls the sender for the receiver's RNR timer, which rdma_cm leaves at " \
+	"655 ms (min_rnr_timer 0). To shorten it, set the receiver's min_rnr_timer with "       \
+	"ibv_modify_qp; 12 is 0.64 ms."
+
 enum member_cell {
 	MEMBER_TX_PKTS,
 	MEMBER_TX_BYTES,

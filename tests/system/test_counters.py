@@ -15,6 +15,8 @@ ALIASES = {
     "send_err": "tx_roce_errors", "completer_retry_err": "recoverable_errors",
     "rcvd_seq_err": "packet_seq_err", "rcvd_rnr_err": "rnr_nak_retry_err",
     "retry_exceeded_err": "max_retry_exceeded", "np_cnp_sent": "np_cnp_pkts",
+    "req_transport_retries_exceeded": "max_retry_exceeded",
+    "req_rnr_retries_exceeded": "retry_rnr_exceeded_err",
 }
 
 
