@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "cli/capture.h"
 #include "cli/cli.h"
 #include "cli/session.h"
 #include "link/link.h"

@@ -1,10 +1,12 @@
-/* uroce doctor: whether this host can run uroce, and run it well. */
+#include "cli/doctor.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 
 #include "base/fd.h"
 #include "cli/cli.h"
+#include "cli/locate.h"
 #include "cli/status_source.h"
 #include "link/sockets.h"
 #include "report/format.h"

@@ -1,9 +1,10 @@
-/* uroce explain: what one counter means, or what is wrong with the devices. */
-#include "report/explain.h"
+#include "cli/explain.h"
 
 #include "cli/cli.h"
 #include "cli/status_source.h"
 #include "report/catalog.h"
+#include "report/diagnose.h"
+#include "report/explain.h"
 
 static bool report_has(const struct report *report, const char *name)
 {

@@ -1,10 +1,11 @@
-/* `uroce fault`. */
+#include "cli/fault.h"
+
 #include <stdio.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/session.h"
-#include "cli/status.h"
+#include "cli/status_json.h"
 #include "fault/parse.h"
 
 static void print_json(const struct state *state)

@@ -1,7 +1,16 @@
 #include "cli/help.h"
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/capture.h"
+#include "cli/doctor.h"
+#include "cli/explain.h"
+#include "cli/fault.h"
+#include "cli/link.h"
+#include "cli/run.h"
+#include "cli/stat.h"
+#include "cli/status.h"
+#include "cli/top.h"
+#include "cli/up.h"
 
 #define DEVICE_OPTIONS                                                                        \
 	"Device options (with none, one local device that opens no network socket):\n"        \

@@ -5,6 +5,7 @@
 
 struct command {
 	const char *name;
+	/* Takes its own name as argv[0], and returns an exit status. main() answers --help. */
 	int (*run)(int argc, char **argv);
 	const char *arguments, *summary, *details;
 };

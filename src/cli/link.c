@@ -1,4 +1,5 @@
-/* `uroce link`. */
+#include "cli/link.h"
+
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/session.h"

@@ -1,11 +1,10 @@
-/* Finds the libraries that `uroce run` depends on. */
+#include "cli/locate.h"
+
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include "cli/cli.h"
 
 #define LIBRARY "lib/uroce/liburoce-preload.so"
 

@@ -1,62 +1,20 @@
 /* The `uroce` command: finds the subcommand, and answers --help and --version. */
 #include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/help.h"
+#include "cli/run.h"
 #include "daemon/daemon.h"
-
-static void complain(const char *command, const char *format, va_list arguments)
-{
-	char line[640];
-
-	vsnprintf(line, sizeof(line), format, arguments);
-	if (command)
-		text_append(line, sizeof(line), " (see `uroce %s%s--help`)", command,
-			    *command ? " " : "");
-	text_make_printable(line);
-	fprintf(stderr, "uroce: %s\n", line);
-}
-
-int fail(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	complain(NULL, format, arguments);
-	va_end(arguments);
-	return EXIT_FAILED;
-}
-
-int usage_error(const char *command, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	complain(command, format, arguments);
-	va_end(arguments);
-	return EXIT_USAGE;
-}
-
-int option_error(int result, char **argv)
-{
-	if (result == ':')
-		return usage_error(argv[0], "%s needs a value", argv[optind - 1]);
-	if (optopt > 0 && optopt < 128 && strncmp(argv[optind - 1], "--", 2) != 0)
-		return usage_error(argv[0], "unknown option -%c", optopt);
-	return usage_error(argv[0], "unknown option %s", argv[optind - 1]);
-}
 
 static bool is_help(const char *argument)
 {
 	return !strcmp(argument, "--help") || !strcmp(argument, "-h");
 }
 
-/* What follows the name of the program that `run` starts is that program's. */
+/* For `run`, a --help after the name of the program belongs to that program. */
 static bool asks_for_help(const struct command *command, int argc, char **argv)
 {
 	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {

@@ -61,7 +61,7 @@ static const char *linking_problem(const char *path)
 	return problem;
 }
 
-void program_warn_if_blind(const char *command)
+void program_warn_if_no_preload(const char *command)
 {
 	char path[PATH_MAX];
 	struct stat status;

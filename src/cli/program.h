@@ -2,4 +2,4 @@
 #pragma once
 
 /* Warns if the command's program is of a kind that ignores LD_PRELOAD. */
-void program_warn_if_blind(const char *command);
+void program_warn_if_no_preload(const char *command);

@@ -1,4 +1,5 @@
-/* `uroce run`. */
+#include "cli/run.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,9 +13,10 @@
 #include "base/random.h"
 #include "cli/cli.h"
 #include "cli/device_options.h"
+#include "cli/locate.h"
 #include "cli/program.h"
 #include "cli/session.h"
-#include "report/report.h"
+#include "report/to_text.h"
 
 /* Adds to a list in the environment, unless it has the item already. */
 static int extend_variable(const char *name, const char *item, bool in_front)
@@ -206,6 +208,6 @@ int command_run(int argc, char **argv)
 	    session_start(&session, &options.settings, options.given, &reason) ||
 	    prepare_environment(&session, library, &reason))
 		return run_failed(&reason);
-	program_warn_if_blind(argv[first]);
+	program_warn_if_no_preload(argv[first]);
 	return options.stats ? run_with_stats(&session, argv + first) : become(argv + first);
 }

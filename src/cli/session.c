@@ -7,7 +7,7 @@
 #include "cli/cli.h"
 #include "cli/spawn.h"
 
-#define DAEMON_PATIENCE_SECONDS 10
+#define DAEMON_TIMEOUT_SECONDS 10
 
 static int not_running(struct reason *reason)
 {
@@ -16,15 +16,16 @@ static int not_running(struct reason *reason)
 		"no devices are up; start them with `uroce up`, or run a program under `uroce run`");
 }
 
-static int greet(struct session *session, enum control_op op, struct control_reply *reply)
+static int connect_to_daemon(struct session *session, enum control_op op,
+			     struct control_reply *reply)
 {
-	struct timeval patience = { DAEMON_PATIENCE_SECONDS, 0 };
+	struct timeval timeout = { DAEMON_TIMEOUT_SECONDS, 0 };
 	int error;
 
 	session->control = directory_connect(&session->directory);
 	if (session->control < 0)
 		return -ESRCH;
-	setsockopt(session->control, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(session->control, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	error = control_call(session->control, &(struct control_request){ .op = op }, NULL, reply,
 			     NULL);
 	if (error)
@@ -32,10 +33,10 @@ static int greet(struct session *session, enum control_op op, struct control_rep
 	return error;
 }
 
-/* Waits until the last daemon, which is on its way out, has gone. */
+/* Waits for the previous daemon to exit. */
 static int await_exit(const struct session *session, struct reason *reason)
 {
-	uint64_t give_up = clock_now() + DAEMON_PATIENCE_SECONDS * SECOND / 2;
+	uint64_t give_up = clock_now() + DAEMON_TIMEOUT_SECONDS * SECOND / 2;
 	int lock;
 
 	while ((lock = directory_lock(&session->directory, DAEMON_LOCK_FILE, LOCK_EX | LOCK_NB)) ==
@@ -61,8 +62,8 @@ static bool lease_is_held(const struct session *session)
 }
 
 /* Returns 1 if a daemon has died and left devices that are still wanted. */
-static int find_survivors(const struct session *session, const struct settings *wanted,
-			  struct reason *reason)
+static int should_adopt_devices(const struct session *session, const struct settings *wanted,
+				struct reason *reason)
 {
 	bool in_use = lease_is_held(session), adopt;
 	struct state *state;
@@ -96,7 +97,7 @@ static int replace_daemon(struct session *session, const struct settings *settin
 	struct control_reply reply;
 	int error = await_exit(session, reason);
 
-	if (error || (error = find_survivors(session, exact ? settings : NULL, reason)) < 0)
+	if (error || (error = should_adopt_devices(session, exact ? settings : NULL, reason)) < 0)
 		return error;
 	orders.adopt = error;
 	if (!orders.adopt) {
@@ -110,14 +111,14 @@ static int replace_daemon(struct session *session, const struct settings *settin
 		error = spawn_daemon(&session->directory, &orders, reason);
 	if (error && !orders.adopt)
 		daemon_clean_directory(&session->directory);
-	if (!error && greet(session, CONTROL_HELLO, &reply))
+	if (!error && connect_to_daemon(session, CONTROL_HELLO, &reply))
 		return because(reason, EIO, "the daemon stopped at once; see %.150s/" LOG_FILE,
 			       session->directory.path);
 	return error;
 }
 
 /* Opens the directory and takes the start lock, which it returns. */
-static int enter(struct session *session, bool create, struct reason *reason)
+static int lock_directory(struct session *session, bool create, struct reason *reason)
 {
 	int error, lock;
 
@@ -137,9 +138,9 @@ int session_start(struct session *session, const struct settings *settings, bool
 		  struct reason *reason)
 {
 	struct control_reply reply;
-	int lock = enter(session, settings, reason), error = lock < 0 ? lock : 0;
+	int lock = lock_directory(session, settings, reason), error = lock < 0 ? lock : 0;
 
-	if (!error && greet(session, CONTROL_HELLO, &reply))
+	if (!error && connect_to_daemon(session, CONTROL_HELLO, &reply))
 		error = replace_daemon(session, settings, exact, reason);
 	if (!error && !(error = take_lease(session, reason)))
 		error = directory_map_state(&session->directory, &session->state, reason);
@@ -183,10 +184,10 @@ int session_remove_devices(struct reason *reason)
 {
 	struct control_reply reply = { 0 };
 	struct session session;
-	int lock = enter(&session, false, reason), error = lock < 0 ? lock : 0;
+	int lock = lock_directory(&session, false, reason), error = lock < 0 ? lock : 0;
 
 	if (!error) {
-		greet(&session, CONTROL_DOWN, &reply);
+		connect_to_daemon(&session, CONTROL_DOWN, &reply);
 		error = await_exit(&session, reason);
 	}
 	if (!error) {

@@ -16,7 +16,7 @@ static void close_from(int first)
 		raw_close(fd);
 }
 
-/* It keeps nothing of ours but standard error, and that only until it is ready. */
+/* The daemon inherits only standard error, which it closes when it is ready. */
 static void exec_daemon(const struct directory *directory, int starter)
 {
 	char self[PATH_MAX] = "";
@@ -45,7 +45,7 @@ int spawn_daemon(const struct directory *directory, const struct daemon_orders *
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return because(reason, errno, "cannot start the daemon: %m; raise `ulimit -n`");
 	child = fork();
-	/* Twice, so that the command that we become finds no child that it did not start. */
+	/* Forks twice, so that the program that `uroce run` executes inherits no child. */
 	if (!child) {
 		if (setsid() >= 0 && !fork())
 			exec_daemon(directory, ends[1]);

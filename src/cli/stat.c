@@ -1,6 +1,10 @@
-/* uroce stat: the counters of the devices, of a process or of a QP. */
+#include "cli/stat.h"
+
 #include "cli/cli.h"
 #include "cli/status_source.h"
+#include "report/to_json.h"
+#include "report/to_prometheus.h"
+#include "report/to_text.h"
 
 #define HIGHEST_QPN 0xffffff
 

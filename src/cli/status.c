@@ -1,8 +1,9 @@
-/* uroce status: the devices, and who uses them. */
 #include "cli/status.h"
 
 #include "cli/cli.h"
+#include "cli/status_json.h"
 #include "cli/status_source.h"
+#include "cli/status_text.h"
 
 static void print_status(struct source *source, bool json)
 {

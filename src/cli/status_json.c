@@ -1,5 +1,4 @@
-/* docs/observing.md describes the layout. */
-#include "cli/status.h"
+#include "cli/status_json.h"
 #include "report/json.h"
 #include "wire/packet.h"
 

@@ -1,6 +1,8 @@
 #include "cli/status_source.h"
 
 #include "cli/cli.h"
+#include "report/from_state.h"
+#include "report/from_sysfs.h"
 
 bool source_take_option(struct source *source, int option)
 {

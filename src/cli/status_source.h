@@ -11,7 +11,7 @@ struct source {
 	const char *sysfs;  /* NULL for uroce's own devices */
 	const char *device; /* NULL for all */
 	int32_t pid;	    /* 0 for the whole device */
-	uint32_t qpn;	    /* likewise */
+	uint32_t qpn;	    /* 0 for all QPs */
 	struct session session;
 	struct state *state; /* NULL unless joined */
 };

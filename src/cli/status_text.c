@@ -1,4 +1,4 @@
-#include "cli/status.h"
+#include "cli/status_text.h"
 #include "report/format.h"
 #include "wire/packet.h"
 

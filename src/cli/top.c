@@ -1,8 +1,8 @@
-/* uroce top: throughput, the busiest QPs and errors, live. */
 #include "cli/top.h"
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/top_draw.h"
 #include "cli/top_screen.h"
 
 static int parse_interval(const char *text, uint64_t *interval)

@@ -1,6 +1,6 @@
-/* The layout of `uroce top`. Everything but long addresses and causes fits in 80 columns. */
+/* Everything but long addresses and causes fits in 80 columns. */
+#include "cli/top_draw.h"
 #include "base/clock.h"
-#include "cli/top.h"
 #include "cli/top_screen.h"
 #include "report/format.h"
 

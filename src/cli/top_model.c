@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "cli/top.h"
+#include "cli/top_model.h"
 #include "report/array.h"
 #include "report/catalog.h"
 

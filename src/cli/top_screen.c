@@ -93,7 +93,7 @@ static void put(enum style style, wchar_t character)
 			 coloured && style < STYLE_NAME ? style : 0, NULL);
 		mvaddnwstr(line, column, &character, 1);
 	} else if (line < LINES && character != L' ') {
-		/* Unmarked, an address that is cut short would pass for another. */
+		/* Marks the cut, since a truncated address looks like a valid one. */
 		mvaddwstr(line, COLS - 1, unicode ? L"…" : L">");
 	}
 	column += width;

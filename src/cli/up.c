@@ -1,4 +1,5 @@
-/* `uroce up` and `uroce down`. */
+#include "cli/up.h"
+
 #include "cli/cli.h"
 #include "cli/device_options.h"
 #include "cli/session.h"

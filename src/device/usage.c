@@ -27,7 +27,8 @@ uint64_t usage_current(const struct state *state, unsigned int device, enum reso
 	return total;
 }
 
-/* Adds up the claim's two resources, with `more` such claims. Returns whether they fit. */
+/* Totals the claim's two resources, counting `more` new claims. Returns whether both are in limit.
+ */
 static bool fits(const struct state *state, unsigned int device, const struct claim *claim,
 		 unsigned int more, uint64_t totals[2], enum resource *lacking)
 {
@@ -54,8 +55,8 @@ static void hold(uint64_t held[RESOURCES], const struct claim *claim, int64_t ti
 }
 
 /*
- * A lock would let one stopped process hold up the others. So a process takes first and then looks
- * again; of those that took the last one at once, each puts it back and tries anew.
+ * There is no lock, since a stopped process could hold it. A process adds its claim and then checks
+ * the total again. If several took the last unit at once, each withdraws its claim and retries.
  */
 int usage_take(struct state *state, unsigned int device, unsigned int process,
 	       const struct claim *claim, enum resource *lacking)

@@ -1,7 +1,8 @@
-/* What is wrong with a device, from the most telling evidence to the least. */
+#include "report/diagnose.h"
+
 #include "report/catalog.h"
-#include "report/explain.h"
 #include "report/format.h"
+#include "report/inventory.h"
 
 #define FAILURES_SHOWN 8
 
@@ -9,7 +10,7 @@ struct diagnosis {
 	FILE *out;
 	const struct reading *reading;
 	const struct state *state;
-	const char *heading; /* owed, until there is a finding to put under it */
+	const char *heading; /* printed before the next finding, if there is one */
 	unsigned int findings;
 };
 

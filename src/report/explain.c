@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
 #include "report/catalog.h"
 #include "report/format.h"
 

@@ -138,7 +138,7 @@ static void measure_row(const char *cell, int widths[TABLE_COLUMNS])
 static void print_row(FILE *out, const char *cell, const char *alignment, const int *widths,
 		      int gap)
 {
-	/* The gap is owed until there is more text, so that no line ends in spaces. */
+	/* Padding is printed only before more text, so that no line ends in spaces. */
 	for (int column = 0; alignment[column] && *cell; column++) {
 		int length = (int)strcspn(cell, "\t"), slack = widths[column] - cell_width(cell);
 		int before = alignment[column] == 'r' ? slack : 0;

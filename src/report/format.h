@@ -37,7 +37,7 @@ struct table {
 	size_t count;
 };
 
-/* Tabs part the cells. A row without any is a heading, and widens no column. */
+/* Tabs separate the cells. A row without any is a heading, and widens no column. */
 void table_add(struct table *table, const char *format, ...) PRINTF(2);
 /* Also empties the table. */
 void table_print(struct table *table, FILE *out, int indent);

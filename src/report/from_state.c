@@ -1,6 +1,6 @@
-/* Readings of uroce's own devices. */
+#include "report/from_state.h"
+
 #include "report/inventory.h"
-#include "report/report.h"
 
 static void add_snapshot(struct reading *reading, const struct snapshot *snapshot, bool whole)
 {

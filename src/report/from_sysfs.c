@@ -1,4 +1,5 @@
-/* Readings of any adapter, from the files that Linux keeps for it. */
+#include "report/from_sysfs.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "report/report.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
@@ -86,6 +86,15 @@ static void read_counters(struct reading *reading, int parent, const char *name)
 	listing_close(&files);
 }
 
+/* The file holds an enum ibv_port_state and its name, as "4: ACTIVE". */
+static enum port_condition parse_port_state(const char *text)
+{
+	long state = strtol(text, NULL, 10);
+
+	return state == IBV_PORT_ACTIVE || state == IBV_PORT_ACTIVE_DEFER ? PORT_ACTIVE
+									  : PORT_INACTIVE;
+}
+
 static void read_port(struct reading *reading, int ports, const char *number)
 {
 	int port = openat(ports, number, DIRECTORY_FLAGS);
@@ -94,7 +103,7 @@ static void read_port(struct reading *reading, int ports, const char *number)
 	if (port < 0)
 		return;
 	if (!read_text(port, "state", state, sizeof(state)))
-		reading->condition = strstr(state, "ACTIVE") ? PORT_ACTIVE : PORT_INACTIVE;
+		reading->condition = parse_port_state(state);
 	read_counters(reading, port, "hw_counters");
 	read_counters(reading, port, "counters");
 	close(port);

@@ -1,4 +1,4 @@
-/* Copies of what the shared state says of processes, QPs and their failures, fit to be shown. */
+/* Printable copies of the processes, QPs and QP failures in the shared state. */
 #pragma once
 
 #include "base/text.h"

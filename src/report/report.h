@@ -1,4 +1,4 @@
-/* Named counter values for each device, whatever they were read from, and their renderings. */
+/* Named counter values for each device, whatever they were read from. */
 #pragma once
 
 #include <limits.h>
@@ -70,22 +70,3 @@ const struct sample *reading_find(const struct reading *reading, const char *nam
 bool reading_repeats(const struct reading *reading, const struct sample *sample);
 /* Packets or bytes through the port, by whatever name its driver has. False if it has none. */
 bool reading_traffic(const struct reading *reading, enum member_cell cell, uint64_t *value);
-
-/* From the shared state. */
-void report_add_device(struct report *report, const struct state *state, unsigned int device);
-/* Returns -ESRCH unless that process uses the devices. */
-int report_add_process(struct report *report, const struct state *state, int32_t pid);
-/* Cells that are no gauges, by enum counter. */
-struct reading *report_add_cells(struct report *report, const char *name,
-				 const uint64_t cells[NAMED_COUNTERS]);
-
-/* From /sys, a copy of it, or its class/infiniband. */
-int report_read_sysfs(struct report *report, const char *root, struct reason *reason);
-
-/* Unless `all`, these leave out what is zero. */
-void report_print_text(FILE *out, const struct report *report, bool all);
-void report_print_json(FILE *out, const struct report *report, bool all);
-void report_print_prometheus(FILE *out, const struct report *report);
-
-/* For `uroce run --stats`. */
-void report_print_caused(FILE *out, const char *device_name, const struct counters *counters);

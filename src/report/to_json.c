@@ -1,6 +1,6 @@
-/* Counters as JSON. docs/observing.md describes the layout. */
+#include "report/to_json.h"
+
 #include "report/json.h"
-#include "report/report.h"
 
 static json_t *member_json(const struct member_reading *member)
 {

@@ -1,9 +1,10 @@
-/* Counters in Prometheus's text format, which wants all series of one metric together. */
+/* The format wants all series of one metric together. */
+#include "report/to_prometheus.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "report/catalog.h"
-#include "report/report.h"
 
 struct metric {
 	FILE *out;

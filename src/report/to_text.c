@@ -1,7 +1,8 @@
-/* Counters for people: grouped, and in their units. */
+#include "report/to_text.h"
+
 #include "report/catalog.h"
 #include "report/format.h"
-#include "report/report.h"
+#include "report/from_state.h"
 
 /* Returns whether any of them means trouble. */
 static bool add_group(struct table *table, const struct reading *reading, unsigned int group,

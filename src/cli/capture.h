@@ -1,0 +1,4 @@
+/* `uroce capture`. */
+#pragma once
+
+int command_capture(int argc, char **argv);

@@ -1,0 +1,4 @@
+/* `uroce fault`. */
+#pragma once
+
+int command_fault(int argc, char **argv);

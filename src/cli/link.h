@@ -1,0 +1,4 @@
+/* `uroce link`. */
+#pragma once
+
+int command_link(int argc, char **argv);

@@ -1,0 +1,4 @@
+/* `uroce run`. */
+#pragma once
+
+int command_run(int argc, char **argv);

@@ -1,0 +1,7 @@
+/* Counters as JSON. docs/observing.md describes the layout. */
+#pragma once
+
+#include "report/report.h"
+
+/* Leaves out what is zero, unless `all`. */
+void report_print_json(FILE *out, const struct report *report, bool all);
