@@ -1,34 +1,47 @@
-/* The daemon's start and end. */
+/* Creates the daemon's parts, connects them, and runs them. No other file sees them all. */
+#include "daemon/daemon.h"
+
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/epoll.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <sys/stat.h>
 
-#include "daemon/internal.h"
+#include "base/fd.h"
+#include "daemon/gsi.h"
+#include "daemon/requests.h"
+#include "daemon/setup.h"
+#include "fault/table.h"
 
-/* How long the command that started us waits for an earlier daemon's processes to call. */
+/* How long the command that started us waits for an earlier daemon's processes to attach. */
 #define ADOPTION_TIME (500 * MILLISECOND)
-/* The kernel reports a file as closed a moment before it drops the file's locks. */
-#define UNLOCK_DELAY (2 * MILLISECOND)
+/* Keeps the counter files within a second of the truth, for readers outside `uroce run`. */
+#define MAINTENANCE_INTERVAL (400 * MILLISECOND)
 
-int daemon_reserve(struct daemon *daemon, const void *part, size_t size, struct reason *reason)
-{
-	/* Without this, a full file system would be a SIGBUS in some program. */
-	int error = posix_fallocate(daemon->state_fd,
-				    (const char *)part - (const char *)daemon->state, (off_t)size);
+/* Each part uses only those above it. */
+struct daemon {
+	int starter; /* the socket to the command that started us, until we are ready */
+	int lease;
+	uint64_t ready_by, next_maintenance;
 
-	if (!error)
-		return 0;
-	return because(
-		reason, error,
-		"cannot grow the state in %.150s: %s; free some space there, or set another UROCE_DIR",
-		daemon->directory.path, strerror(error));
-}
+	struct loop loop;
+	struct state_file file;
+	struct lifetime lifetime;
+	struct netifs netifs;
+	struct sysfs sysfs;
+	struct port_stats stats;
+	struct nldev nldev;
+	struct processes processes;
+	struct lanes lanes;
+	struct devices devices;
+	struct qp1_link qp1;
+	struct gsi gsi;
+	struct port port;
+	struct jobs jobs;
+	struct attachments attachments;
+	struct clients clients;
+	struct relays relays;
+	struct requests requests;
+};
 
 void daemon_clean_directory(const struct directory *directory)
 {
@@ -39,144 +52,135 @@ void daemon_clean_directory(const struct directory *directory)
 	sysfs_remove(directory->path);
 }
 
-static int cannot(struct daemon *daemon, const char *what, int error, struct reason *reason)
+static int take_directory(struct daemon *daemon, struct reason *reason)
 {
-	return because(reason, -error,
-		       "cannot %s in %.150s: %s; free some space there, or set another UROCE_DIR",
-		       what, daemon->directory.path, strerror(-error));
+	struct directory *directory = &daemon->file.directory;
+	int error = directory_open(directory, false, reason), lock;
+
+	if (error)
+		return error;
+	lock = directory_lock(directory, DAEMON_LOCK_FILE, LOCK_EX | LOCK_NB);
+	if (lock < 0)
+		return state_file_failure(&daemon->file, "become the daemon", lock, reason);
+	daemon->lease = directory_open_file(directory, LEASE_FILE, O_RDWR | O_CREAT);
+	return 0;
 }
 
 static int create_state(struct daemon *daemon, const struct settings *settings,
 			struct reason *reason)
 {
-	struct state *state;
-	int error;
-
-	daemon->state_fd =
-		directory_open_file(&daemon->directory, STATE_FILE, O_RDWR | O_CREAT | O_EXCL);
-	if (daemon->state_fd < 0 || ftruncate(daemon->state_fd, sizeof(*state)))
-		return cannot(daemon, "create the state",
-			      daemon->state_fd < 0 ? daemon->state_fd : -errno, reason);
-	daemon->state = state = memory_map(daemon->state_fd, 0, sizeof(*state));
-	if (!state)
-		return cannot(daemon, "map the state", -errno, reason);
-	error = daemon_reserve(daemon, state, offsetof(struct state, groups), reason);
-	if (error)
-		return error;
-	state->settings = *settings;
-	error = devices_create(daemon, reason);
-	for (uint32_t i = 0; !error && i < settings->fault_count; i++) {
-		if (settings->faults[i].devices >> state->device_count)
-			return because(
-				reason, ENODEV,
-				"the rule %s names a device that is not there; leave device= out",
-				settings->faults[i].text);
-		faults_install(daemon, &settings->faults[i]);
-	}
-	return error;
-}
-
-static int adopt_state(struct daemon *daemon, struct reason *reason)
-{
-	daemon->state_fd = directory_open_file(&daemon->directory, STATE_FILE, O_RDWR);
-	return state_map(daemon->state_fd, &daemon->state, reason);
-}
-
-static void on_links_changed(struct daemon *daemon, struct watch *watch, uint32_t events)
-{
-	if (!netifs_refresh(&daemon->netifs))
-		devices_update(daemon);
-}
-
-static void on_lease_closed(struct daemon *daemon, struct watch *watch, uint32_t events)
-{
-	char discarded[4096];
-
-	raw_read(watch->fd, discarded, sizeof(discarded));
-	daemon->next_idle_check = daemon->now + UNLOCK_DELAY;
-}
-
-static void on_signal(struct daemon *daemon, struct watch *watch, uint32_t events)
-{
-	daemon->start_lock = directory_lock(&daemon->directory, START_LOCK_FILE, LOCK_EX | LOCK_NB);
-	daemon->stopping = true;
-}
-
-/* Both are conveniences: the tick notices a free lease too, and a killed daemon is replaced. */
-static void watch_for_the_end(struct daemon *daemon)
-{
-	char lease[PATH_MAX];
-	sigset_t signals;
-
-	snprintf(lease, sizeof(lease), "%s/" LEASE_FILE, daemon->directory.path);
-	daemon->lease_closed =
-		(struct watch){ fd_own(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)), on_lease_closed };
-	if (inotify_add_watch(daemon->lease_closed.fd, lease, IN_CLOSE) >= 0)
-		watch_add(daemon, &daemon->lease_closed, EPOLLIN);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGINT);
-	daemon->signals = (struct watch){ fd_own(signalfd(-1, &signals, SFD_CLOEXEC)), on_signal };
-	if (!watch_add(daemon, &daemon->signals, EPOLLIN))
-		sigprocmask(SIG_SETMASK, &signals, NULL);
-}
-
-static int open_basics(struct daemon *daemon, struct reason *reason)
-{
-	int error = directory_open(&daemon->directory, false, reason), lock;
+	int error = state_file_create(&daemon->file, reason);
 
 	if (error)
 		return error;
-	lock = directory_lock(&daemon->directory, DAEMON_LOCK_FILE, LOCK_EX | LOCK_NB);
-	if (lock < 0)
-		return cannot(daemon, "become the daemon", lock, reason);
-	daemon->lease = directory_open_file(&daemon->directory, LEASE_FILE, O_RDWR | O_CREAT);
-	daemon->epoll_fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
-	daemon->links_changed = (struct watch){ netifs_open(&daemon->netifs), on_links_changed };
-	if (daemon->links_changed.fd < 0 || watch_add(daemon, &daemon->links_changed, EPOLLIN))
+	daemon->file.state->settings = *settings;
+	error = setup_devices(daemon->file.state, &daemon->netifs, reason);
+	return error ? error : fault_table_load(daemon->file.state, reason);
+}
+
+static int open_state(struct daemon *daemon, const struct daemon_orders *orders,
+		      struct reason *reason)
+{
+	int error = take_directory(daemon, reason);
+
+	if (error)
+		return error;
+	if (netifs_open(&daemon->netifs))
 		return because(
 			reason, EIO,
 			"cannot list the host's interfaces; allow NETLINK_ROUTE sockets in this sandbox");
+	return orders->adopt ? state_file_adopt(&daemon->file, reason)
+			     : create_state(daemon, &orders->settings, reason);
+}
+
+static void connect_parts(struct daemon *daemon)
+{
+	struct state *state = daemon->file.state;
+
+	port_stats_init(&daemon->stats, state, &daemon->sysfs);
+	nldev_init(&daemon->nldev, state, gsi_cm(&daemon->gsi));
+	processes_init(&daemon->processes, &daemon->file, &daemon->nldev, daemon->lease);
+	lanes_init(&daemon->lanes, &daemon->file, &daemon->processes, &daemon->nldev);
+	gsi_init(&daemon->gsi, state, &daemon->qp1, &daemon->netifs, &daemon->stats);
+	port_init(&daemon->port, &daemon->loop, state, &daemon->qp1);
+	jobs_init(&daemon->jobs, state);
+	daemon->attachments = (struct attachments){ state, &daemon->processes, &daemon->lanes,
+						    &daemon->port, &daemon->jobs };
+	clients_init(&daemon->clients, &daemon->loop, state, &daemon->attachments,
+		     gsi_cm(&daemon->gsi));
+	daemon->relays = (struct relays){ &daemon->loop, state, &daemon->clients, &daemon->nldev,
+					  &daemon->stats };
+	daemon->requests = (struct requests){ .loop = &daemon->loop,
+					      .file = &daemon->file,
+					      .lifetime = &daemon->lifetime,
+					      .clients = &daemon->clients,
+					      .attachments = &daemon->attachments,
+					      .processes = &daemon->processes,
+					      .lanes = &daemon->lanes,
+					      .jobs = &daemon->jobs,
+					      .devices = &daemon->devices,
+					      .stats = &daemon->stats,
+					      .nldev = &daemon->nldev,
+					      .relays = &daemon->relays };
+}
+
+/* Makes the files through which programs find the devices. */
+static int publish(struct daemon *daemon, struct reason *reason)
+{
+	struct state_file *file = &daemon->file;
+	int error = sysfs_create(&daemon->sysfs, file->directory.fd, file->state);
+
+	if (error || (error = port_stats_write_files(&daemon->stats, daemon->loop.now)))
+		return state_file_failure(file, "write the sysfs tree", error, reason);
+	devices_set_sysfs(&daemon->devices, &daemon->sysfs);
+	error = clients_listen(&daemon->clients, &file->directory, requests_serve,
+			       &daemon->requests);
+	if (error)
+		return state_file_failure(file, "make the control socket", error, reason);
+	lifetime_init(&daemon->lifetime, &daemon->loop, file, daemon->lease);
+	file->state->daemon_pid = getpid();
+	file->state->version = STATE_VERSION;
+	store_release(&file->state->magic, STATE_MAGIC);
 	return 0;
 }
 
 static int start(struct daemon *daemon, const struct daemon_orders *orders, struct reason *reason)
 {
-	int error = open_basics(daemon, reason);
+	int error = loop_open(&daemon->loop);
 
-	if (error || (error = orders->adopt ? adopt_state(daemon, reason)
-					    : create_state(daemon, &orders->settings, reason)))
-		return error;
-	nldev_init(&daemon->nldev, daemon->state, &daemon->cm);
-	error = gsi_open(daemon, reason);
+	if (error)
+		return because(reason, -error, "cannot start the daemon: %s; raise `ulimit -Hn`",
+			       strerror(-error));
+	daemon->ready_by = daemon->next_maintenance = daemon->loop.now + ADOPTION_TIME;
+	error = open_state(daemon, orders, reason);
 	if (error)
 		return error;
-	devices_update(daemon);
-	/* Processes that outlived a daemon hold the port, and will bring it to us. */
-	if (device_on_wire(&daemon->state->devices[0]) && !processes_check_orphans(daemon) &&
-	    (error = port_open(daemon, reason)))
-		return error;
-	error = sysfs_create(&daemon->sysfs, daemon->directory.fd, daemon->state);
-	if (error || (error = daemon_refresh_counters(daemon)))
-		return cannot(daemon, "write the sysfs tree", error, reason);
-	error = clients_listen(daemon);
+	connect_parts(daemon);
+	error = qp1_link_open(&daemon->qp1, &daemon->loop, daemon->file.state, &daemon->lanes,
+			      reason);
 	if (error)
-		return cannot(daemon, "make the control socket", error, reason);
-	watch_for_the_end(daemon);
-	daemon->state->daemon_pid = getpid();
-	daemon->state->version = STATE_VERSION;
-	store_release(&daemon->state->magic, STATE_MAGIC);
-	return 0;
+		return error;
+	error = devices_start(&daemon->devices, &daemon->loop, daemon->file.state, &daemon->netifs,
+			      &daemon->processes);
+	if (error)
+		return because(
+			reason, -error,
+			"cannot watch the host's interfaces: %s; raise fs.epoll.max_user_watches",
+			strerror(-error));
+	/* Processes that outlived a daemon hold the port, and pass it to us when they attach. */
+	if (!attach_check_orphans(&daemon->attachments) &&
+	    (error = port_open(&daemon->port, reason)))
+		return error;
+	return publish(daemon, reason);
 }
 
-void daemon_announce(struct daemon *daemon)
+static void report_ready(struct daemon *daemon)
 {
-	int log = directory_open_file(&daemon->directory, LOG_FILE,
+	int log = directory_open_file(&daemon->file.directory, LOG_FILE,
 				      O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
 	struct reason reason;
 
-	if (device_on_wire(&daemon->state->devices[0]) && daemon->port.keeper < 0 &&
-	    port_open(daemon, &reason))
+	if (port_open(&daemon->port, &reason))
 		log_info("%s", reason.text);
 	/* Keeping the starter's standard error would hold its pipes open. */
 	dup2(log < 0 ? STDIN_FILENO : log, STDERR_FILENO);
@@ -186,22 +190,68 @@ void daemon_announce(struct daemon *daemon)
 	fd_release(&daemon->starter);
 }
 
-static void stop(struct daemon *daemon)
+static void run_maintenance(struct daemon *daemon)
 {
-	struct stat ours, current;
+	daemon->next_maintenance = daemon->loop.now + MAINTENANCE_INTERVAL;
+	attach_check_orphans(&daemon->attachments);
+	qp1_link_sweep(&daemon->qp1);
+	if (!state_file_is_deleted(&daemon->file) &&
+	    port_stats_write_files(&daemon->stats, daemon->loop.now))
+		log_warn("cannot write the counter files; free some space in the state directory");
+	lifetime_check(&daemon->lifetime);
+}
 
-	store_release(&daemon->state->removed, true);
-	for_each_device(device, daemon->state)
+/* Does what is due, and returns when more will be. */
+static uint64_t run_timers(struct daemon *daemon)
+{
+	uint64_t now = daemon->loop.now, deadline;
+
+	if (daemon->starter >= 0 &&
+	    (!attach_check_orphans(&daemon->attachments) || now >= daemon->ready_by))
+		report_ready(daemon);
+	if (now >= daemon->next_maintenance)
+		run_maintenance(daemon);
+	if (now >= lifetime_deadline(&daemon->lifetime))
+		lifetime_check(&daemon->lifetime);
+	deadline = devices_run(&daemon->devices);
+	gsi_run(&daemon->gsi);
+	qp1_link_run(&daemon->qp1);
+	deadline = min_u64(deadline, daemon->next_maintenance);
+	deadline = min_u64(deadline, lifetime_deadline(&daemon->lifetime));
+	deadline = min_u64(deadline, gsi_deadline(&daemon->gsi));
+	return min_u64(deadline, qp1_link_deadline(&daemon->qp1));
+}
+
+static void run(struct daemon *daemon)
+{
+	while (!lifetime_is_over(&daemon->lifetime)) {
+		struct watch *watch;
+		uint64_t deadline;
+		uint32_t events;
+
+		loop_update_time(&daemon->loop);
+		gsi_set_time(&daemon->gsi, daemon->loop.now);
+		deadline = run_timers(daemon);
+		if (lifetime_is_over(&daemon->lifetime))
+			return;
+		watch = loop_wait(&daemon->loop, deadline, &events);
+		gsi_set_time(&daemon->gsi, daemon->loop.now);
+		if (watch)
+			watch->ready(watch, events);
+	}
+}
+
+static void remove_devices(struct daemon *daemon)
+{
+	struct state *state = daemon->file.state;
+
+	store_release(&state->removed, true);
+	for_each_device(device, state)
 		fetch_add(&device->fatal_count, 1);
-	daemon_wake_all(daemon);
-	/* The directory may have been emptied, and be another daemon's by now. */
-	if (!fstat(daemon->state_fd, &ours) &&
-	    !fstatat(daemon->directory.fd, STATE_FILE, &current, 0) &&
-	    ours.st_ino == current.st_ino)
-		daemon_clean_directory(&daemon->directory);
-	clients_close_all(daemon);
-	port_close(daemon);
-	netifs_close(&daemon->netifs);
+	processes_wake_all(&daemon->processes);
+	if (state_file_is_in_directory(&daemon->file))
+		daemon_clean_directory(&daemon->file.directory);
+	clients_close_all(&daemon->clients);
 }
 
 int daemon_main(int starter)
@@ -219,20 +269,14 @@ int daemon_main(int starter)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	daemon->starter = fd_own(starter);
-	daemon->port.keeper = daemon->start_lock = daemon->state_fd = -1;
-	daemon->now = clock_now();
-	daemon->ready_by = daemon->now + ADOPTION_TIME;
-	daemon->next_tick = daemon->now + ADOPTION_TIME;
-	daemon->next_idle_check = NEVER;
-	list_init(&daemon->clients);
 	reply.error = start(daemon, &orders, &reply.reason);
-	if (reply.error) {
-		port_close(daemon);
-		netifs_close(&daemon->netifs);
-		control_send(daemon->starter, &reply, sizeof(reply), NULL);
-		return reply.error;
+	if (!reply.error) {
+		run(daemon);
+		remove_devices(daemon);
 	}
-	daemon_loop(daemon);
-	stop(daemon);
-	return 0;
+	port_close(&daemon->port);
+	netifs_close(&daemon->netifs);
+	if (reply.error)
+		control_send(daemon->starter, &reply, sizeof(reply), NULL);
+	return reply.error;
 }

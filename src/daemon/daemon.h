@@ -1,4 +1,5 @@
-/* The daemon plays the firmware: it owns what outlives a process. No data passes through it. */
+/* The daemon, like an adapter's firmware, owns what outlives a process. No data passes through it.
+ */
 #pragma once
 
 #include "control/directory.h"

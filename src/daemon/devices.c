@@ -1,27 +1,14 @@
-/* Follows the interfaces and `uroce link`: port states, bond members and their events. */
+#include "daemon/devices.h"
+
+#include <sys/epoll.h>
+
 #include "base/text.h"
-#include "daemon/internal.h"
+#include "daemon/gids.h"
 
-/* IPv6, UDP, the longest transport headers and the ICRC, as Linux reckons them. */
-#define ROCE_OVERHEAD 96
-#define FIRST_PROBATION (200 * MILLISECOND)
-#define LONGEST_PROBATION (800 * MILLISECOND)
-#define FLAP_MEMORY (5 * SECOND)
 #define IN_FLIGHT_TIME (5 * MILLISECOND)
-
-enum ibv_mtu device_mtu_for(uint32_t interface_mtu)
-{
-	enum ibv_mtu mtu = IBV_MTU_4096;
-
-	while (mtu && mtu_to_bytes(mtu) + ROCE_OVERHEAD > interface_mtu)
-		mtu--;
-	return mtu;
-}
-
-static struct counters *own_counters(struct daemon *daemon, const struct device *device)
-{
-	return &daemon->state->records[DAEMON_LANE].counters[device_index(daemon->state, device)];
-}
+/* The kernel can take a second to report lost carrier, so a busy bond's members are asked. */
+#define BOND_CHECK_INTERVAL (20 * MILLISECOND)
+#define BOND_BUSY_TIME SECOND
 
 static void raise_event(struct device *device, enum ibv_event_type type)
 {
@@ -62,150 +49,146 @@ static bool follow_interfaces(struct device *device, const struct netifs *netifs
 		mtu = min_u64(mtu, member->mtu);
 	}
 	if (mtu != UINT32_MAX)
-		store_relaxed(&device->mtu, max_u64(device_mtu_for(mtu), IBV_MTU_256));
+		store_relaxed(&device->mtu, max_u64(netif_roce_mtu(mtu), IBV_MTU_256));
 	return device->form == FORM_BOND || (link && link->carrier);
 }
 
-static bool is_up(const struct member *member)
+static bool update_device(struct devices *devices, struct device *device)
 {
-	return member->carrier && !member->disabled;
-}
-
-/* A member leaves at once, and comes back the later the more it has flapped. */
-static bool judge_member(struct member *member, struct probation *probation, uint64_t now,
-			 bool needed)
-{
-	if (!is_up(member)) {
-		if (member->live || probation->until) {
-			probation->recent_failures = now - probation->last_failure < FLAP_MEMORY
-							     ? probation->recent_failures + 1
-							     : 0;
-			probation->last_failure = now;
-		}
-		probation->until = 0;
-		return false;
-	}
-	if (!member->live && !probation->until && probation->last_failure)
-		probation->until =
-			now + min_u64(FIRST_PROBATION << min_u64(probation->recent_failures, 8),
-				      LONGEST_PROBATION);
-	if (now < probation->until && !needed)
-		return false;
-	probation->until = 0;
-	return true;
-}
-
-static bool update_members(struct daemon *daemon, struct device *device)
-{
-	struct probation *probation = daemon->probation[device_index(daemon->state, device)];
-	bool needed = true, changed = false;
-	unsigned int lost = 0, live_count = 0;
-
-	for (uint32_t i = 0; i < device->member_count; i++)
-		needed &= !(device->members[i].live && is_up(&device->members[i]));
-	for (uint32_t i = 0; i < device->member_count; i++) {
-		struct member *member = &device->members[i];
-		/* A kernel bond has delays of its own, and we only report what it does. */
-		bool live = judge_member(member, &probation[i], daemon->now,
-					 needed || device->form == FORM_KERNEL_BOND);
-
-		if (live != member->live)
-			log_info("%s: member %s is %s", device->name, member->name,
-				 live ? "up" : "down");
-		changed |= live != member->live;
-		lost += member->live && !live;
-		live_count += live;
-		store_relaxed(&member->live, live);
-	}
-	changed |= live_count != device->live_members;
-	if (changed)
-		bond_remap(device);
-	if (live_count)
-		count(own_counters(daemon, device), COUNTER_FAILOVERS, lost);
-	return changed;
-}
-
-static bool update_device(struct daemon *daemon, struct device *device)
-{
-	struct state *state = daemon->state;
-	bool carrier = !device_on_wire(device) || follow_interfaces(device, &daemon->netifs);
-	bool changed = update_members(daemon, device);
+	struct state *state = devices->state;
+	unsigned int index = device_index(state, device);
+	struct counters *counters = &state->records[DAEMON_LANE].counters[index];
+	bool carrier = !device_on_wire(device) || follow_interfaces(device, devices->netifs);
+	bool changed =
+		members_update(device, &devices->members[index], counters, devices->loop->now);
 	bool active =
 		carrier && !device->disabled && (!device->member_count || device->live_members);
-	bool readdressed = gids_update(device, &daemon->netifs, &state->settings.bond_address);
+	bool readdressed = gids_update(device, devices->netifs, &state->settings.bond_address);
 	bool toggled = active != device->active;
 
 	store_release(&device->active, active);
 	if (readdressed)
 		store_release(&state->gid_generation, state->gid_generation + 1);
-	/* Whoever hears of a change then reads sysfs, so that comes first. */
-	if ((changed || readdressed || toggled) && daemon->sysfs.state)
-		sysfs_update_port(&daemon->sysfs, device_index(state, device));
+	/* A program that gets the event reads sysfs next, so write that first. */
+	if ((changed || readdressed || toggled) && devices->sysfs)
+		sysfs_update_port(devices->sysfs, index);
 	if (readdressed)
 		raise_event(device, IBV_EVENT_GID_CHANGE);
 	if (toggled) {
-		count(own_counters(daemon, device), COUNTER_LINK_DOWNED, !active);
+		count(counters, COUNTER_LINK_DOWNED, !active);
 		raise_event(device, active ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 	}
 	return readdressed || toggled;
 }
 
-void devices_update(struct daemon *daemon)
+static void update_all(struct devices *devices)
 {
 	bool events = false;
 
-	for_each_device(device, daemon->state)
-		events |= update_device(daemon, device);
+	for_each_device(device, devices->state)
+		events |= update_device(devices, device);
 	if (events)
-		daemon_wake_all(daemon);
+		processes_wake_all(devices->processes);
 }
 
-uint64_t devices_deadline(const struct daemon *daemon)
+static void on_netifs_changed(struct watch *watch, uint32_t events)
+{
+	struct devices *devices = container_of(watch, struct devices, netifs_changed);
+
+	if (!netifs_refresh(devices->netifs))
+		update_all(devices);
+}
+
+int devices_start(struct devices *devices, struct loop *loop, struct state *state,
+		  struct netifs *netifs, const struct processes *processes)
+{
+	*devices = (struct devices){ .loop = loop,
+				     .state = state,
+				     .netifs = netifs,
+				     .processes = processes,
+				     .netifs_changed = { netifs_changes_fd(netifs),
+							 on_netifs_changed } };
+	update_all(devices);
+	return loop_add(loop, &devices->netifs_changed, EPOLLIN);
+}
+
+void devices_set_sysfs(struct devices *devices, struct sysfs *sysfs)
+{
+	devices->sysfs = sysfs;
+}
+
+static uint64_t next_member_change(const struct devices *devices)
 {
 	uint64_t deadline = NEVER;
 
-	for_each_device(device, daemon->state) {
-		for (uint32_t i = 0; i < device->member_count; i++) {
-			uint64_t until =
-				daemon->probation[device_index(daemon->state, device)][i].until;
-
-			deadline = min_u64(deadline, until ? until : NEVER);
-		}
-	}
+	for (unsigned int i = 0; i < devices->state->device_count; i++)
+		deadline = min_u64(deadline, members_deadline(&devices->state->devices[i],
+							      &devices->members[i]));
 	return deadline;
 }
 
-static int set_member(struct call *call, const struct device *device, struct member *member,
-		      bool up)
+static bool bond_has_qps(const struct devices *devices)
+{
+	const struct device *first = &devices->state->devices[0];
+
+	return first->form == FORM_BOND && usage_current(devices->state, 0, RESOURCE_QP);
+}
+
+static void check_bond(struct devices *devices)
+{
+	struct snapshot snapshot;
+
+	devices->next_bond_check = devices->loop->now + BOND_CHECK_INTERVAL;
+	state_snapshot(devices->state, 0, &snapshot);
+	if (snapshot.counters.cells[COUNTER_TX_PKTS] != devices->bond_packets)
+		devices->bond_busy_until = devices->loop->now + BOND_BUSY_TIME;
+	devices->bond_packets = snapshot.counters.cells[COUNTER_TX_PKTS];
+	if (devices->loop->now < devices->bond_busy_until && !netifs_refresh(devices->netifs))
+		update_all(devices);
+}
+
+uint64_t devices_run(struct devices *devices)
+{
+	if (devices->loop->now >= next_member_change(devices))
+		update_all(devices);
+	if (!bond_has_qps(devices))
+		return next_member_change(devices);
+	if (devices->loop->now >= devices->next_bond_check)
+		check_bond(devices);
+	return min_u64(next_member_change(devices), devices->next_bond_check);
+}
+
+static int set_member(struct devices *devices, struct call *call, const struct device *device,
+		      struct member *member, bool up)
 {
 	if (device->form == FORM_KERNEL_BOND)
 		return because(&call->reply->reason, EOPNOTSUPP,
 			       "the kernel picks among the members of %s; run `ip link set %s %s`",
 			       device->netdev, member->name, up ? "up" : "down");
-	/* A peer on the wire cannot tell, so we hear it again once what was in flight is lost. */
-	member->deaf_until = device_on_wire(device) ? call->daemon->now + IN_FLIGHT_TIME : NEVER;
+	/* A peer on the wire keeps using this member, so drop only what is in flight now. */
+	member->deaf_until = device_on_wire(device) ? devices->loop->now + IN_FLIGHT_TIME : NEVER;
 	store_release(&member->disabled, !up);
-	devices_update(call->daemon);
+	update_all(devices);
 	return 0;
 }
 
-int serve_set_link(struct call *call)
+int devices_serve_set_link(struct devices *devices, struct call *call)
 {
 	const char *name = (const char *)call->request->data;
 	bool up = call->request->number;
 	char names[200] = "";
 
-	for_each_device(device, call->daemon->state) {
+	for_each_device(device, devices->state) {
 		if (!strcasecmp(device->name, name)) {
 			device->disabled = !up;
-			devices_update(call->daemon);
+			update_all(devices);
 			return 0;
 		}
 		text_append(names, sizeof(names), "%s%s", names[0] ? ", " : "", device->name);
 		for (uint32_t i = 0; i < device->member_count; i++) {
 			if (!(device_on_wire(device) ? strcmp : strcasecmp)(device->members[i].name,
 									    name))
-				return set_member(call, device, &device->members[i], up);
+				return set_member(devices, call, device, &device->members[i], up);
 			text_append(names, sizeof(names), ", %s", device->members[i].name);
 		}
 	}

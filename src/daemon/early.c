@@ -1,47 +1,46 @@
-/*
- * Connection requests that arrive before their listener.
- *
- * Many servers tell the client where to connect, and only then listen. On hardware the client's
- * address resolution hides that race; ours is too quick. So a request that has no listener waits
- * a moment for one before it is refused.
- */
-#include "daemon/internal.h"
+#include "daemon/early.h"
 
-#define PATIENCE (100 * MILLISECOND)
+#include "base/clock.h"
 
-bool early_hold(struct daemon *daemon, unsigned int device, const struct flow *flow,
-		const uint8_t mad[MAD_SIZE])
+#define HOLD_TIME (100 * MILLISECOND)
+
+void early_init(struct early_requests *early, struct cm *cm)
 {
-	struct early_request *request = &daemon->early[daemon->early_count];
+	early->cm = cm;
+	early->count = 0;
+}
 
-	if (daemon->early_count == MAX_EARLY_REQUESTS ||
-	    !cm_lacks_listener(&daemon->cm, device, flow, mad))
+bool early_hold(struct early_requests *early, uint64_t now, unsigned int device,
+		const struct flow *flow, const uint8_t mad[MAD_SIZE])
+{
+	struct early_request *request = &early->held[early->count];
+
+	if (early->count == MAX_EARLY_REQUESTS || !cm_lacks_listener(early->cm, device, flow, mad))
 		return false;
-	*request = (struct early_request){ .until = daemon->now + PATIENCE,
-					   .device = device,
-					   .flow = *flow };
+	*request =
+		(struct early_request){ .until = now + HOLD_TIME, .device = device, .flow = *flow };
 	memcpy(request->mad, mad, MAD_SIZE);
-	daemon->early_count++;
+	early->count++;
 	return true;
 }
 
-void early_release(struct daemon *daemon)
+void early_release(struct early_requests *early, uint64_t now)
 {
 	unsigned int kept = 0;
 
-	for (unsigned int i = 0; i < daemon->early_count; i++) {
-		const struct early_request *request = &daemon->early[i];
+	for (unsigned int i = 0; i < early->count; i++) {
+		const struct early_request *request = &early->held[i];
 
-		if (daemon->now < request->until &&
-		    cm_lacks_listener(&daemon->cm, request->device, &request->flow, request->mad))
-			daemon->early[kept++] = *request;
+		if (now < request->until &&
+		    cm_lacks_listener(early->cm, request->device, &request->flow, request->mad))
+			early->held[kept++] = *request;
 		else
-			cm_receive(&daemon->cm, request->device, &request->flow, request->mad);
+			cm_receive(early->cm, request->device, &request->flow, request->mad);
 	}
-	daemon->early_count = kept;
+	early->count = kept;
 }
 
-uint64_t early_deadline(const struct daemon *daemon)
+uint64_t early_deadline(const struct early_requests *early)
 {
-	return daemon->early_count ? daemon->early[0].until : NEVER;
+	return early->count ? early->held[0].until : NEVER;
 }

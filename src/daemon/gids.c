@@ -1,5 +1,6 @@
-/* A device's GID table. An address keeps its index for as long as it exists. */
-#include "daemon/internal.h"
+#include "daemon/gids.h"
+
+#include "base/log.h"
 
 struct candidates {
 	uint32_t count;
@@ -52,14 +53,14 @@ static bool belongs(const struct device *device, const struct netif *link, const
 	return device->form == FORM_LOCAL ? link->up : link->index == device->ifindex;
 }
 
-/* The best first. */
+/* Lists the device's addresses in order of rank. */
 static void collect(const struct device *device, const struct netifs *netifs,
 		    const union ibv_gid *bond_address, struct candidates *candidates)
 {
 	union ibv_gid localhost = gid_from_ipv4(&(uint32_t){ htobe32(INADDR_LOOPBACK) });
 
 	candidates->count = 0;
-	/* The local device needs no working interface, not even this one. */
+	/* The local device has this address even while the loopback interface is down. */
 	if (device->form == FORM_LOCAL)
 		offer(candidates, &localhost, device->ifindex, device->netdev);
 	for (enum rank rank = 0; rank < RANKS; rank++) {
@@ -95,7 +96,7 @@ bool gids_update(struct device *device, const struct netifs *netifs,
 	for (uint32_t i = 0; i < GID_TABLE_SIZE; i++)
 		if (!contains(wanted.entries, wanted.count, &table[i].gid))
 			memset(&table[i], 0, sizeof(table[i]));
-	/* Index 0 always works, and is IPv4 if it can be. Anything else there is a second copy. */
+	/* Programs default to index 0, so it holds the best address. IPv6 is listed again later. */
 	if (wanted.count && (gid_is_zero(&table[0].gid) ||
 			     rank_of(&wanted.entries[0].gid) < rank_of(&table[0].gid)))
 		table[0] = wanted.entries[0];

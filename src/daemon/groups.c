@@ -1,5 +1,6 @@
-/* Which lanes have joined which multicast groups. */
-#include "daemon/internal.h"
+#include "daemon/groups.h"
+
+#include "daemon/lanes.h"
 
 static void set_attached(struct multicast_group *group, uint32_t lane, unsigned int qps)
 {
@@ -13,9 +14,10 @@ static void set_attached(struct multicast_group *group, uint32_t lane, unsigned 
 		memset(&group->gid, 0, sizeof(group->gid));
 }
 
-static int open_group(struct call *call, struct multicast_group **result)
+static int open_group(const struct state_file *file, struct call *call,
+		      struct multicast_group **result)
 {
-	struct state *state = call->daemon->state;
+	struct state *state = file->state;
 	struct multicast_group *group = state->groups;
 	int error;
 
@@ -25,7 +27,7 @@ static int open_group(struct call *call, struct multicast_group **result)
 		return because(&call->reply->reason, ENOMEM,
 			       "out of multicast groups: %d in use; leave some",
 			       MAX_MULTICAST_GROUPS);
-	error = daemon_reserve(call->daemon, group, sizeof(*group), &call->reply->reason);
+	error = state_file_reserve(file, group, sizeof(*group), &call->reply->reason);
 	if (error)
 		return error;
 	group->device = call->request->device;
@@ -35,17 +37,18 @@ static int open_group(struct call *call, struct multicast_group **result)
 	return 0;
 }
 
-int serve_join_group(struct call *call)
+int groups_serve_join(const struct state_file *file, struct call *call)
 {
+	struct state *state = file->state;
 	const struct control_request *request = call->request;
-	struct multicast_group *group =
-		state_find_group(call->daemon->state, request->device, &request->gid);
+	struct multicast_group *group = state_find_group(state, request->device, &request->gid);
 	unsigned int attached = 0;
 	int error;
 
-	if (!lane_belongs_to(call, request->number) || !gid_is_multicast(&request->gid))
+	if (!lane_belongs_to(state, request->number, call->process) ||
+	    !gid_is_multicast(&request->gid))
 		return -EINVAL;
-	if (!group && (error = open_group(call, &group)))
+	if (!group && (error = open_group(file, call, &group)))
 		return error;
 	for (uint32_t lane = 0; lane < MAX_LANES; lane++)
 		attached += group->attached[lane];
@@ -57,13 +60,13 @@ int serve_join_group(struct call *call)
 	return 0;
 }
 
-int serve_leave_group(struct call *call)
+int groups_serve_leave(struct state *state, struct call *call)
 {
 	const struct control_request *request = call->request;
-	struct multicast_group *group =
-		state_find_group(call->daemon->state, request->device, &request->gid);
+	struct multicast_group *group = state_find_group(state, request->device, &request->gid);
 
-	if (!group || !lane_belongs_to(call, request->number) || !group->attached[request->number])
+	if (!group || !lane_belongs_to(state, request->number, call->process) ||
+	    !group->attached[request->number])
 		return -EINVAL;
 	set_attached(group, request->number, group->attached[request->number] - 1);
 	return 0;

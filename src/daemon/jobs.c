@@ -1,20 +1,24 @@
-/* What the processes of one `uroce run --stats` have counted. */
+#include "daemon/jobs.h"
+
 #include <stdlib.h>
 
-#include "daemon/internal.h"
-
-int serve_watch_job(struct call *call)
+void jobs_init(struct jobs *jobs, const struct state *state)
 {
-	struct client *client = call->client;
+	jobs->state = state;
+	list_init(&jobs->watches);
+}
 
-	if (client->job || !call->request->job)
+int jobs_serve_watch(struct jobs *jobs, struct job_watch *watch, struct call *call)
+{
+	if (watch->job || !call->request->job)
 		return -EINVAL;
-	client->job_totals =
+	watch->totals =
 		aligned_alloc(_Alignof(struct counters), MAX_DEVICES * sizeof(struct counters));
-	if (!client->job_totals)
+	if (!watch->totals)
 		return -ENOMEM;
-	memset(client->job_totals, 0, MAX_DEVICES * sizeof(struct counters));
-	client->job = call->request->job;
+	memset(watch->totals, 0, MAX_DEVICES * sizeof(struct counters));
+	watch->job = call->request->job;
+	list_append(&jobs->watches, &watch->node);
 	return 0;
 }
 
@@ -27,30 +31,35 @@ static void add_process(const struct state *state, unsigned int device, uint32_t
 	*totals = snapshot.counters;
 }
 
-void jobs_collect(struct daemon *daemon, uint32_t process)
+void job_watch_end(struct job_watch *watch)
 {
-	const struct state *state = daemon->state;
-
-	list_for_each(client, &daemon->clients, struct client, node)
-		for (unsigned int i = 0;
-		     client->job && client->job == state->processes[process].job &&
-		     i < state->device_count;
-		     i++)
-			add_process(state, i, process, &client->job_totals[i]);
+	list_remove(&watch->node);
+	free(watch->totals);
 }
 
-int serve_read_job(struct call *call)
+void jobs_collect(struct jobs *jobs, uint32_t process)
 {
-	const struct state *state = call->daemon->state;
+	const struct state *state = jobs->state;
+
+	list_for_each(watch, &jobs->watches, struct job_watch, node) {
+		if (watch->job != state->processes[process].job)
+			continue;
+		for (unsigned int i = 0; i < state->device_count; i++)
+			add_process(state, i, process, &watch->totals[i]);
+	}
+}
+
+int jobs_serve_read(const struct jobs *jobs, const struct job_watch *watch, struct call *call)
+{
+	const struct state *state = jobs->state;
 	unsigned int device = call->request->device;
 	struct counters totals;
 
-	if (!call->client->job || device >= state->device_count)
+	if (!watch->job || device >= state->device_count)
 		return -EINVAL;
-	totals = call->client->job_totals[device];
+	totals = watch->totals[device];
 	for (uint32_t process = 0; process < state->processes_used; process++)
-		if (state->processes[process].live &&
-		    state->processes[process].job == call->client->job)
+		if (state->processes[process].live && state->processes[process].job == watch->job)
 			add_process(state, device, process, &totals);
 	memcpy(call->reply->data, &totals, sizeof(totals));
 	call->reply->length = sizeof(totals);

@@ -5,8 +5,12 @@
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
 
+#include "device/state.h"
+
 #define LOWER_UP 0x10000 /* IFF_LOWER_UP, which <net/if.h> lacks */
 #define XMIT_POLICY_LAYER34 1
+/* IPv6, UDP, the longest transport headers and the ICRC, as Linux reckons them. */
+#define ROCE_OVERHEAD 96
 #define MAX_ATTRIBUTE 64
 #define BUFFER_SIZE (32 * KIB)
 
@@ -148,8 +152,6 @@ int netifs_refresh(struct netifs *netifs)
 
 int netifs_open(struct netifs *netifs)
 {
-	int error;
-
 	netifs->queries = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
 	netifs->changes = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!netifs->queries || !netifs->changes ||
@@ -157,8 +159,12 @@ int netifs_open(struct netifs *netifs)
 	    mnl_socket_bind(netifs->changes, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
 			    MNL_SOCKET_AUTOPID))
 		return -errno;
-	error = netifs_refresh(netifs);
-	return error ? error : mnl_socket_get_fd(netifs->changes);
+	return netifs_refresh(netifs);
+}
+
+int netifs_changes_fd(const struct netifs *netifs)
+{
+	return mnl_socket_get_fd(netifs->changes);
 }
 
 void netifs_close(struct netifs *netifs)
@@ -217,4 +223,13 @@ int netifs_route(struct netifs *netifs, const union ibv_gid *destination, union 
 	error = query(netifs, request, read_route, &result);
 	*source = result.gid;
 	return error ? error : (int)result.index;
+}
+
+enum ibv_mtu netif_roce_mtu(uint32_t interface_mtu)
+{
+	enum ibv_mtu mtu = IBV_MTU_4096;
+
+	while (mtu && mtu_to_bytes(mtu) + ROCE_OVERHEAD > interface_mtu)
+		mtu--;
+	return mtu;
 }

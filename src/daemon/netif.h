@@ -26,8 +26,9 @@ struct netifs {
 	size_t link_count, address_count;
 };
 
-/* Returns a descriptor that is readable when netifs_refresh() has something new. */
 int netifs_open(struct netifs *netifs);
+/* Readable when netifs_refresh() has something new. */
+int netifs_changes_fd(const struct netifs *netifs);
 void netifs_close(struct netifs *netifs);
 int netifs_refresh(struct netifs *netifs);
 
@@ -35,3 +36,5 @@ const struct netif *netif_by_name(const struct netifs *netifs, const char *name)
 const struct netif *netif_by_index(const struct netifs *netifs, uint32_t index);
 /* Returns the interface that leads there, and the source address that the kernel would use. */
 int netifs_route(struct netifs *netifs, const union ibv_gid *destination, union ibv_gid *source);
+/* The largest path MTU that fits an interface's MTU, or 0 if none does. */
+enum ibv_mtu netif_roce_mtu(uint32_t interface_mtu);

@@ -1,23 +1,21 @@
-/*
- * UDP port 4791. Each lane has a socket of one reuseport group, and a filter steers a packet to the
- * socket whose index is its QP number's lane.
- *
- * Closing a socket would renumber the group. So every socket also lies, as a passed descriptor,
- * in the unread queue of the keeper, which every process holds. The keeper's abstract name is the
- * lock that keeps a second instance in this network namespace from sharing the port.
- */
+#include "daemon/port.h"
+
 #include <linux/filter.h>
 #include <sys/epoll.h>
 #include <sys/un.h>
 
-#include "daemon/internal.h"
+#include "base/fd.h"
 #include "link/sockets.h"
 
 #define KEEPER_NAME "\0uroce-port-4791"
 #define DEST_QP_OFFSET 4 /* in the BTH, with the byte before it */
 /* Devices whose last program has just ended need a moment to go. */
 #define TAKEOVER_TIME (600 * MILLISECOND)
-#define READS_PER_EVENT 16
+
+void port_init(struct port *port, struct loop *loop, struct state *state, struct qp1_link *link)
+{
+	*port = (struct port){ .loop = loop, .state = state, .link = link, .keeper = -1 };
+}
 
 /* A socket that does not share the port finds out whether anyone else has it. */
 static int open_socket(bool shared)
@@ -51,33 +49,30 @@ static int steer(int fd)
 }
 
 /* Serves QP1, and counts what arrives for lanes that have no owner. */
-static void on_packets(struct daemon *daemon, struct watch *watch, uint32_t events)
+static void on_packets(struct watch *watch, uint32_t events)
 {
-	uint32_t lane = watch - daemon->port.sockets;
-	uint32_t *drops = lane < daemon->state->lanes_used
-				  ? &daemon->state->records[lane].socket_drops
-				  : NULL;
+	struct port_socket *socket = container_of(watch, struct port_socket, watch);
+	struct port *port = socket->port;
+	uint32_t lane = socket - port->sockets;
+	uint32_t *drops =
+		lane < port->state->lanes_used ? &port->state->records[lane].socket_drops : NULL;
 
-	for (int i = 0; i < READS_PER_EVENT && link_poll_socket(&daemon->link, watch->fd, drops);
-	     i++)
-		;
+	qp1_link_read_socket(port->link, watch->fd, drops);
 }
 
-static void keep_sockets(struct daemon *daemon, const struct control_fds *batch)
+static void keep_sockets(struct port *port, const struct control_fds *batch)
 {
-	struct port *port = &daemon->port;
-
 	for (unsigned int i = 0; i < batch->count && port->count < ARRAY_SIZE(port->sockets); i++) {
 		uint32_t lane = port->count++;
 
-		port->sockets[lane] = (struct watch){ batch->fds[i], on_packets };
+		port->sockets[lane] = (struct port_socket){ { batch->fds[i], on_packets }, port };
 		if (lane == DAEMON_LANE || lane >= MAX_LANES ||
-		    !daemon->state->lanes[lane].generation)
-			watch_add(daemon, &port->sockets[lane], EPOLLIN);
+		    !port->state->lanes[lane].generation)
+			loop_add(port->loop, &port->sockets[lane].watch, EPOLLIN);
 	}
 }
 
-static int add_sockets(struct daemon *daemon)
+static int add_sockets(struct port *port)
 {
 	struct control_fds batch = { 0 };
 	int error = 0;
@@ -91,11 +86,11 @@ static int add_sockets(struct daemon *daemon)
 			batch.fds[batch.count++] = fd;
 	}
 	if (error || (error = steer(batch.fds[0])) ||
-	    (error = control_send(daemon->port.keeper, "", 1, &batch))) {
+	    (error = control_send(port->keeper, "", 1, &batch))) {
 		control_fds_release(&batch);
 		return error;
 	}
-	keep_sockets(daemon, &batch);
+	keep_sockets(port, &batch);
 	return 0;
 }
 
@@ -141,67 +136,68 @@ static int claim_port(struct port *port, struct reason *reason)
 	return 0;
 }
 
-int port_open(struct daemon *daemon, struct reason *reason)
+int port_open(struct port *port, struct reason *reason)
 {
 	uint64_t give_up = clock_now() + TAKEOVER_TIME;
 	int error;
 
-	while ((error = claim_port(&daemon->port, reason)) == -EADDRINUSE && clock_now() < give_up)
+	if (!port_is_needed(port) || port->keeper >= 0)
+		return 0;
+	while ((error = claim_port(port, reason)) == -EADDRINUSE && clock_now() < give_up)
 		clock_sleep(10 * MILLISECOND);
-	if (!error && (error = add_sockets(daemon)))
+	if (!error && (error = add_sockets(port)))
 		because(reason, -error,
 			"cannot open UDP port 4791: %s; uroce needs Linux 5.0 or later",
 			strerror(-error));
 	if (error) {
-		fd_release(&daemon->port.keeper);
+		fd_release(&port->keeper);
 		return error;
 	}
 	reason->text[0] = '\0';
-	for (uint32_t lane = 0; lane < daemon->state->lanes_used; lane++)
-		daemon->state->records[lane].socket_drops = 0;
+	for (uint32_t lane = 0; lane < port->state->lanes_used; lane++)
+		port->state->records[lane].socket_drops = 0;
 	return 0;
 }
 
-void port_recover(struct daemon *daemon, int *keeper)
+void port_recover(struct port *port, int *keeper)
 {
 	struct control_fds batch;
 	char byte;
 
-	if (*keeper < 0 || daemon->port.keeper >= 0)
+	if (*keeper < 0 || port->keeper >= 0)
 		return;
-	daemon->port.keeper = *keeper;
+	port->keeper = *keeper;
 	*keeper = -1;
-	socket_set(daemon->port.keeper, SOL_SOCKET, SO_PEEK_OFF, 0);
-	while (!control_receive(daemon->port.keeper, &byte, 1, &batch, MSG_PEEK | MSG_DONTWAIT))
-		keep_sockets(daemon, &batch);
+	socket_set(port->keeper, SOL_SOCKET, SO_PEEK_OFF, 0);
+	while (!control_receive(port->keeper, &byte, 1, &batch, MSG_PEEK | MSG_DONTWAIT))
+		keep_sockets(port, &batch);
 }
 
-int port_lend(struct daemon *daemon, uint32_t lane, struct reason *reason)
+int port_lend(struct port *port, uint32_t lane, struct reason *reason)
 {
-	struct port *port = &daemon->port;
-	int error = port->keeper < 0 ? port_open(daemon, reason) : 0;
+	int error = port_open(port, reason);
 
 	if (error)
 		return error;
 	while (!error && port->count <= lane)
-		error = add_sockets(daemon);
+		error = add_sockets(port);
 	if (error)
 		return because(reason, -error,
 			       "cannot open another socket on port 4791: %s; raise `ulimit -Hn`",
 			       strerror(-error));
-	watch_remove(daemon, &port->sockets[lane]);
-	return port->sockets[lane].fd;
+	loop_remove(port->loop, &port->sockets[lane].watch);
+	return port->sockets[lane].watch.fd;
 }
 
-void port_take_back(struct daemon *daemon, uint32_t lane)
+void port_take_back(struct port *port, uint32_t lane)
 {
-	if (lane < daemon->port.count)
-		watch_add(daemon, &daemon->port.sockets[lane], EPOLLIN);
+	if (lane < port->count)
+		loop_add(port->loop, &port->sockets[lane].watch, EPOLLIN);
 }
 
-void port_close(struct daemon *daemon)
+void port_close(struct port *port)
 {
-	while (daemon->port.count)
-		fd_release(&daemon->port.sockets[--daemon->port.count].fd);
-	fd_release(&daemon->port.keeper);
+	while (port->count)
+		fd_release(&port->sockets[--port->count].watch.fd);
+	fd_release(&port->keeper);
 }

@@ -1,9 +1,10 @@
-/* The programs' netlink and user-MAD descriptors, which are sockets to us. */
+#include "daemon/relays.h"
+
 #include <rdma/ib_user_mad.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include "daemon/internal.h"
+#include "base/fd.h"
 
 #define MAX_REQUEST 8192
 
@@ -14,8 +15,9 @@ struct datagram {
 };
 
 struct relay {
+	const struct relays *relays;
 	struct watch watch;
-	void (*answer)(struct daemon *daemon, struct relay *relay, void *request, size_t length);
+	void (*answer)(struct relay *relay, void *request, size_t length);
 	unsigned int device;
 	struct list unsent; /* we read no further request until these have gone */
 };
@@ -34,14 +36,14 @@ static void queue_datagram(void *context, const void *bytes, size_t length)
 	list_append(&relay->unsent, &datagram->node);
 }
 
-static void answer_netlink(struct daemon *daemon, struct relay *relay, void *request, size_t length)
+static void answer_netlink(struct relay *relay, void *request, size_t length)
 {
-	clients_reap(daemon);
-	nldev_answer(&daemon->nldev, request, length, queue_datagram, relay);
+	clients_reap(relay->relays->clients, NULL);
+	nldev_answer(relay->relays->nldev, request, length, queue_datagram, relay);
 }
 
 /* Only our own port answers. Anything else comes back unanswered, as after a timeout. */
-static void answer_mad(struct daemon *daemon, struct relay *relay, void *request, size_t length)
+static void answer_mad(struct relay *relay, void *request, size_t length)
 {
 	struct ib_user_mad_hdr *header = request;
 	uint8_t *mad = (uint8_t *)(header + 1);
@@ -52,19 +54,21 @@ static void answer_mad(struct daemon *daemon, struct relay *relay, void *request
 		return;
 	memcpy(&gid, header->gid, sizeof(gid));
 	ours = !header->grh_present ||
-	       state_find_owner(daemon->state, relay->device, &gid) == (int)relay->device;
+	       state_find_owner(relay->relays->state, relay->device, &gid) == (int)relay->device;
 	header->status =
-		ours && gsi_answer_performance(daemon, relay->device, mad, true) ? 0 : ETIMEDOUT;
+		ours && port_stats_answer_mad(relay->relays->stats, relay->device, mad, true)
+			? 0
+			: ETIMEDOUT;
 	header->length = sizeof(*header) + MAD_SIZE;
 	if (!header->status || header->timeout_ms)
 		queue_datagram(relay, header, header->length);
 }
 
-static void close_relay(struct daemon *daemon, struct relay *relay)
+static void close_relay(struct relay *relay)
 {
 	list_for_each(datagram, &relay->unsent, struct datagram, node)
 		free(datagram);
-	watch_remove(daemon, &relay->watch);
+	loop_remove(relay->relays->loop, &relay->watch);
 	fd_release(&relay->watch.fd);
 	free(relay);
 }
@@ -80,50 +84,51 @@ static void send_queued(struct relay *relay)
 	}
 }
 
-static void on_relay(struct daemon *daemon, struct watch *watch, uint32_t events)
+static void on_relay(struct watch *watch, uint32_t events)
 {
 	struct relay *relay = container_of(watch, struct relay, watch);
 	uint64_t request[MAX_REQUEST / 8] = { 0 };
 	ssize_t length;
 
 	if (events & (EPOLLHUP | EPOLLERR)) {
-		close_relay(daemon, relay);
+		close_relay(relay);
 		return;
 	}
 	length = events & EPOLLIN ? recv(watch->fd, request, sizeof(request), MSG_DONTWAIT) : -1;
 	if (length > 0)
-		relay->answer(daemon, relay, request, length);
+		relay->answer(relay, request, length);
 	send_queued(relay);
-	watch_change(daemon, watch, list_empty(&relay->unsent) ? EPOLLIN : EPOLLOUT);
+	loop_change(relay->relays->loop, watch, list_empty(&relay->unsent) ? EPOLLIN : EPOLLOUT);
 }
 
-static int open_relay(struct call *call,
-		      void (*answer)(struct daemon *, struct relay *, void *, size_t))
+static int open_relay(const struct relays *relays, struct call *call,
+		      void (*answer)(struct relay *, void *, size_t))
 {
 	struct relay *relay;
 	int error;
 
-	if (call->request->device >= call->daemon->state->device_count)
+	if (call->request->device >= relays->state->device_count)
 		return -ENOENT;
 	relay = calloc(1, sizeof(*relay));
 	if (!relay)
 		return -ENOMEM;
-	*relay = (struct relay){ .watch = { call_take_fd(call, 0), on_relay },
+	*relay = (struct relay){ .relays = relays,
+				 .watch = { call_take_fd(call, 0), on_relay },
 				 .answer = answer,
 				 .device = call->request->device };
 	list_init(&relay->unsent);
-	error = watch_add(call->daemon, &relay->watch, EPOLLIN);
+	error = loop_add(relays->loop, &relay->watch, EPOLLIN);
 	if (error)
-		close_relay(call->daemon, relay);
+		close_relay(relay);
 	return error;
 }
 
-int serve_open_nldev(struct call *call)
+int relays_serve_open_nldev(const struct relays *relays, struct call *call)
 {
-	return open_relay(call, answer_netlink);
+	return open_relay(relays, call, answer_netlink);
 }
 
-int serve_open_umad(struct call *call)
+int relays_serve_open_umad(const struct relays *relays, struct call *call)
 {
-	return open_relay(call, answer_mad);
+	return open_relay(relays, call, answer_mad);
 }

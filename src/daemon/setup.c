@@ -1,9 +1,10 @@
-/* Turns the device options into devices, or says why it cannot. */
+#include "daemon/setup.h"
+
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/random.h"
-#include "daemon/internal.h"
 
 static __be64 make_guid(const struct netif *link, unsigned int index)
 {
@@ -45,14 +46,14 @@ static struct device *add_device(struct state *state, enum device_form form,
 	return device;
 }
 
-static int find_interface(const struct daemon *daemon, const char *name, const struct netif **link,
+static int find_interface(const struct netifs *netifs, const char *name, const struct netif **link,
 			  struct reason *reason)
 {
-	*link = netif_by_name(&daemon->netifs, name);
+	*link = netif_by_name(netifs, name);
 	if (!*link)
 		return because(reason, ENODEV,
 			       "there is no interface %s; `ip link` lists the interfaces", name);
-	if (!device_mtu_for((*link)->mtu))
+	if (!netif_roce_mtu((*link)->mtu))
 		return because(reason, EINVAL,
 			       "the MTU of %s, %u, is too small for RoCE; raise it to 1500", name,
 			       (*link)->mtu);
@@ -68,22 +69,22 @@ static bool has_address(const struct netifs *netifs, uint32_t index, const union
 	return false;
 }
 
-static int add_netdev(struct daemon *daemon, const char *name, struct reason *reason)
+static int add_netdev(struct state *state, const struct netifs *netifs, const char *name,
+		      struct reason *reason)
 {
 	const struct netif *link;
 	const struct device *device;
-	int error = find_interface(daemon, name, &link, reason);
+	int error = find_interface(netifs, name, &link, reason);
 
 	if (error)
 		return error;
-	device = add_device(daemon->state, link->is_bond ? FORM_KERNEL_BOND : FORM_NETDEV, link,
-			    link);
+	device = add_device(state, link->is_bond ? FORM_KERNEL_BOND : FORM_NETDEV, link, link);
 	if (link->is_bond && !link->hashes_ports)
 		log_line(
 			LOG_WARN,
 			"%s: bond %s does not hash on ports, so all QPs to a peer share one member; run `ip link set %s type bond xmit_hash_policy layer3+4`",
 			device->name, name, name);
-	if (!has_address(&daemon->netifs, link->index, NULL))
+	if (!has_address(netifs, link->index, NULL))
 		log_line(
 			LOG_WARN,
 			"%s: %s has no address, so the device has no GID yet; add one with `ip address add`",
@@ -111,13 +112,13 @@ static int ipv4_setting(const char *interface, const char *name)
 	return highest;
 }
 
-static void warn_of_routing(const struct daemon *daemon, const struct device *device,
-			    const struct netif *link)
+static void warn_of_routing(const struct state *state, const struct netifs *netifs,
+			    const struct device *device, const struct netif *link)
 {
-	const union ibv_gid *address = &daemon->state->settings.bond_address;
+	const union ibv_gid *address = &state->settings.bond_address;
 	const char *name = link->name;
 
-	if (!has_address(&daemon->netifs, link->index, address))
+	if (!has_address(netifs, link->index, address))
 		log_line(
 			LOG_WARN,
 			"%s: member %s has no address, and so perhaps no route to the peers; give it an address, and `ip route add PEER via GATEWAY dev %s`",
@@ -144,15 +145,15 @@ static const struct netif *holder_of(const struct netifs *netifs, const union ib
 	return NULL;
 }
 
-static int add_bond(struct daemon *daemon, struct reason *reason)
+static int add_bond(struct state *state, const struct netifs *netifs, struct reason *reason)
 {
-	const struct settings *settings = &daemon->state->settings;
-	const struct netif *holder = holder_of(&daemon->netifs, &settings->bond_address);
+	const struct settings *settings = &state->settings;
+	const struct netif *holder = holder_of(netifs, &settings->bond_address);
 	const struct netif *links[MAX_MEMBERS] = { 0 };
 	struct device *device;
 
 	for (uint32_t i = 0; i < settings->member_count; i++) {
-		int error = find_interface(daemon, settings->members[i], &links[i], reason);
+		int error = find_interface(netifs, settings->members[i], &links[i], reason);
 
 		if (error)
 			return error;
@@ -168,38 +169,37 @@ static int add_bond(struct daemon *daemon, struct reason *reason)
 			"this host has no address %s; add it with `ip address add %s dev lo`",
 			gid_format(&settings->bond_address).text,
 			gid_format(&settings->bond_address).text);
-	device = add_device(daemon->state, FORM_BOND, holder, links[0]);
+	device = add_device(state, FORM_BOND, holder, links[0]);
 	for (; device->member_count < settings->member_count; device->member_count++) {
 		struct member *member = &device->members[device->member_count];
 
 		copy_string(member->name, sizeof(member->name), links[device->member_count]->name);
-		warn_of_routing(daemon, device, links[device->member_count]);
+		warn_of_routing(state, netifs, device, links[device->member_count]);
 	}
 	return 0;
 }
 
-static void add_local(struct daemon *daemon)
+static void add_local(struct state *state, const struct netifs *netifs)
 {
-	struct device *device =
-		add_device(daemon->state, FORM_LOCAL, netif_by_name(&daemon->netifs, "lo"), NULL);
+	struct device *device = add_device(state, FORM_LOCAL, netif_by_name(netifs, "lo"), NULL);
 
-	device->member_count = daemon->state->settings.member_count;
+	device->member_count = state->settings.member_count;
 	for (uint32_t i = 0; i < device->member_count; i++) {
 		snprintf(device->members[i].name, IF_NAMESIZE, "member%u", i % MAX_MEMBERS);
 		device->members[i].carrier = true;
 	}
 }
 
-int devices_create(struct daemon *daemon, struct reason *reason)
+int setup_devices(struct state *state, const struct netifs *netifs, struct reason *reason)
 {
-	const struct settings *settings = &daemon->state->settings;
+	const struct settings *settings = &state->settings;
 	int error = 0;
 
 	if (settings->member_count && !settings_bond_is_simulated(settings))
-		error = add_bond(daemon, reason);
+		error = add_bond(state, netifs, reason);
 	for (uint32_t i = 0; !error && i < settings->netdev_count; i++)
-		error = add_netdev(daemon, settings->netdevs[i], reason);
-	if (!error && !daemon->state->device_count)
-		add_local(daemon);
+		error = add_netdev(state, netifs, settings->netdevs[i], reason);
+	if (!error && !state->device_count)
+		add_local(state, netifs);
 	return error;
 }

@@ -1,0 +1,38 @@
+/* Connections to the control socket. */
+#pragma once
+
+#include "daemon/attach.h"
+#include "daemon/channels.h"
+
+struct client {
+	struct clients *clients;
+	struct watch watch;
+	struct list node;
+	pid_t pid;
+	uint32_t process; /* its slot once attached, or NO_PROCESS */
+	struct channels channels;
+	struct job_watch job;
+};
+
+/* Returns the reply's error. */
+typedef int request_server(void *context, struct client *client, struct call *call);
+
+struct clients {
+	struct loop *loop;
+	struct state *state;
+	const struct attachments *attachments;
+	struct cm *cm;
+	request_server *serve;
+	void *context;
+	struct watch listener;
+	int spare_fd; /* given up to accept a connection when no descriptor is left */
+	struct list connected;
+};
+
+void clients_init(struct clients *clients, struct loop *loop, struct state *state,
+		  const struct attachments *attachments, struct cm *cm);
+int clients_listen(struct clients *clients, const struct directory *directory,
+		   request_server *serve, void *context);
+/* Removes the processes that have ended, ahead of the loop. `caller` stays, and may be NULL. */
+void clients_reap(struct clients *clients, const struct client *caller);
+void clients_close_all(struct clients *clients);

@@ -1,0 +1,120 @@
+#include "daemon/lanes.h"
+
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "nldev/mappings.h"
+
+void lanes_init(struct lanes *lanes, const struct state_file *file,
+		const struct processes *processes, struct nldev *nldev)
+{
+	lanes->file = file;
+	lanes->processes = processes;
+	lanes->nldev = nldev;
+}
+
+int lanes_find_free(const struct lanes *lanes, struct reason *reason)
+{
+	for (int lane = DAEMON_LANE + 1; lane < MAX_LANES; lane++)
+		if (!lanes->file->state->lanes[lane].generation)
+			return lane;
+	return because(
+		reason, ENOMEM,
+		"all %d blocks of QP numbers are taken; use another UROCE_DIR for more processes",
+		MAX_LANES);
+}
+
+int lanes_claim(struct lanes *lanes, uint32_t lane, uint32_t process, struct reason *reason)
+{
+	struct state *state = lanes->file->state;
+	struct lane_record *record = &state->records[lane];
+	int error = state_file_reserve(lanes->file, record, sizeof(*record), reason);
+
+	if (error)
+		return error;
+	memcpy(record->inherited, record->counters,
+	       state->device_count * sizeof(record->counters[0]));
+	state->lanes[lane].process = process;
+	store_release(&state->lanes_used, max_u64(state->lanes_used, lane + 1));
+	store_release(&state->lanes[lane].generation, ++state->last_generation);
+	return 0;
+}
+
+void lanes_set_inbox(struct lanes *lanes, uint32_t lane, struct lane_inbox inbox)
+{
+	lanes->inboxes[lane] = inbox;
+	if (lane == DAEMON_LANE)
+		return;
+	/* Counter sets do not outlive the daemon that made them. */
+	for (uint32_t i = 0; i < min_u64(inbox.header->summaries_used, LANE_QPS); i++)
+		inbox.header->summaries[i].counter_set = 0;
+	nldev_set_lane(lanes->nldev, lane, inbox.header);
+}
+
+bool lanes_has_inbox(const struct lanes *lanes, uint32_t lane)
+{
+	return lane < MAX_LANES && lanes->inboxes[lane].header;
+}
+
+/*
+ * An idle peer may keep a dead lane's file mapped for long, but it need not keep the rings' pages.
+ * Their headers stay, since a sender may still use one.
+ */
+static void free_rings(const struct lane_inbox *inbox)
+{
+	for (uint32_t sender = 0; sender < MAX_LANES; sender++)
+		if (load_relaxed(&inbox->header->senders[sender / 64]) >> sender % 64 & 1)
+			fallocate(inbox->file_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				  frame_ring_offset(sender) +
+					  (off_t)offsetof(struct frame_ring, bytes),
+				  FRAME_RING_SIZE);
+}
+
+void lanes_release(struct lanes *lanes, uint32_t lane, bool owner_ended)
+{
+	struct lane_inbox *inbox = &lanes->inboxes[lane];
+
+	nldev_forget_lane(lanes->nldev, lane);
+	store_release(&lanes->file->state->lanes[lane].generation, 0);
+	if (!inbox->header)
+		return;
+	if (owner_ended)
+		free_rings(inbox);
+	nldev_set_lane(lanes->nldev, lane, NULL);
+	memory_unmap(inbox->header, LANE_RINGS_OFFSET);
+	inbox->header = NULL;
+	fd_release(&inbox->file_fd);
+}
+
+int lanes_get_files(const struct lanes *lanes, uint32_t lane, struct peer_files *files)
+{
+	const struct lane_slot *slot;
+
+	if (!lanes_has_inbox(lanes, lane))
+		return -ENOENT;
+	slot = &lanes->file->state->lanes[lane];
+	*files = (struct peer_files){ lanes->inboxes[lane].file_fd, lanes->inboxes[lane].wake_fd,
+				      -1, slot->generation };
+	if (lane != DAEMON_LANE)
+		files->process = processes_files(lanes->processes, slot->process)->file_fd;
+	return 0;
+}
+
+int lanes_serve_open(const struct lanes *lanes, struct call *call)
+{
+	struct peer_files files;
+	int error = lanes_get_files(lanes, call->request->number, &files);
+
+	if (error)
+		return error;
+	call->sent = (struct control_fds){ files.process < 0 ? 2 : 3,
+					   { files.lane, files.wake, files.process } };
+	call->reply->number = files.generation;
+	return 0;
+}
+
+bool lane_belongs_to(const struct state *state, uint32_t lane, uint32_t process)
+{
+	return lane != DAEMON_LANE && lane < MAX_LANES && state->lanes[lane].generation &&
+	       state->lanes[lane].process == process;
+}

@@ -1,0 +1,17 @@
+/* The ports' counters as sysfs and performance MADs show them. A MAD's reset applies to both. */
+#pragma once
+
+#include "sysfs/tree.h"
+#include "wire/mad.h"
+
+struct port_stats {
+	const struct state *state;
+	struct sysfs *sysfs;
+	struct port_baseline baselines[MAX_DEVICES];
+};
+
+void port_stats_init(struct port_stats *stats, const struct state *state, struct sysfs *sysfs);
+int port_stats_write_files(struct port_stats *stats, uint64_t now);
+/* Turns a performance MAD into its reply. Returns false if it needs none. */
+bool port_stats_answer_mad(struct port_stats *stats, unsigned int device, uint8_t mad[MAD_SIZE],
+			   bool may_reset);

@@ -1,0 +1,128 @@
+#include "daemon/requests.h"
+
+#include "daemon/capture.h"
+#include "daemon/groups.h"
+#include "fault/parse.h"
+#include "fault/table.h"
+
+static int serve_down(const struct requests *parts, struct call *call)
+{
+	const struct state *state = parts->file->state;
+
+	for (uint32_t slot = 0; slot < state->processes_used; slot++)
+		call->reply->number += state->processes[slot].live;
+	lifetime_stop(parts->lifetime);
+	return 0;
+}
+
+static int serve_refresh_counters(const struct requests *parts, struct call *call)
+{
+	int error = port_stats_write_files(parts->stats, parts->loop->now);
+
+	if (error)
+		because(&call->reply->reason, -error,
+			"cannot write the counter files: %s; free some space in the state directory",
+			strerror(-error));
+	return error;
+}
+
+static int serve_add_fault(const struct requests *parts, struct call *call)
+{
+	struct reason *reason = &call->reply->reason;
+	struct fault_rule rule;
+	int error = fault_rule_parse((const char *)call->request->data, &rule, reason);
+
+	if (!error)
+		error = fault_table_add(parts->file->state, &rule, reason);
+	if (!error)
+		processes_wake_all(parts->processes);
+	return error;
+}
+
+/* Whether the answer must leave out processes that have just ended. */
+static bool needs_reaping(enum control_op op)
+{
+	return op == CONTROL_HELLO || op == CONTROL_DOWN || op == CONTROL_SYNC ||
+	       op == CONTROL_REFRESH_COUNTERS;
+}
+
+static int dispatch(const struct requests *parts, struct client *client, struct call *call)
+{
+	struct state *state = parts->file->state;
+
+	switch ((enum control_op)call->request->op) {
+	case CONTROL_HELLO:
+		return lifetime_stop_if_unused(parts->lifetime) ? -ESHUTDOWN : 0;
+	case CONTROL_DOWN:
+		return serve_down(parts, call);
+	case CONTROL_KEEP:
+		state->persistent = true;
+		return 0;
+	case CONTROL_SYNC:
+		return 0;
+	case CONTROL_REFRESH_COUNTERS:
+		return serve_refresh_counters(parts, call);
+	case CONTROL_ATTACH:
+		return attach_process(parts->attachments, call, client->pid);
+	case CONTROL_ADD_LANE:
+		return attach_lane(parts->attachments, call);
+	case CONTROL_OPEN_LANE:
+		return lanes_serve_open(parts->lanes, call);
+	case CONTROL_WAKE_ALL:
+		processes_wake_all(parts->processes);
+		return 0;
+	case CONTROL_JOIN_GROUP:
+		return groups_serve_join(parts->file, call);
+	case CONTROL_LEAVE_GROUP:
+		return groups_serve_leave(state, call);
+	case CONTROL_BIND_COUNTERS:
+		nldev_bind_automatically(parts->nldev, call->request->number);
+		return 0;
+	case CONTROL_UNBIND_COUNTERS:
+		nldev_forget_qp(parts->nldev, call->request->number);
+		return 0;
+	case CONTROL_OPEN_NLDEV:
+		return relays_serve_open_nldev(parts->relays, call);
+	case CONTROL_OPEN_UMAD:
+		return relays_serve_open_umad(parts->relays, call);
+	case CONTROL_OPEN_CM:
+		return channels_serve_open(&client->channels, call);
+	case CONTROL_CLOSE_CM:
+		return channels_serve_close(&client->channels, call);
+	case CONTROL_CM_COMMAND:
+		return channels_serve_command(&client->channels, call);
+	case CONTROL_ADD_FAULT:
+		return serve_add_fault(parts, call);
+	case CONTROL_CLEAR_FAULTS:
+		fault_table_clear(state);
+		return 0;
+	case CONTROL_SET_LINK:
+		return devices_serve_set_link(parts->devices, call);
+	case CONTROL_CAPTURE:
+		return capture_serve(state, call);
+	case CONTROL_WATCH_JOB:
+		return jobs_serve_watch(parts->jobs, &client->job, call);
+	case CONTROL_READ_JOB:
+		return jobs_serve_read(parts->jobs, &client->job, call);
+	case CONTROL_OPS:
+		break;
+	}
+	return -EINVAL;
+}
+
+int requests_serve(void *context, struct client *client, struct call *call)
+{
+	const struct control_request *request = call->request;
+	const struct requests *parts = context;
+
+	if (request->version != STATE_VERSION && request->op > CONTROL_DOWN)
+		return because(
+			&call->reply->reason, EPROTO,
+			"the daemon has state version %d, but this uroce has version %u; stop its programs and run `uroce down`, or set another UROCE_DIR",
+			STATE_VERSION, request->version);
+	if (request->op >= CONTROL_OPS || request->length > sizeof(request->data))
+		return -EINVAL;
+	if (needs_reaping(request->op))
+		clients_reap(parts->clients, client);
+	return dispatch(parts, client, call);
+}

@@ -1,0 +1,58 @@
+#include "daemon/state_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+int state_file_failure(const struct state_file *file, const char *what, int error,
+		       struct reason *reason)
+{
+	return because(reason, -error,
+		       "cannot %s in %.150s: %s; free some space there, or set another UROCE_DIR",
+		       what, file->directory.path, strerror(-error));
+}
+
+int state_file_reserve(const struct state_file *file, const void *part, size_t size,
+		       struct reason *reason)
+{
+	/* Without this, a full file system would be a SIGBUS in some program. */
+	int error = posix_fallocate(file->fd, (const char *)part - (const char *)file->state,
+				    (off_t)size);
+
+	return error ? state_file_failure(file, "grow the state", -error, reason) : 0;
+}
+
+int state_file_create(struct state_file *file, struct reason *reason)
+{
+	file->fd = directory_open_file(&file->directory, STATE_FILE, O_RDWR | O_CREAT | O_EXCL);
+	if (file->fd < 0 || ftruncate(file->fd, sizeof(*file->state)))
+		return state_file_failure(file, "create the state",
+					  file->fd < 0 ? file->fd : -errno, reason);
+	file->state = memory_map(file->fd, 0, sizeof(*file->state));
+	if (!file->state)
+		return state_file_failure(file, "map the state", -errno, reason);
+	return state_file_reserve(file, file->state, offsetof(struct state, groups), reason);
+}
+
+int state_file_adopt(struct state_file *file, struct reason *reason)
+{
+	file->fd = directory_open_file(&file->directory, STATE_FILE, O_RDWR);
+	return state_map(file->fd, &file->state, reason);
+}
+
+bool state_file_is_deleted(const struct state_file *file)
+{
+	struct stat status;
+
+	return !fstat(file->fd, &status) && !status.st_nlink;
+}
+
+bool state_file_is_in_directory(const struct state_file *file)
+{
+	struct stat ours, current;
+
+	return !fstat(file->fd, &ours) && !fstatat(file->directory.fd, STATE_FILE, &current, 0) &&
+	       ours.st_ino == current.st_ino;
+}
