@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "base/fd.h"
+#include "base/memory.h"
+#include "mgmt/cm_command.h"
+#include "mgmt/cm_id.h"
 
 /* The program's end holds one byte while events wait. We keep that end too, to take it back. */
 struct channel {
@@ -74,24 +77,46 @@ int channels_serve_close(struct channels *channels, struct call *call)
 	return 0;
 }
 
+/* The library carries on without us; see uapi/ucma_removal.h. */
+static void hand_over(struct channels *channels, struct channel *channel)
+{
+	int events = memory_file("uroce-cm-events", 0), token = 0;
+	struct control_fds fds = {
+		CM_HANDOVER_FDS,
+		{ [CM_HANDOVER_SOCKET] = channel->ours, [CM_HANDOVER_EVENTS] = events }
+	};
+	struct rdma_ucm_event_resp event;
+
+	if (events < 0)
+		return;
+	while (cm_take_event(channels->cm, &channel->cm, &event))
+		raw_write(events, &event, sizeof(event));
+	control_send(channel->ours, &token, sizeof(token), &fds);
+	fd_release(&events);
+}
+
 void channels_close_all(struct channels *channels)
 {
-	list_for_each(channel, &channels->open, struct channel, node)
+	list_for_each(channel, &channels->open, struct channel, node) {
+		if (channels->state->removed)
+			hand_over(channels, channel);
 		close_channel(channels, channel);
+	}
 }
 
 int channels_serve_command(struct channels *channels, struct call *call)
 {
-	struct cm_reply reply = { call->reply->data, 0, &call->reply->reason };
 	struct channel *channel = find_channel(channels, call);
+	struct cm_reply reply;
 	int error;
 
 	if (!channel)
 		return because(
-			reply.reason, EIO,
+			&call->reply->reason, EIO,
 			"this rdma_cm channel died with an earlier daemon; create a new one");
 	error = cm_command(channels->cm, &channel->cm, call->request->data, call->request->length,
-			   &reply);
-	call->reply->length = reply.length;
+			   &reply, &call->reply->reason);
+	call->reply->length = offsetof(struct cm_reply, response) + reply.length;
+	memcpy(call->reply->data, &reply, call->reply->length);
 	return error;
 }

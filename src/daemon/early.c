@@ -1,6 +1,7 @@
 #include "daemon/early.h"
 
 #include "base/clock.h"
+#include "mgmt/cm_receive.h"
 
 #define HOLD_TIME (100 * MILLISECOND)
 

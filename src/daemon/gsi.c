@@ -2,6 +2,10 @@
 
 #include "base/random.h"
 #include "daemon/channels.h"
+#include "daemon/routes.h"
+#include "mgmt/cm_connect.h"
+#include "mgmt/cm_id.h"
+#include "mgmt/cm_receive.h"
 
 static struct gsi *gsi_of(struct cm *cm)
 {
@@ -14,23 +18,9 @@ static void on_cm_send(struct cm *cm, unsigned int device, const struct flow *fl
 	qp1_link_send(gsi_of(cm)->link, device, flow, GSI_QPN, mad);
 }
 
-static int on_cm_route(struct cm *cm, const union ibv_gid *destination, uint32_t scope,
-		       union ibv_gid *source)
+static int on_cm_route(struct cm *cm, struct cm_route *route)
 {
-	struct gsi *gsi = gsi_of(cm);
-	int ifindex = netifs_route(gsi->netifs, destination, source), bond = -ENODEV;
-
-	if (scope && !gid_is_ipv4(destination))
-		ifindex = (int)scope;
-	for_each_device(device, gsi->state) {
-		if (ifindex > 0 && device_find_ingress(device, ifindex) >= 0)
-			return (int)device_index(gsi->state, device);
-		/* A bond picks its own interfaces, so it needs no route while IPv4 peers answer
-		 * ARP. */
-		if (device->form == FORM_BOND && ifindex <= 0 && gid_is_ipv4(destination))
-			bond = (int)device_index(gsi->state, device);
-	}
-	return bond;
+	return routes_find(gsi_of(cm)->state, gsi_of(cm)->netifs, route);
 }
 
 static const struct cm_ops cm_ops = { on_cm_send, on_cm_route, channel_set_readable };

@@ -1,32 +1,39 @@
 /*
  * rdma_cm over the InfiniBand connection manager, with no I/O and no clock inside. It takes
  * commands, MADs and the time; it gives MADs, events and its next deadline.
+ *
+ * This header has the types. The way in is cm_id.h, cm_command.h, cm_receive.h and cm_connect.h.
  */
 #pragma once
-
-#include <netinet/in.h>
-
-#include <rdma/rdma_user_cm.h>
 
 #include "base/list.h"
 #include "base/timers.h"
 #include "device/state.h"
+#include "mgmt/cm_abi.h"
 #include "wire/mad.h"
 
 #define CM_ID_BITS 18
 #define MAX_CM_IDS (1 << CM_ID_BITS)
 #define CM_BUCKETS 4096
-#define CM_MAX_RESPONSE 1024
+#define CM_MAX_ACK_TIMEOUT 31
 
 struct cm;
 struct cm_channel;
 
+/* A question to the host's routing table, and its answer. */
+struct cm_route {
+	union ibv_gid destination;
+	uint32_t scope;	      /* the interface that a link-local destination names, or 0 */
+	int device;	      /* negative if unbound; in the answer, if no device leads there */
+	union ibv_gid source; /* given if bound; otherwise answered, or left zero */
+	uint8_t hop_limit;    /* answered */
+};
+
 struct cm_ops {
 	void (*send)(struct cm *cm, unsigned int device, const struct flow *flow,
 		     const uint8_t mad[MAD_SIZE]);
-	/* Returns the device that leads to another host, and the address to send from. */
-	int (*route)(struct cm *cm, const union ibv_gid *destination, uint32_t scope,
-		     union ibv_gid *source);
+	/* Returns the routing table's error, such as -ENETUNREACH. */
+	int (*route)(struct cm *cm, struct cm_route *route);
 	/* The channel has got its first event, or lost its last. */
 	void (*set_readable)(struct cm_channel *channel, bool readable);
 };
@@ -34,7 +41,7 @@ struct cm_ops {
 /* An open rdma_cm descriptor. */
 struct cm_channel {
 	uint32_t number;
-	uint32_t process; /* its slot */
+	uint32_t process; /* its slot in the shared state */
 	struct list ids, events;
 };
 
@@ -88,10 +95,10 @@ struct cm_id {
 	struct cm_connection connection;
 	struct list by_port, by_remote_id, by_remote_qp;
 
-	uint8_t sent[MAD_SIZE]; /* to repeat */
+	uint8_t sent[MAD_SIZE]; /* the last message, for retransmission */
 	struct timer timer;
 	uint32_t retries;
-	uint64_t patient_until; /* the peer has asked for time */
+	uint64_t mra_deadline; /* until then, retries are not counted; 0 without an MRA */
 };
 
 struct cm {
@@ -99,37 +106,26 @@ struct cm {
 	const struct state *state;
 	uint64_t now;  /* the caller keeps this current */
 	uint64_t seed; /* the caller makes it unpredictable */
-	uint32_t next_handle, handles_used, id_count, abandoned;
+	uint32_t next_handle, handles_used, id_count;
+	uint32_t abandoned; /* identifiers that are destroyed, but still finish the protocol */
 	struct timers timers;
 	struct list by_port[CM_BUCKETS], by_remote_id[CM_BUCKETS], by_remote_qp[CM_BUCKETS];
 	struct cm_id *ids[MAX_CM_IDS];
 	struct timer *heap[MAX_CM_IDS + 1];
 };
 
-/* `cm` must be zeroed. */
-void cm_init(struct cm *cm, const struct cm_ops *ops, const struct state *state, uint64_t seed);
-void cm_open_channel(struct cm_channel *channel, uint32_t number, uint32_t process);
-/* Destroys its identifiers, which disconnects their peers. */
-void cm_close_channel(struct cm *cm, struct cm_channel *channel);
-
-struct cm_reply {
-	void *bytes; /* room for CM_MAX_RESPONSE, zeroed and aligned */
-	uint32_t length;
-	struct reason *reason; /* may be set on success too */
-};
-
-/* Carries out one write() to /dev/infiniband/rdma_cm. GET_EVENT returns -EAGAIN and never waits. */
-int cm_command(struct cm *cm, struct cm_channel *channel, const void *command, size_t length,
-	       struct cm_reply *reply);
-/* Returns false for a MAD that is not the connection manager's, or that it had to drop. */
-bool cm_receive(struct cm *cm, unsigned int device, const struct flow *flow,
-		const uint8_t mad[MAD_SIZE]);
-/* Whether the MAD is a request that nobody listens for. */
-bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *flow,
-		       const uint8_t mad[MAD_SIZE]);
-void cm_expire(struct cm *cm);
-
 static inline uint64_t cm_deadline(const struct cm *cm)
 {
 	return timers_next(&cm->timers);
+}
+
+static inline bool cm_is_datagram(const struct cm_id *id)
+{
+	return id->qp_type == IBV_QPT_UD;
+}
+
+/* Of the IP addressing annex: the port space, then the port. */
+static inline uint64_t cm_service_id(const struct cm_id *id, const union ip_address *address)
+{
+	return (uint64_t)id->port_space << 16 | sockaddr_port(address);
 }

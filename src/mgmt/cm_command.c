@@ -1,15 +1,19 @@
-/* The commands of /dev/infiniband/rdma_cm, ABI 4. */
-#include "mgmt/cm_internal.h"
-#include "wire/packet.h"
+#include "mgmt/cm_command.h"
 
-#define SELECTOR_EXACTLY 2
-#define RATE_100_GBPS 16
+#include "mgmt/cm_bind.h"
+#include "mgmt/cm_connect.h"
+#include "mgmt/cm_id.h"
+#include "mgmt/cm_query.h"
+#include "mgmt/cm_route.h"
 
 union arguments {
 	struct rdma_ucm_create_id create_id;
 	struct rdma_ucm_destroy_id destroy_id;
 	struct rdma_ucm_bind_ip bind_ip;
+	struct rdma_ucm_bind bind;
 	struct rdma_ucm_resolve_ip resolve_ip;
+	struct rdma_ucm_resolve_addr resolve_addr;
+	struct rdma_ucm_query query;
 	struct rdma_ucm_connect connect;
 	struct rdma_ucm_listen listen;
 	struct rdma_ucm_accept accept;
@@ -17,7 +21,9 @@ union arguments {
 	struct rdma_ucm_init_qp_attr init_qp_attr;
 	struct rdma_ucm_notify notify;
 	struct rdma_ucm_join_ip_mcast join_ip_mcast;
+	struct rdma_ucm_join_mcast join_mcast;
 	struct rdma_ucm_migrate_id migrate_id;
+	struct cm_write_event write_event;
 	struct {
 		struct rdma_ucm_set_option set_option;
 		union { /* put here by the library, in place of the pointer */
@@ -30,15 +36,35 @@ union arguments {
 struct call {
 	struct cm *cm;
 	struct cm_channel *channel;
-	struct cm_id *id;
+	struct cm_id *id; /* NULL once destroyed */
 	const union arguments *in;
 	void *out;
+	uint16_t out_size; /* the program's room for the response */
+	struct cm_reply *reply;
 	struct reason *reason;
 };
 
-static union ip_address address_of(const struct sockaddr_in6 *field)
+/* `field` has room for an IPv6 address, but may hold a shorter one. */
+static union ip_address address_of(const void *field)
 {
-	return (union ip_address){ .v6 = *field };
+	union ip_address address;
+
+	memcpy(&address, field, sizeof(address));
+	return address;
+}
+
+static bool has_size(const struct __kernel_sockaddr_storage *address, uint16_t size)
+{
+	return size && size == cm_address_size(address->ss_family);
+}
+
+static void add_record(struct call *call, const struct cm_id *id)
+{
+	call->reply->records[call->reply->record_count++] =
+		(struct cm_id_record){ .uid = id->uid,
+				       .handle = id->handle,
+				       .events_reported = id->events_reported,
+				       .has_device = id->device >= 0 };
 }
 
 static int create_id(struct call *call)
@@ -67,6 +93,7 @@ static int destroy_id(struct call *call)
 {
 	((struct rdma_ucm_destroy_id_resp *)call->out)->events_reported = call->id->events_reported;
 	cm_id_destroy(call->cm, call->id);
+	call->id = NULL;
 	return 0;
 }
 
@@ -75,6 +102,29 @@ static int bind_ip(struct call *call)
 	union ip_address address = address_of(&call->in->bind_ip.addr);
 
 	return cm_bind(call->cm, call->id, &address);
+}
+
+/* librdmacm probes with AF_IB. It is refused, but other threads use these commands meanwhile. */
+static int bind_address(struct call *call)
+{
+	const struct rdma_ucm_bind *in = &call->in->bind;
+	union ip_address address = address_of(&in->addr);
+
+	if (in->reserved || !has_size(&in->addr, in->addr_size))
+		return -EINVAL;
+	return cm_bind(call->cm, call->id, &address);
+}
+
+static int resolve_address(struct call *call)
+{
+	const struct rdma_ucm_resolve_addr *in = &call->in->resolve_addr;
+	union ip_address source = address_of(&in->src_addr);
+	union ip_address destination = address_of(&in->dst_addr);
+
+	if (in->reserved || (in->src_size && !has_size(&in->src_addr, in->src_size)) ||
+	    !has_size(&in->dst_addr, in->dst_size))
+		return -EINVAL;
+	return cm_resolve_address(call->cm, call->id, &source, &destination, call->reason);
 }
 
 static int resolve_ip(struct call *call)
@@ -90,35 +140,36 @@ static int resolve_route(struct call *call)
 	return cm_resolve_route(call->cm, call->id);
 }
 
+/* It needs a subnet administrator, which RoCE lacks. */
+static int resolve_ib_service(struct call *call)
+{
+	return -EOPNOTSUPP;
+}
+
 static int query_route(struct call *call)
 {
-	struct rdma_ucm_query_route_resp *out = call->out;
-	struct ib_user_path_rec *path = &out->ib_route[0];
-	const struct cm_id *id = call->id;
+	cm_query_route(call->cm, call->id, call->out);
+	return 0;
+}
 
-	out->src_addr = id->source.v6;
-	out->dst_addr = id->destination.v6;
-	if (id->device < 0)
+static int query(struct call *call)
+{
+	uint32_t option = call->in->query.option;
+
+	if (option == RDMA_USER_CM_QUERY_PATH) {
+		if (call->out_size < sizeof(struct rdma_ucm_query_path_resp))
+			return -ENOSPC;
+		call->reply->length = cm_query_path(call->id, call->out, call->out_size);
 		return 0;
-	out->node_guid = call->cm->state->devices[id->device].guid;
-	out->ibdev_index = id->device;
-	out->port_num = PORT_NUMBER;
-	out->num_paths = id->state >= CM_ROUTE_RESOLVED && id->state != CM_LISTENING;
-	*path = (struct ib_user_path_rec){ .flow_label = htobe32(id->flow.label),
-					   .reversible = 1,
-					   .mtu = id->connection.mtu,
-					   .pkey = DEFAULT_PKEY,
-					   .hop_limit = id->flow.hop_limit,
-					   .traffic_class = id->flow.traffic_class,
-					   .numb_path = 1,
-					   .mtu_selector = SELECTOR_EXACTLY,
-					   .rate_selector = SELECTOR_EXACTLY,
-					   .rate = RATE_100_GBPS,
-					   .packet_life_time_selector = SELECTOR_EXACTLY,
-					   .packet_life_time = id->connection.ack_timeout -
-							       !!id->connection.ack_timeout };
-	memcpy(path->sgid, &id->flow.sgid, sizeof(path->sgid));
-	memcpy(path->dgid, &id->flow.dgid, sizeof(path->dgid));
+	}
+	if (option != RDMA_USER_CM_QUERY_ADDR && option != RDMA_USER_CM_QUERY_GID)
+		return -ENOSYS;
+	if (call->out_size < offsetof(struct rdma_ucm_query_addr_resp, ibdev_index))
+		return -ENOSPC;
+	if (option == RDMA_USER_CM_QUERY_ADDR)
+		cm_query_addresses(call->cm, call->id, call->out);
+	else
+		cm_query_gids(call->cm, call->id, call->out);
 	return 0;
 }
 
@@ -157,62 +208,49 @@ static int disconnect_id(struct call *call)
 	return cm_disconnect(call->cm, call->id);
 }
 
-static int connected_qp_attr(const struct call *call, struct ib_uverbs_qp_attr *out)
-{
-	const struct cm_connection *connection = &call->id->connection;
-	bool reliable = call->id->qp_type == IBV_QPT_RC;
-
-	if (call->id->state <= CM_REQUEST_SENT || call->id->state > CM_ESTABLISHED)
-		return -EINVAL;
-	if (out->qp_state == IBV_QPS_RTR) {
-		out->qp_attr_mask =
-			IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-			IBV_QP_RQ_PSN |
-			(reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
-		out->ah_attr = cm_address_vector(call->cm, call->id, &call->id->flow.dgid);
-		out->path_mtu = connection->mtu;
-		out->dest_qp_num = connection->remote_qpn;
-		out->rq_psn = connection->rq_psn;
-		out->max_dest_rd_atomic = min_u64(connection->responder_resources, MAX_RD_ATOMIC);
-		return 0;
-	}
-	out->qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN |
-			    (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-						IBV_QP_MAX_QP_RD_ATOMIC
-				      : 0);
-	out->sq_psn = connection->sq_psn;
-	out->timeout = connection->ack_timeout;
-	out->retry_cnt = connection->retry_count;
-	out->rnr_retry = connection->rnr_retry_count;
-	out->max_rd_atomic = min_u64(connection->initiator_depth, MAX_RD_ATOMIC);
-	return out->qp_state == IBV_QPS_RTS ? 0 : -EINVAL;
-}
-
 static int init_qp_attr(struct call *call)
 {
-	struct ib_uverbs_qp_attr *out = call->out;
-	const struct cm_id *id = call->id;
-
-	out->qp_state = call->in->init_qp_attr.qp_state;
-	if (id->device < 0 || out->qp_state > IBV_QPS_ERR)
-		return -EINVAL;
-	if (out->qp_state != IBV_QPS_INIT && !cm_is_datagram(id))
-		return connected_qp_attr(call, out);
-	out->qp_attr_mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
-			    (cm_is_datagram(id) ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
-	out->port_num = PORT_NUMBER;
-	out->qkey = id->qkey;
-	if (id->state >= CM_REQUEST_SENT)
-		out->qp_access_flags = IBV_ACCESS_REMOTE_WRITE |
-				       (id->connection.responder_resources
-						? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC
-						: 0);
-	return 0;
+	return cm_query_qp_attr(call->cm, call->id, call->in->init_qp_attr.qp_state, call->out);
 }
 
 static int get_event(struct call *call)
 {
-	return cm_take_event(call->cm, call->channel, call->out);
+	struct rdma_ucm_event_resp *event = call->out;
+
+	call->id = cm_take_event(call->cm, call->channel, event);
+	if (!call->id)
+		return -EAGAIN;
+	if (event->event == EVENT_CONNECT_REQUEST)
+		add_record(call, cm_id_find(call->cm, event->id));
+	return 0;
+}
+
+static int write_event(struct call *call)
+{
+	const struct cm_write_event *in = &call->in->write_event;
+	struct rdma_ucm_event_resp *event;
+
+	if ((in->event != EVENT_USER && in->event != EVENT_INTERNAL) || !call->id->uid)
+		return -EINVAL;
+	event = cm_try_raise(call->cm, call->id, in->event, (int)in->status);
+	if (!event)
+		return -ENOMEM;
+	memcpy(&event->param, &in->argument, sizeof(in->argument));
+	return 0;
+}
+
+/* Linux takes any value here. */
+static int set_ack_timeout(struct call *call, uint8_t timeout)
+{
+	if (call->id->qp_type != IBV_QPT_RC)
+		return -EINVAL;
+	call->id->connection.ack_timeout = min_u64(timeout, CM_MAX_ACK_TIMEOUT);
+	call->id->ack_timeout_set = true;
+	if (timeout > CM_MAX_ACK_TIMEOUT)
+		because(call->reason, 0,
+			"RDMA_OPTION_ID_ACK_TIMEOUT is %u, but it is an exponent (4.096 us << N) of at most %d; using that",
+			timeout, CM_MAX_ACK_TIMEOUT);
+	return 0;
 }
 
 static int set_option(struct call *call)
@@ -244,11 +282,7 @@ static int set_option(struct call *call)
 		id->family_only_set = true;
 		return 0;
 	default:
-		if (id->qp_type != IBV_QPT_RC || call->in->option.byte > 31)
-			return -EINVAL;
-		id->connection.ack_timeout = call->in->option.byte;
-		id->ack_timeout_set = true;
-		return 0;
+		return set_ack_timeout(call, call->in->option.byte);
 	}
 }
 
@@ -270,6 +304,18 @@ static int join_ip_mcast(struct call *call)
 		       &((struct rdma_ucm_create_id_resp *)call->out)->id, call->reason);
 }
 
+/* A send-only member differs only in that librdmacm attaches no QP. */
+static int join_mcast(struct call *call)
+{
+	const struct rdma_ucm_join_mcast *in = &call->in->join_mcast;
+	union ip_address group = address_of(&in->addr);
+
+	if (!has_size(&in->addr, in->addr_size) || in->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
+		return -EINVAL;
+	return cm_join(call->cm, call->id, &group, in->uid,
+		       &((struct rdma_ucm_create_id_resp *)call->out)->id, call->reason);
+}
+
 /* The library has put the old channel's number in place of its descriptor. */
 static int migrate_id(struct call *call)
 {
@@ -287,7 +333,6 @@ static int migrate_id(struct call *call)
 		handler, offsetof(struct rdma_ucm_##name, id), least_out, out \
 	}
 
-/* The commands that are missing serve AF_IB, which librdmacm finds absent and then never uses. */
 static const struct command {
 	int (*handler)(struct call *call);
 	uint16_t id_offset;
@@ -322,7 +367,17 @@ static const struct command {
 		ON_ID(destroy_id, destroy_id, SIZE(destroy_id_resp), SIZE(destroy_id_resp)),
 	[RDMA_USER_CM_CMD_MIGRATE_ID] =
 		ON_ID(migrate_id, migrate_id, SIZE(migrate_resp), SIZE(migrate_resp)),
+	[RDMA_USER_CM_CMD_QUERY] = ON_ID(query, query, 0, SIZE(query_addr_resp)),
+	[RDMA_USER_CM_CMD_BIND] = ON_ID(bind_address, bind, 0, 0),
+	[RDMA_USER_CM_CMD_RESOLVE_ADDR] = ON_ID(resolve_address, resolve_addr, 0, 0),
+	[RDMA_USER_CM_CMD_JOIN_MCAST] =
+		ON_ID(join_mcast, join_mcast, SIZE(create_id_resp), SIZE(create_id_resp)),
+	[CM_CMD_RESOLVE_IB_SERVICE] = { resolve_ib_service, NO_ID, 0, 0 },
+	[CM_CMD_WRITE_CM_EVENT] = { write_event, offsetof(struct cm_write_event, id), 0, 0 },
 };
+
+_Static_assert(SIZE(query_route_resp) <= CM_MAX_RESPONSE && SIZE(event_resp) <= CM_MAX_RESPONSE,
+	       "a reply holds the largest responses");
 
 static int find_id(struct call *call, uint32_t number, uint16_t offset)
 {
@@ -341,20 +396,28 @@ static int find_id(struct call *call, uint32_t number, uint16_t offset)
 }
 
 int cm_command(struct cm *cm, struct cm_channel *channel, const void *bytes, size_t length,
-	       struct cm_reply *reply)
+	       struct cm_reply *reply, struct reason *reason)
 {
 	union arguments arguments;
-	struct call call = { cm, channel, NULL, &arguments, reply->bytes, reply->reason };
+	struct call call = { .cm = cm,
+			     .channel = channel,
+			     .in = &arguments,
+			     .out = reply->response,
+			     .reply = reply,
+			     .reason = reason };
 	struct rdma_ucm_cmd_hdr header;
 	const struct command *command;
 	int error;
 
+	memset(reply, 0, sizeof(*reply));
 	if (length < sizeof(header))
 		return -EINVAL;
 	memcpy(&header, bytes, sizeof(header));
-	if (header.cmd >= ARRAY_SIZE(commands) || !commands[header.cmd].handler)
-		return header.cmd <= RDMA_USER_CM_CMD_JOIN_MCAST ? -EOPNOTSUPP : -EINVAL;
+	if (header.cmd >= ARRAY_SIZE(commands))
+		return -EINVAL;
 	command = &commands[header.cmd];
+	if (!command->handler)
+		return -ENOSYS;
 	if (header.out < command->least_out)
 		return -ENOSPC;
 	length -= sizeof(header);
@@ -365,7 +428,11 @@ int cm_command(struct cm *cm, struct cm_channel *channel, const void *bytes, siz
 		return -EINVAL;
 	if (command->id_offset != NO_ID && (error = find_id(&call, header.cmd, command->id_offset)))
 		return error;
+	call.out_size = header.out;
+	reply->length = command->out;
 	error = command->handler(&call);
-	reply->length = error ? 0 : command->out;
+	reply->length = error ? 0 : min_u64(reply->length, header.out);
+	if (call.id)
+		add_record(&call, call.id);
 	return error;
 }

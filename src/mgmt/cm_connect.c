@@ -1,5 +1,6 @@
-/* The messages that the program's calls send, and their retries. */
-#include "mgmt/cm_internal.h"
+#include "mgmt/cm_connect.h"
+
+#include "mgmt/cm_id.h"
 #include "wire/packet.h"
 
 #define MAX_RETRIES 15
@@ -7,6 +8,7 @@
 #define LONGEST_RETRY (512 * MILLISECOND)
 #define CM_RESPONSE_TIMEOUT 18 /* what we ask the peer to allow us: about a second */
 #define TIME_WAIT (512 * MILLISECOND)
+#define MAX_RETRY_COUNT 7 /* the field has three bits; Linux clamps to that */
 #define PERMISSIVE_LID 0xffff
 
 struct cm_message cm_message_for(const struct cm_id *id, enum cm_attribute attribute)
@@ -41,7 +43,7 @@ static void send_until_answered(struct cm *cm, struct cm_id *id, const struct cm
 	cm->ops->send(cm, id->device, &id->flow, id->sent);
 	id->state = state;
 	id->retries = 0;
-	id->patient_until = 0;
+	id->mra_deadline = 0;
 	timer_set(&cm->timers, &id->timer, cm->now + FIRST_RETRY);
 }
 
@@ -51,8 +53,8 @@ void cm_enter_time_wait(struct cm *cm, struct cm_id *id)
 	timer_set(&cm->timers, &id->timer, cm->now + TIME_WAIT);
 }
 
-/* A refusal or a datagram service's answer is never acknowledged, so it is kept to repeat. */
-static void send_last_word(struct cm *cm, struct cm_id *id, const struct cm_message *message)
+/* Nothing acknowledges a REJ or a SIDR_REP, so it is kept for a while to answer repeats. */
+static void send_and_close(struct cm *cm, struct cm_id *id, const struct cm_message *message)
 {
 	cm_encode(message, id->sent);
 	cm->ops->send(cm, id->device, &id->flow, id->sent);
@@ -71,7 +73,7 @@ static int add_private_data(struct cm_message *message, unsigned int offset, con
 	return 0;
 }
 
-/* Puts into a request or a reply what both have. */
+/* Fills in the fields that a REQ and a REP share. */
 static void offer_qp(const struct cm *cm, struct cm_id *id,
 		     const struct rdma_ucm_conn_param *parameters, struct cm_message *message)
 {
@@ -82,7 +84,7 @@ static void offer_qp(const struct cm *cm, struct cm_id *id,
 		parameters->responder_resources;
 	message->initiator_depth = connection->initiator_depth = parameters->initiator_depth;
 	message->psn = connection->rq_psn;
-	message->rnr_retry_count = min_u64(parameters->rnr_retry_count, 7);
+	message->rnr_retry_count = min_u64(parameters->rnr_retry_count, MAX_RETRY_COUNT);
 	message->flow_control = !!parameters->flow_control;
 	message->srq = !!parameters->srq;
 	message->guid = be64toh(cm->state->devices[id->device].guid);
@@ -104,11 +106,6 @@ static void describe_path(struct cm_id *id, struct cm_message *request)
 	request->hop_limit = id->flow.hop_limit;
 }
 
-static uint64_t service_id(const struct cm_id *id, const union ip_address *server)
-{
-	return (uint64_t)id->port_space << 16 | sockaddr_port(server);
-}
-
 int cm_connect(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param *parameters)
 {
 	struct cm_message request = cm_message_for(id, cm_is_datagram(id) ? CM_SIDR_REQ : CM_REQ);
@@ -119,8 +116,8 @@ int cm_connect(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param
 		return -EINVAL;
 	cm_encode_addresses(&id->source, &id->destination, request.private_data);
 	request.transaction = id->transaction = cm_random(cm);
-	request.service_id = service_id(id, &id->destination);
-	id->connection.retry_count = min_u64(parameters->retry_count, 7);
+	request.service_id = cm_service_id(id, &id->destination);
+	id->connection.retry_count = min_u64(parameters->retry_count, MAX_RETRY_COUNT);
 	offer_qp(cm, id, parameters, &request);
 	describe_path(id, &request);
 	send_until_answered(cm, id, &request, CM_REQUEST_SENT);
@@ -135,10 +132,10 @@ static int answer_datagram_request(struct cm *cm, struct cm_id *id, enum sidr_st
 	if (id->state != CM_REQUEST_RECEIVED || add_private_data(&reply, 0, data, length))
 		return -EINVAL;
 	reply.status = status;
-	reply.service_id = service_id(id, &id->source);
+	reply.service_id = cm_service_id(id, &id->source);
 	reply.qpn = id->connection.local_qpn;
 	reply.qkey = id->qkey;
-	send_last_word(cm, id, &reply);
+	send_and_close(cm, id, &reply);
 	return 0;
 }
 
@@ -162,8 +159,8 @@ int cm_accept(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param 
 					       parameters->private_data_len);
 	}
 	if (add_private_data(&reply, 0, parameters->private_data, parameters->private_data_len)) {
-		cm_reject(cm, id, REJECT_CONSUMER, NULL,
-			  0); /* as Linux does when an accept fails */
+		/* Linux rejects the request when an accept fails. */
+		cm_reject(cm, id, REJECT_CONSUMER, NULL, 0);
 		return -EINVAL;
 	}
 	reply.ack_delay = MIN_ACK_TIMEOUT;
@@ -174,22 +171,22 @@ int cm_accept(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param 
 int cm_reject(struct cm *cm, struct cm_id *id, enum reject_reason reason, const uint8_t *data,
 	      unsigned int length)
 {
-	struct cm_message refusal = cm_message_for(id, CM_REJ);
+	struct cm_message rejection = cm_message_for(id, CM_REJ);
 
 	if (cm_is_datagram(id))
 		return answer_datagram_request(cm, id, SIDR_REJECT, data, length);
 	if (id->state < CM_REQUEST_SENT || id->state > CM_REPLY_RECEIVED ||
-	    add_private_data(&refusal, 0, data, length))
+	    add_private_data(&rejection, 0, data, length))
 		return -EINVAL;
-	refusal.reason = reason;
-	refusal.answered = id->state == CM_REQUEST_RECEIVED ? ANSWERS_REQUEST
-			   : id->state == CM_REPLY_RECEIVED ? ANSWERS_REPLY
-							    : ANSWERS_OTHER;
-	if (reason == REJECT_TIMEOUT) { /* the peer has no identifier of its own to go by yet */
-		refusal.guid = be64toh(cm->state->devices[id->device].guid);
-		refusal.info_length = sizeof(refusal.guid);
+	rejection.reason = reason;
+	rejection.answered = id->state == CM_REQUEST_RECEIVED ? ANSWERS_REQUEST
+			     : id->state == CM_REPLY_RECEIVED ? ANSWERS_REPLY
+							      : ANSWERS_OTHER;
+	if (reason == REJECT_TIMEOUT) { /* we do not know the peer's ID yet; it looks by GUID */
+		rejection.guid = be64toh(cm->state->devices[id->device].guid);
+		rejection.info_length = sizeof(rejection.guid);
 	}
-	send_last_word(cm, id, &refusal);
+	send_and_close(cm, id, &rejection);
 	return 0;
 }
 
@@ -204,9 +201,10 @@ int cm_disconnect(struct cm *cm, struct cm_id *id)
 {
 	struct cm_message request = cm_message_for(id, CM_DREQ);
 
-	if (id->state < CM_REQUEST_SENT || cm_is_datagram(id))
+	/* As on Linux, it does nothing to a listener or a datagram identifier, and succeeds. */
+	if (id->state < CM_LISTENING || id->device < 0)
 		return -EINVAL;
-	/* The program can see data before the RTU, and be done before it too. */
+	/* Data can overtake the RTU, so the program may disconnect before that arrives. */
 	if (id->state == CM_ESTABLISHED || id->state == CM_REPLY_SENT) {
 		request.transaction = id->transaction = cm_random(cm);
 		request.qpn = id->connection.remote_qpn;
@@ -231,11 +229,11 @@ void cm_abandon(struct cm *cm, struct cm_id *id)
 
 static bool retry(struct cm *cm, struct cm_id *id)
 {
-	if (cm->now >= id->patient_until && id->retries++ >= MAX_RETRIES)
+	if (cm->now >= id->mra_deadline && id->retries++ >= MAX_RETRIES)
 		return false;
 	cm->ops->send(cm, id->device, &id->flow, id->sent);
 	timer_set(&cm->timers, &id->timer,
-		  cm->now + (id->patient_until
+		  cm->now + (id->mra_deadline
 				     ? LONGEST_RETRY
 				     : min_u64(FIRST_RETRY << id->retries, LONGEST_RETRY)));
 	return true;

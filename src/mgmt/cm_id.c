@@ -1,11 +1,15 @@
-/* Identifiers, channels and their events. */
+#include "mgmt/cm_id.h"
+
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "mgmt/cm_internal.h"
+#include "mgmt/cm_connect.h"
 #include "wire/packet.h"
 
-/* Identifiers that only finish the protocol; beyond this many they are dropped at once. */
+#define RDMA_UDP_QKEY 0x01234567
+/* Linux's for RoCE. The ACK timeout is twice this: 537 ms. */
+#define PACKET_LIFE_TIME 16
+/* Beyond this many, a destroyed identifier does not stay to finish the protocol. */
 #define MAX_ABANDONED (MAX_CM_IDS / 4)
 
 struct cm_event {
@@ -40,8 +44,8 @@ void cm_open_channel(struct cm_channel *channel, uint32_t number, uint32_t proce
 	list_init(&channel->events);
 }
 
-/* Handles stay dense, so that the table's pages do too. */
-static uint32_t free_handle(struct cm *cm)
+/* Reuses low handles, so that few of the table's pages are touched. */
+static uint32_t unused_handle(struct cm *cm)
 {
 	if (cm->id_count * 2 >= cm->handles_used && cm->handles_used < MAX_CM_IDS)
 		return cm->handles_used++;
@@ -58,7 +62,7 @@ int cm_id_create(struct cm *cm, struct cm_channel *channel, uint16_t port_space,
 
 	if (!id)
 		return -ENOMEM;
-	id->handle = free_handle(cm);
+	id->handle = unused_handle(cm);
 	id->channel = channel;
 	id->port_space = port_space;
 	id->qp_type = qp_type;
@@ -107,7 +111,7 @@ static void remove_event(struct cm *cm, struct cm_channel *channel, struct cm_ev
 		cm->ops->set_readable(channel, false);
 }
 
-static void destroy_alone(struct cm *cm, struct cm_id *id)
+static void destroy_one(struct cm *cm, struct cm_id *id)
 {
 	list_for_each(event, &id->channel->events, struct cm_event, node) {
 		if (event->id == id) {
@@ -130,8 +134,8 @@ void cm_id_destroy(struct cm *cm, struct cm_id *id)
 	if (id->state == CM_LISTENING || cm_is_datagram(id))
 		list_for_each(other, &id->channel->ids, struct cm_id, node)
 			if (other != id && other->parent == id)
-				destroy_alone(cm, other);
-	destroy_alone(cm, id);
+				destroy_one(cm, other);
+	destroy_one(cm, id);
 }
 
 void cm_close_channel(struct cm *cm, struct cm_channel *channel)
@@ -141,7 +145,7 @@ void cm_close_channel(struct cm *cm, struct cm_channel *channel)
 		free(event);
 	}
 	list_for_each(id, &channel->ids, struct cm_id, node)
-		destroy_alone(cm, id);
+		destroy_one(cm, id);
 }
 
 void cm_id_migrate(struct cm *cm, struct cm_id *id, struct cm_channel *channel)
@@ -164,18 +168,18 @@ void cm_id_migrate(struct cm *cm, struct cm_id *id, struct cm_channel *channel)
 	}
 }
 
-struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type,
-				     int status)
+struct rdma_ucm_event_resp *cm_try_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type,
+					 int status)
 {
-	static struct rdma_ucm_event_resp waste;
 	/* librdmacm learns of a request through its listener, and names the identifier later. */
 	uint64_t uid = type == EVENT_CONNECT_REQUEST ? id->parent->uid : id->uid;
-	struct cm_event *event = id->channel && (uid || type == EVENT_CONNECT_REQUEST)
-					 ? calloc(1, sizeof(*event))
-					 : NULL;
+	struct cm_event *event;
 
+	if (!id->channel || (!uid && type != EVENT_CONNECT_REQUEST))
+		return NULL;
+	event = calloc(1, sizeof(*event));
 	if (!event)
-		return &waste;
+		return NULL;
 	event->id = id;
 	event->response = (struct rdma_ucm_event_resp){
 		.uid = uid, .id = id->handle, .event = type, .status = status
@@ -184,26 +188,35 @@ struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_ev
 	return &event->response;
 }
 
-int cm_take_event(struct cm *cm, struct cm_channel *channel, struct rdma_ucm_event_resp *response)
+struct rdma_ucm_event_resp *cm_raise(struct cm *cm, struct cm_id *id, enum cm_event_type type,
+				     int status)
+{
+	static struct rdma_ucm_event_resp scratch;
+	struct rdma_ucm_event_resp *event = cm_try_raise(cm, id, type, status);
+
+	return event ? event : &scratch;
+}
+
+struct cm_id *cm_take_event(struct cm *cm, struct cm_channel *channel,
+			    struct rdma_ucm_event_resp *response)
 {
 	struct cm_event *event = list_first(&channel->events, struct cm_event, node);
-	struct cm_id *id;
+	struct cm_id *id, *owner;
 
 	if (!event)
-		return -EAGAIN;
-	id = event->id;
+		return NULL;
+	id = owner = event->id;
 	*response = event->response;
 	remove_event(cm, channel, event);
 	free(event);
-	if (response->event != EVENT_CONNECT_REQUEST) {
+	if (response->event == EVENT_CONNECT_REQUEST) {
+		owner = id->parent;
+		owner->backlog++;
+		id->parent = NULL;
+	} else if (id->state == CM_MEMBERSHIP) { /* its events count for its identifier too */
+		owner = id->parent;
 		id->events_reported++;
-		/* A membership's events count for its identifier too. */
-		if (id->state == CM_MEMBERSHIP)
-			id->parent->events_reported++;
-		return 0;
 	}
-	id->parent->events_reported++;
-	id->parent->backlog++;
-	id->parent = NULL;
-	return 0;
+	owner->events_reported++;
+	return owner;
 }

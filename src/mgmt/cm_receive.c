@@ -1,14 +1,18 @@
-/* The messages that arrive. */
+#include "mgmt/cm_receive.h"
+
 #include "base/random.h"
-#include "mgmt/cm_internal.h"
+#include "mgmt/cm_bind.h"
+#include "mgmt/cm_connect.h"
+#include "mgmt/cm_id.h"
+#include "mgmt/cm_route.h"
 #include "wire/packet.h"
 
 #define SERVICE_TIMEOUT 24 /* that our MRAs ask for: about a minute */
 #define MAX_SERVICE_TIMEOUT 26
 
-struct arrival {
+struct received_mad {
 	unsigned int device;
-	struct flow reply; /* the way back */
+	struct flow return_flow;
 	struct cm_message message;
 };
 
@@ -17,69 +21,69 @@ static struct list *bucket(struct list *buckets, const union ibv_gid *peer, uint
 	return &buckets[mix_bits(peer->global.interface_id ^ number) % CM_BUCKETS];
 }
 
-static struct cm_id *find_by_remote_id(struct cm *cm, const struct arrival *arrival)
+static struct cm_id *find_by_remote_id(struct cm *cm, const struct received_mad *in)
 {
-	const union ibv_gid *peer = &arrival->reply.dgid;
+	const union ibv_gid *peer = &in->return_flow.dgid;
 
-	list_for_each(id, bucket(cm->by_remote_id, peer, arrival->message.local_id), struct cm_id,
+	list_for_each(id, bucket(cm->by_remote_id, peer, in->message.local_id), struct cm_id,
 		      by_remote_id)
-		if (id->remote_id == arrival->message.local_id && gid_equal(&id->flow.dgid, peer))
+		if (id->remote_id == in->message.local_id && gid_equal(&id->flow.dgid, peer))
 			return id;
 	return NULL;
 }
 
-static struct cm_id *find_by_remote_qp(struct cm *cm, const struct arrival *arrival)
+static struct cm_id *find_by_remote_qp(struct cm *cm, const struct received_mad *in)
 {
-	const struct cm_message *message = &arrival->message;
+	const struct cm_message *message = &in->message;
 
-	list_for_each(id, bucket(cm->by_remote_qp, &arrival->reply.dgid, message->qpn),
+	list_for_each(id, bucket(cm->by_remote_qp, &in->return_flow.dgid, message->qpn),
 		      struct cm_id, by_remote_qp)
 		if (id->connection.remote_qpn == message->qpn && id->remote_guid == message->guid &&
-		    gid_equal(&id->flow.dgid, &arrival->reply.dgid))
+		    gid_equal(&id->flow.dgid, &in->return_flow.dgid))
 			return id;
 	return NULL;
 }
 
 /* The identifier that a message is for, if it comes from that identifier's peer. */
-static struct cm_id *find_addressee(struct cm *cm, const struct arrival *arrival)
+static struct cm_id *find_by_local_id(struct cm *cm, const struct received_mad *in)
 {
-	const struct cm_message *message = &arrival->message;
+	const struct cm_message *message = &in->message;
 	struct cm_id *id = cm->ids[message->remote_id % MAX_CM_IDS];
 
 	if (!id || id->local_id != message->remote_id || id->state < CM_REQUEST_SENT ||
-	    id->state > CM_CLOSED || !gid_equal(&id->flow.dgid, &arrival->reply.dgid) ||
+	    id->state > CM_CLOSED || !gid_equal(&id->flow.dgid, &in->return_flow.dgid) ||
 	    cm_is_datagram(id) != (message->attribute == CM_SIDR_REP))
 		return NULL;
 	return id->state == CM_REQUEST_SENT || id->remote_id == message->local_id ? id : NULL;
 }
 
-/* For a message that has no identifier here to answer it. */
-static void answer(struct cm *cm, const struct arrival *arrival, struct cm_message reply)
+/* Answers a message that belongs to no identifier. */
+static void send_answer(struct cm *cm, const struct received_mad *in, struct cm_message reply)
 {
-	reply.transaction = arrival->message.transaction;
-	reply.local_id = arrival->message.remote_id;
-	reply.remote_id = arrival->message.local_id;
-	cm_send(cm, arrival->device, &arrival->reply, &reply);
+	reply.transaction = in->message.transaction;
+	reply.local_id = in->message.remote_id;
+	reply.remote_id = in->message.local_id;
+	cm_send(cm, in->device, &in->return_flow, &reply);
 }
 
-static void turn_away(struct cm *cm, const struct arrival *arrival, enum reject_reason reason)
+static void reject_message(struct cm *cm, const struct received_mad *in, enum reject_reason reason)
 {
-	const struct cm_message *message = &arrival->message;
+	const struct cm_message *message = &in->message;
 
 	if (message->attribute == CM_SIDR_REQ)
-		answer(cm, arrival,
-		       (struct cm_message){ .attribute = CM_SIDR_REP,
-					    .status = SIDR_UNSUPPORTED,
-					    .service_id = message->service_id });
+		send_answer(cm, in,
+			    (struct cm_message){ .attribute = CM_SIDR_REP,
+						 .status = SIDR_UNSUPPORTED,
+						 .service_id = message->service_id });
 	else
-		answer(cm, arrival,
-		       (struct cm_message){ .attribute = CM_REJ,
-					    .reason = reason,
-					    .answered = message->attribute == CM_REP });
+		send_answer(cm, in,
+			    (struct cm_message){ .attribute = CM_REJ,
+						 .reason = reason,
+						 .answered = message->attribute == CM_REP });
 }
 
-/* Linux's kernel takes a repeated message as the sign that the program needs more time. */
-static void ask_for_time(struct cm *cm, const struct cm_id *id, unsigned int answered)
+/* As on Linux, a message that is repeated while the program considers it gets an MRA. */
+static void send_mra(struct cm *cm, const struct cm_id *id, unsigned int answered)
 {
 	struct cm_message message = cm_message_for(id, CM_MRA);
 
@@ -88,7 +92,7 @@ static void ask_for_time(struct cm *cm, const struct cm_id *id, unsigned int ans
 	cm_send(cm, id->device, &id->flow, &message);
 }
 
-static void give_private_data(struct rdma_ucm_event_resp *event, const struct cm_id *id,
+static void copy_private_data(struct rdma_ucm_event_resp *event, const struct cm_id *id,
 			      const struct cm_message *message, unsigned int offset)
 {
 	unsigned int length = cm_private_size(message->attribute) - offset;
@@ -102,9 +106,9 @@ static void give_private_data(struct rdma_ucm_event_resp *event, const struct cm
 	}
 }
 
-/* Takes from a request or a reply what both have. The peer's depths are ours, swapped. */
-static void learn_peer(struct cm *cm, struct cm_id *id, const struct cm_message *message,
-		       enum cm_event_type type)
+/* Stores and reports what a REQ or a REP says. The peer's initiator is our responder. */
+static void report_peer(struct cm *cm, struct cm_id *id, const struct cm_message *message,
+			enum cm_event_type type)
 {
 	struct rdma_ucm_event_resp *event = cm_raise(cm, id, type, 0);
 	struct rdma_ucm_conn_param *parameters = &event->param.conn;
@@ -112,7 +116,7 @@ static void learn_peer(struct cm *cm, struct cm_id *id, const struct cm_message 
 
 	id->remote_id = message->local_id;
 	list_append(bucket(cm->by_remote_id, &id->flow.dgid, id->remote_id), &id->by_remote_id);
-	give_private_data(event, id, message,
+	copy_private_data(event, id, message,
 			  type == EVENT_CONNECT_REQUEST ? CM_IP_HEADER_SIZE : 0);
 	if (cm_is_datagram(id))
 		return;
@@ -129,20 +133,20 @@ static void learn_peer(struct cm *cm, struct cm_id *id, const struct cm_message 
 	list_append(bucket(cm->by_remote_qp, &id->flow.dgid, message->qpn), &id->by_remote_qp);
 }
 
-static void on_repeated_request(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+static void on_repeated_request(struct cm *cm, const struct received_mad *in, struct cm_id *id)
 {
 	if (id->state == CM_REQUEST_RECEIVED && !cm_is_datagram(id))
-		ask_for_time(cm, id, ANSWERS_REQUEST);
+		send_mra(cm, id, ANSWERS_REQUEST);
 	else if (id->state == CM_REPLY_SENT || id->state == CM_CLOSED)
 		cm->ops->send(cm, id->device, &id->flow, id->sent);
 	else if (id->state == CM_TIME_WAIT)
-		turn_away(cm, arrival, REJECT_STALE_CONNECTION);
+		reject_message(cm, in, REJECT_STALE_CONNECTION);
 }
 
-/* A QP that asks again has lost its old connection, which we may still believe in. */
-static bool is_stale(struct cm *cm, const struct arrival *arrival)
+/* A remote QP that connects again has lost its old connection. Returns whether we had one. */
+static bool end_stale_connection(struct cm *cm, const struct received_mad *in)
 {
-	struct cm_id *old = find_by_remote_qp(cm, arrival);
+	struct cm_id *old = find_by_remote_qp(cm, in);
 
 	if (old && old->state == CM_ESTABLISHED)
 		cm_disconnect(cm, old);
@@ -150,11 +154,11 @@ static bool is_stale(struct cm *cm, const struct arrival *arrival)
 }
 
 /* Returns 0 if the request can be served. */
-static enum reject_reason objection(struct cm *cm, const struct arrival *arrival,
-				    const struct cm_id *listener)
+static enum reject_reason check_request(struct cm *cm, const struct received_mad *in,
+					const struct cm_id *listener)
 {
-	const struct device *device = &cm->state->devices[arrival->device];
-	const struct cm_message *request = &arrival->message;
+	const struct device *device = &cm->state->devices[in->device];
+	const struct cm_message *request = &in->message;
 
 	if (!listener || cm_is_datagram(listener) != (request->attribute == CM_SIDR_REQ))
 		return REJECT_INVALID_SERVICE_ID;
@@ -162,49 +166,50 @@ static enum reject_reason objection(struct cm *cm, const struct arrival *arrival
 		return 0;
 	if (request->transport != (listener->qp_type == IBV_QPT_UC))
 		return REJECT_INVALID_TRANSPORT;
-	if (!gid_equal(&request->local_gid, &arrival->reply.dgid) ||
-	    !gid_equal(&request->remote_gid, &arrival->reply.sgid))
+	if (!gid_equal(&request->local_gid, &in->return_flow.dgid) ||
+	    !gid_equal(&request->remote_gid, &in->return_flow.sgid))
 		return REJECT_INVALID_GID;
-	if (request->mtu < IBV_MTU_256 || request->mtu > device->mtu) {
-		log_warn(
-			"%s: refusing %s, whose path MTU exceeds our %u; give both interfaces the same MTU",
-			device->name, gid_format(&arrival->reply.dgid).text,
-			mtu_to_bytes(device->mtu));
+	if (request->mtu < IBV_MTU_256 || request->mtu > IBV_MTU_4096)
 		return REJECT_INVALID_MTU;
-	}
-	return is_stale(cm, arrival) ? REJECT_STALE_CONNECTION : 0;
+	if (request->mtu > device->mtu)
+		log_warn(
+			"%s: the path MTU of %s exceeds our %u, so long packets will be lost; give both interfaces the same MTU",
+			device->name, gid_format(&in->return_flow.dgid).text,
+			mtu_to_bytes(device->mtu));
+	return end_stale_connection(cm, in) ? REJECT_STALE_CONNECTION : 0;
 }
 
-static struct cm_id *find_listener(struct cm *cm, const struct arrival *arrival,
+static struct cm_id *find_listener(struct cm *cm, const struct received_mad *in,
 				   union ip_address *client, union ip_address *server)
 {
-	const struct cm_message *request = &arrival->message;
-	bool from_here = state_find_owner(cm->state, arrival->device, &arrival->reply.dgid) >= 0;
+	const struct cm_message *request = &in->message;
+	bool from_here = state_find_owner(cm->state, in->device, &in->return_flow.dgid) >= 0;
 	union ibv_gid named;
 
 	if (request->service_id >> 32 || cm_decode_addresses(request->private_data, client, server))
 		return NULL;
 	named = gid_from_sockaddr(server);
 	/* Another host must not reach a listener on, say, the loopback address by naming it. */
-	if (!from_here && !gid_equal(&named, &arrival->reply.sgid))
+	if (!from_here && !gid_equal(&named, &in->return_flow.sgid))
 		return NULL;
 	server->v4.sin_port = htobe16(request->service_id);
 	if (gid_is_link_local(&named))
 		client->v6.sin6_scope_id = server->v6.sin6_scope_id =
-			cm->state->devices[arrival->device].ifindex;
+			cm->state->devices[in->device].ifindex;
 	return cm_find_listener(cm, request->service_id >> 16, server);
 }
 
-static void take_path(struct cm *cm, struct cm_id *id, const struct arrival *arrival)
+static void take_path(struct cm *cm, struct cm_id *id, const struct received_mad *in)
 {
-	const struct cm_message *request = &arrival->message;
+	const struct cm_message *request = &in->message;
 	const struct cm_id *listener = id->parent;
 
-	id->device = (int)arrival->device;
-	id->flow = arrival->reply;
+	id->device = (int)in->device;
+	id->flow = in->return_flow;
 	id->flow.traffic_class =
 		cm_is_datagram(id) ? listener->flow.traffic_class : request->traffic_class;
 	cm_set_flow_label(id, request->flow_label);
+	cm_resolve_return_route(cm, id);
 	id->transaction = request->transaction;
 	id->connection.mtu = cm_is_datagram(id) ? cm->state->devices[id->device].mtu : request->mtu;
 	id->connection.retry_count = request->retry_count;
@@ -212,24 +217,24 @@ static void take_path(struct cm *cm, struct cm_id *id, const struct arrival *arr
 		listener->ack_timeout_set ? listener->connection.ack_timeout : request->ack_timeout;
 }
 
-static bool on_request(struct cm *cm, struct arrival *arrival)
+static bool on_request(struct cm *cm, struct received_mad *in)
 {
-	struct cm_id *id = find_by_remote_id(cm, arrival), *listener;
+	struct cm_id *id = find_by_remote_id(cm, in), *listener;
 	union ip_address client, server;
 	enum reject_reason reason;
 
-	if (arrival->message.flow_label) {
-		arrival->reply.label = arrival->message.flow_label;
-		arrival->reply.source_port = flow_label_to_port(arrival->reply.label);
+	if (in->message.flow_label) {
+		in->return_flow.label = in->message.flow_label;
+		in->return_flow.source_port = flow_label_to_port(in->return_flow.label);
 	}
 	if (id) {
-		on_repeated_request(cm, arrival, id);
+		on_repeated_request(cm, in, id);
 		return true;
 	}
-	listener = find_listener(cm, arrival, &client, &server);
-	reason = objection(cm, arrival, listener);
+	listener = find_listener(cm, in, &client, &server);
+	reason = check_request(cm, in, listener);
 	if (reason) {
-		turn_away(cm, arrival, reason);
+		reject_message(cm, in, reason);
 		return true;
 	}
 	/* With the backlog full the request is dropped, and one of its retries gets in. */
@@ -241,25 +246,36 @@ static bool on_request(struct cm *cm, struct arrival *arrival)
 	id->source = server;
 	id->destination = client;
 	id->state = CM_REQUEST_RECEIVED;
-	take_path(cm, id, arrival);
-	learn_peer(cm, id, &arrival->message, EVENT_CONNECT_REQUEST);
+	take_path(cm, id, in);
+	report_peer(cm, id, &in->message, EVENT_CONNECT_REQUEST);
 	return true;
 }
 
-static void on_reply(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+/* Times are exponents of two. The sum is the larger one, doubled if the other is half of it. */
+static uint8_t add_ack_delay(uint8_t ack_timeout, uint8_t ack_delay)
+{
+	uint8_t larger = max_u64(ack_timeout, ack_delay), smaller = min_u64(ack_timeout, ack_delay);
+
+	return min_u64(larger + (larger - smaller <= 1), CM_MAX_ACK_TIMEOUT);
+}
+
+static void on_reply(struct cm *cm, const struct received_mad *in, struct cm_id *id)
 {
 	if (!id || id->state == CM_CLOSED) {
-		turn_away(cm, arrival, REJECT_INVALID_COMM_ID);
-	} else if (id->state == CM_REQUEST_SENT && is_stale(cm, arrival)) {
-		turn_away(cm, arrival, REJECT_STALE_CONNECTION);
+		reject_message(cm, in, REJECT_INVALID_COMM_ID);
+	} else if (id->state == CM_REQUEST_SENT && end_stale_connection(cm, in)) {
+		reject_message(cm, in, REJECT_STALE_CONNECTION);
 		cm_raise(cm, id, EVENT_REJECTED, REJECT_STALE_CONNECTION);
 		cm_id_close(cm, id);
 	} else if (id->state == CM_REQUEST_SENT) {
 		timer_cancel(&cm->timers, &id->timer);
 		id->state = CM_REPLY_RECEIVED;
-		learn_peer(cm, id, &arrival->message, EVENT_CONNECT_RESPONSE);
+		if (!id->ack_timeout_set)
+			id->connection.ack_timeout =
+				add_ack_delay(id->connection.ack_timeout, in->message.ack_delay);
+		report_peer(cm, id, &in->message, EVENT_CONNECT_RESPONSE);
 	} else if (id->state == CM_REPLY_RECEIVED) {
-		ask_for_time(cm, id, ANSWERS_REPLY);
+		send_mra(cm, id, ANSWERS_REPLY);
 	} else if (id->state == CM_ESTABLISHED) {
 		cm_send_bare(cm, id, CM_RTU);
 	}
@@ -270,7 +286,7 @@ static void on_datagram_reply(struct cm *cm, const struct cm_message *reply, str
 	struct rdma_ucm_event_resp *event = cm_raise(
 		cm, id, reply->status ? EVENT_UNREACHABLE : EVENT_ESTABLISHED, (int)reply->status);
 
-	give_private_data(event, id, reply, 0);
+	copy_private_data(event, id, reply, 0);
 	if (!reply->status) {
 		event->param.ud.qp_num = reply->qpn;
 		event->param.ud.qkey = reply->qkey;
@@ -279,15 +295,15 @@ static void on_datagram_reply(struct cm *cm, const struct cm_message *reply, str
 	cm_id_close(cm, id);
 }
 
-static void on_reject(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+static void on_reject(struct cm *cm, const struct received_mad *in, struct cm_id *id)
 {
-	const struct cm_message *message = &arrival->message;
+	const struct cm_message *message = &in->message;
 
 	if (!id && !message->remote_id)
-		id = find_by_remote_id(cm, arrival);
+		id = find_by_remote_id(cm, in);
 	if (!id || id->state > CM_DISCONNECT_SENT || cm_is_datagram(id))
 		return;
-	give_private_data(
+	copy_private_data(
 		cm_raise(cm, id,
 			 id->state == CM_DISCONNECT_SENT ? EVENT_DISCONNECTED : EVENT_REJECTED,
 			 (int)message->reason),
@@ -295,19 +311,19 @@ static void on_reject(struct cm *cm, const struct arrival *arrival, struct cm_id
 	cm_id_close(cm, id);
 }
 
-static void on_disconnect_request(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+static void on_disconnect_request(struct cm *cm, const struct received_mad *in, struct cm_id *id)
 {
 	if (!id) {
-		answer(cm, arrival, (struct cm_message){ .attribute = CM_DREP });
+		send_answer(cm, in, (struct cm_message){ .attribute = CM_DREP });
 		return;
 	}
-	if (arrival->message.qpn != id->connection.local_qpn || id->state < CM_REPLY_SENT ||
+	if (in->message.qpn != id->connection.local_qpn || id->state < CM_REPLY_SENT ||
 	    id->state == CM_REPLY_RECEIVED || id->state == CM_DISCONNECT_RECEIVED)
 		return;
 	/* The peer got our reply, and the RTU was lost. */
 	if (id->state == CM_REPLY_SENT)
 		cm_establish(cm, id);
-	id->transaction = arrival->message.transaction;
+	id->transaction = in->message.transaction;
 	if (id->state < CM_TIME_WAIT)
 		cm_raise(cm, id, EVENT_DISCONNECTED, 0);
 	if (id->state == CM_ESTABLISHED) { /* the program answers, once it has stopped its QP */
@@ -319,17 +335,17 @@ static void on_disconnect_request(struct cm *cm, const struct arrival *arrival, 
 		cm_enter_time_wait(cm, id);
 }
 
-static void dispatch(struct cm *cm, const struct arrival *arrival, struct cm_id *id)
+static void dispatch(struct cm *cm, const struct received_mad *in, struct cm_id *id)
 {
-	const struct cm_message *message = &arrival->message;
+	const struct cm_message *message = &in->message;
 	enum cm_state state = id ? id->state : CM_IDLE;
 
 	if (message->attribute == CM_REP) {
-		on_reply(cm, arrival, id);
+		on_reply(cm, in, id);
 	} else if (message->attribute == CM_REJ) {
-		on_reject(cm, arrival, id);
+		on_reject(cm, in, id);
 	} else if (message->attribute == CM_DREQ) {
-		on_disconnect_request(cm, arrival, id);
+		on_disconnect_request(cm, in, id);
 	} else if (message->attribute == CM_RTU && state == CM_REPLY_SENT) {
 		cm_establish(cm, id);
 	} else if (message->attribute == CM_SIDR_REP && state == CM_REQUEST_SENT) {
@@ -338,39 +354,39 @@ static void dispatch(struct cm *cm, const struct arrival *arrival, struct cm_id 
 		cm_raise(cm, id, EVENT_DISCONNECTED, 0);
 		cm_enter_time_wait(cm, id);
 	} else if (message->attribute == CM_MRA &&
-		   (state == CM_REQUEST_SENT || state == CM_REPLY_SENT) && !id->patient_until) {
-		id->patient_until = cm->now + (4096ULL << min_u64(message->service_timeout,
-								  MAX_SERVICE_TIMEOUT));
+		   (state == CM_REQUEST_SENT || state == CM_REPLY_SENT) && !id->mra_deadline) {
+		id->mra_deadline = cm->now + (4096ULL << min_u64(message->service_timeout,
+								 MAX_SERVICE_TIMEOUT));
 	}
 }
 
 bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *flow,
 		       const uint8_t mad[MAD_SIZE])
 {
-	struct arrival arrival = { .device = device,
-				   .reply = { .sgid = flow->dgid, .dgid = flow->sgid } };
+	struct received_mad in = { .device = device,
+				   .return_flow = { .sgid = flow->dgid, .dgid = flow->sgid } };
 	union ip_address client, server;
 
-	return !cm_decode(mad, &arrival.message) &&
-	       (arrival.message.attribute == CM_REQ || arrival.message.attribute == CM_SIDR_REQ) &&
-	       !find_by_remote_id(cm, &arrival) && !find_listener(cm, &arrival, &client, &server);
+	return !cm_decode(mad, &in.message) &&
+	       (in.message.attribute == CM_REQ || in.message.attribute == CM_SIDR_REQ) &&
+	       !find_by_remote_id(cm, &in) && !find_listener(cm, &in, &client, &server);
 }
 
 bool cm_receive(struct cm *cm, unsigned int device, const struct flow *flow,
 		const uint8_t mad[MAD_SIZE])
 {
-	struct arrival arrival = { .device = device,
-				   .reply = { .sgid = flow->dgid,
-					      .dgid = flow->sgid,
-					      .label = flow->label,
-					      .source_port = flow_label_to_port(flow->source_port &
-										0x3fff),
-					      .hop_limit = DEFAULT_HOP_LIMIT } };
+	struct received_mad in = { .device = device,
+				   .return_flow = { .sgid = flow->dgid,
+						    .dgid = flow->sgid,
+						    .label = flow->label,
+						    .source_port = flow_label_to_port(
+							    flow->source_port & 0x3fff),
+						    .hop_limit = DEFAULT_HOP_LIMIT } };
 
-	if (cm_decode(mad, &arrival.message))
+	if (cm_decode(mad, &in.message))
 		return false;
-	if (arrival.message.attribute == CM_REQ || arrival.message.attribute == CM_SIDR_REQ)
-		return on_request(cm, &arrival);
-	dispatch(cm, &arrival, find_addressee(cm, &arrival));
+	if (in.message.attribute == CM_REQ || in.message.attribute == CM_SIDR_REQ)
+		return on_request(cm, &in);
+	dispatch(cm, &in, find_by_local_id(cm, &in));
 	return true;
 }

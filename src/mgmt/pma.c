@@ -53,7 +53,7 @@ static const struct field extended_fields[] = {
 	{ 0 },
 };
 
-#define COUNTER_SELECT_2 18 /* its byte */
+#define COUNTER_SELECT_2 18 /* offset in the attribute */
 
 static uint16_t answer_counters(const struct field *fields, uint8_t *data, bool resetting,
 				const struct counters *counters, struct port_baseline *baseline)

@@ -3,9 +3,6 @@
  * from the program. The descriptor is a socket that the daemon keeps readable while events wait.
  */
 #include <fcntl.h>
-#include <netinet/in.h>
-
-#include <rdma/rdma_user_cm.h>
 #include <sys/sysmacros.h>
 #include <sys/timerfd.h>
 
@@ -13,6 +10,7 @@
 #include "engine/datapath.h"
 #include "uapi/relay.h"
 #include "uapi/uapi.h"
+#include "uapi/ucma_removal.h"
 
 #define MAX_OPTION_SIZE 128
 #define RECHECK_INTERVAL (100 * MILLISECOND)
@@ -20,7 +18,11 @@
 struct ucma_file {
 	struct file file;
 	uint32_t channel;
-	bool event_due; /* a command has yet to be answered by one */
+	bool event_due; /* the program waits for the event that answers a command */
+	pthread_mutex_t
+		lock; /* held across a command, so that `ids` changes in the daemon's order */
+	struct ucma_ids ids;
+	struct ucma_removal removal;
 };
 
 struct command {
@@ -28,6 +30,7 @@ struct command {
 	union {
 		uint64_t response;
 		struct rdma_ucm_create_id create_id;
+		struct rdma_ucm_destroy_id destroy_id;
 		struct rdma_ucm_accept accept;
 		struct rdma_ucm_set_option set_option;
 		struct rdma_ucm_migrate_id migrate_id;
@@ -36,52 +39,138 @@ struct command {
 
 static const struct file_ops ucma_ops;
 
-/* The daemon can follow neither a pointer of ours nor a descriptor. */
-static int resolve_references(struct control_request *request)
-{
-	struct command *command = (struct command *)request->data;
-	struct file *source;
-	uint32_t size;
+_Static_assert(sizeof(struct cm_reply) <= CONTROL_DATA_SIZE, "a control reply holds a cm_reply");
 
-	if (command->header.cmd == RDMA_USER_CM_CMD_SET_OPTION) {
-		size = min_u64(command->set_option.optlen, MAX_OPTION_SIZE);
-		request->length = sizeof(command->header) + sizeof(command->set_option) + size;
-		return guard_copy(&command->set_option + 1,
-				  u64_to_pointer(command->set_option.optval), size);
-	}
-	if (command->header.cmd != RDMA_USER_CM_CMD_MIGRATE_ID)
-		return 0;
-	source = file_get((int)command->migrate_id.fd);
-	if (!source)
-		return -ENOENT;
-	command->migrate_id.fd =
-		source->ops == &ucma_ops ? ((struct ucma_file *)source)->channel : 0;
-	file_put(source);
-	return 0;
+static bool devices_are_gone(const struct ucma_file *ucma)
+{
+	return load_acquire(&ucma->file.process->state->removed);
 }
 
-static int forward(struct ucma_file *ucma, struct control_request *request)
+static int ask_daemon(struct ucma_file *ucma, struct control_request *request,
+		      struct cm_reply *reply)
+{
+	const struct command *command = (struct command *)request->data;
+	struct control_reply answer = { 0 };
+	int error = process_call(ucma->file.process, request, NULL, &answer, NULL);
+
+	memcpy(reply, answer.data, sizeof(*reply));
+	reply->length = min_u64(reply->length, sizeof(reply->response));
+	for (uint32_t i = 0; i < min_u64(reply->record_count, ARRAY_SIZE(reply->records)); i++)
+		ucma_ids_update(&ucma->ids, &reply->records[i]);
+	/* A program takes the identifier as gone even if the daemon is dead. */
+	if (command->header.cmd == RDMA_USER_CM_CMD_DESTROY_ID &&
+	    (!error || (error == -EIO && !devices_are_gone(ucma))))
+		ucma_ids_forget(&ucma->ids, command->destroy_id.id);
+	return error;
+}
+
+static int serve_after_removal(struct ucma_file *ucma, int fd, const struct command *command,
+			       struct cm_reply *reply)
+{
+	void *response = reply->response;
+
+	if (!ucma->removal.begun)
+		ucma_removal_begin(&ucma->removal, &ucma->ids, fd);
+	switch (command->header.cmd) {
+	case RDMA_USER_CM_CMD_GET_EVENT:
+		reply->length = sizeof(struct rdma_ucm_event_resp);
+		return ucma_removal_get_event(&ucma->removal, &ucma->ids, fd, response);
+	case RDMA_USER_CM_CMD_DESTROY_ID:
+		reply->length = sizeof(struct rdma_ucm_destroy_id_resp);
+		return ucma_removal_destroy_id(&ucma->removal, &ucma->ids, fd,
+					       command->destroy_id.id, response);
+	case RDMA_USER_CM_CMD_CREATE_ID:
+	case RDMA_USER_CM_CMD_BIND_IP:
+	case RDMA_USER_CM_CMD_BIND:
+	case RDMA_USER_CM_CMD_RESOLVE_IP:
+	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
+		return -ENODEV;
+	default: /* Linux's error for an identifier whose device was removed */
+		return -ENXIO;
+	}
+}
+
+static int serve_locked(struct ucma_file *ucma, int fd, struct control_request *request)
 {
 	const struct command *command = (struct command *)request->data;
 	uint64_t response = command->header.cmd == RDMA_USER_CM_CMD_CREATE_ID
 				    ? command->create_id.response
 				    : command->response;
-	struct control_reply reply;
+	struct cm_reply reply;
 	int error, cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	error = process_call(ucma->file.process, request, NULL, &reply, NULL);
+	error = devices_are_gone(ucma) ? -ENODEV : ask_daemon(ucma, request, &reply);
+	if (error && devices_are_gone(ucma))
+		error = serve_after_removal(ucma, fd, command, &reply);
 	pthread_setcancelstate(cancel_state, NULL);
 	if (error)
 		return error;
-	return guard_copy(u64_to_pointer(response), reply.data,
+	return guard_copy(u64_to_pointer(response), reply.response,
 			  min_u64(reply.length, command->header.out));
+}
+
+static int serve(struct ucma_file *ucma, int fd, struct control_request *request)
+{
+	int error;
+
+	pthread_mutex_lock(&ucma->lock);
+	error = serve_locked(ucma, fd, request);
+	pthread_mutex_unlock(&ucma->lock);
+	return error;
+}
+
+/* The daemon cannot follow our pointer, so the value travels behind the command. */
+static int set_option(struct ucma_file *ucma, int fd, struct control_request *request)
+{
+	struct command *command = (struct command *)request->data;
+	uint32_t size = min_u64(command->set_option.optlen, MAX_OPTION_SIZE);
+	int error = guard_copy(&command->set_option + 1, u64_to_pointer(command->set_option.optval),
+			       size);
+
+	request->length = sizeof(command->header) + sizeof(command->set_option) + size;
+	return error ? error : serve(ucma, fd, request);
+}
+
+/* The daemon knows the old channel by its number, not by our descriptor. */
+static int migrate_between(struct ucma_file *from, struct ucma_file *to, int fd,
+			   struct control_request *request)
+{
+	struct command *command = (struct command *)request->data;
+	struct ucma_file *first = from->channel < to->channel ? from : to;
+	struct ucma_file *second = first == from ? to : from;
+	int error;
+
+	command->migrate_id.fd = from->channel;
+	if (from == to)
+		return serve(to, fd, request);
+	pthread_mutex_lock(&first->lock);
+	pthread_mutex_lock(&second->lock);
+	error = serve_locked(to, fd, request);
+	if (!error || error == -EFAULT) /* it has moved, even if the response was not delivered */
+		ucma_ids_forget(&from->ids, command->migrate_id.id);
+	pthread_mutex_unlock(&second->lock);
+	pthread_mutex_unlock(&first->lock);
+	return error;
+}
+
+static int migrate_id(struct ucma_file *ucma, int fd, struct control_request *request)
+{
+	struct file *source = file_get((int)((struct command *)request->data)->migrate_id.fd);
+	int error = -EINVAL;
+
+	if (!source)
+		return -ENOENT;
+	if (source->ops == &ucma_ops && source->process == ucma->file.process)
+		error = migrate_between((struct ucma_file *)source, ucma, fd, request);
+	file_put(source);
+	return error;
 }
 
 static bool is_answered_by_event(const struct command *command)
 {
 	switch (command->header.cmd) {
-	case RDMA_USER_CM_CMD_ACCEPT: /* without parameters, it is a client's last word */
+	case RDMA_USER_CM_CMD_ACCEPT: /* without parameters, it only sends the client's RTU */
 		return command->accept.conn_param.valid;
 	case RDMA_USER_CM_CMD_RESOLVE_IP:
 	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
@@ -106,45 +195,83 @@ static void release_timer(void *timer)
 	fd_release(timer);
 }
 
-/*
- * The channel has died with the daemon. A thread that only watches over connections would take an
- * error as the program's end, so it waits for as long as they last.
- */
-static int outwait_connections(struct ucma_file *ucma)
+/* A time of 0 is for ever. Like the kernel's wait, it obeys signals and cancellation. */
+static int sleep_interruptibly(uint64_t time)
 {
-	const struct timespec interval = timespec_from(RECHECK_INTERVAL);
 	int timer = fd_own(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 	volatile int error = -EIO;
 	uint64_t ticks;
 
 	pthread_cleanup_push(release_timer, &timer);
-	if (!timerfd_settime(timer, 0, &(struct itimerspec){ interval, interval }, NULL))
-		while (error == -EIO && !load_relaxed(&ucma->event_due) &&
-		       process_has_connections(ucma->file.process))
-			error = read(timer, &ticks, sizeof(ticks)) < 0 ? -errno : -EIO;
+	if (!timerfd_settime(timer, 0, &(struct itimerspec){ .it_value = timespec_from(time) },
+			     NULL))
+		error = read(timer, &ticks, sizeof(ticks)) < 0 ? -errno : 0;
 	pthread_cleanup_pop(true);
 	return error;
 }
 
-/* A real wait on the descriptor obeys O_NONBLOCK, signals and cancellation as the kernel's does. */
-static int get_event(struct ucma_file *ucma, int fd, struct control_request *request)
+/*
+ * The channel has died with the daemon. A program's event thread usually exits on an error, which
+ * would end connections that still work, so it waits for as long as they last. Returns -EAGAIN if
+ * the devices are removed meanwhile.
+ */
+static int wait_for_connections_to_end(const struct ucma_file *ucma)
 {
-	int error;
+	int error = 0;
+
+	while (!error && !load_relaxed(&ucma->event_due) && !devices_are_gone(ucma) &&
+	       process_has_connections(ucma->file.process))
+		error = sleep_interruptibly(RECHECK_INTERVAL);
+	if (error)
+		return error;
+	return devices_are_gone(ucma) ? -EAGAIN : -EIO;
+}
+
+/* A real wait on the descriptor obeys O_NONBLOCK, signals and cancellation as the kernel's does. */
+static int wait_until_readable(struct ucma_file *ucma, int fd)
+{
 	char byte;
 
-	do {
-		if (raw_syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) <
-		    0) {
-			if (blocks(fd))
-				datapath_about_to_block(ucma->file.process);
-			if (recv(fd, &byte, 1, MSG_PEEK) < 0 && errno != ECONNRESET)
-				return -errno;
-		}
-		error = forward(ucma, request);
-		if (!error)
-			store_relaxed(&ucma->event_due, false);
-	} while (error == -EAGAIN);
-	return error == -EIO && blocks(fd) ? outwait_connections(ucma) : error;
+	if (raw_syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) >= 0)
+		return 0;
+	if (blocks(fd))
+		datapath_about_to_block(ucma->file.process);
+	return recv(fd, &byte, 1, MSG_PEEK) < 0 && errno != ECONNRESET ? -errno : 0;
+}
+
+static int get_event(struct ucma_file *ucma, int fd, struct control_request *request)
+{
+	/* DEVICE_REMOVAL is there for whoever has seen DEVICE_FATAL, even before the handover. */
+	int error = devices_are_gone(ucma) ? serve(ucma, fd, request) : -EAGAIN;
+
+	while (error == -EAGAIN) {
+		error = wait_until_readable(ucma, fd);
+		if (error)
+			return error;
+		error = serve(ucma, fd, request);
+		if (error == -EIO && blocks(fd))
+			error = wait_for_connections_to_end(ucma);
+	}
+	/* No event will come. With EAGAIN, a poll loop would spin on the hung-up socket. */
+	if (error == -EPIPE)
+		return blocks(fd) ? sleep_interruptibly(0) : -ENODEV;
+	if (!error)
+		store_relaxed(&ucma->event_due, false);
+	return error;
+}
+
+static int dispatch(struct ucma_file *ucma, int fd, struct control_request *request)
+{
+	switch (((struct command *)request->data)->header.cmd) {
+	case RDMA_USER_CM_CMD_GET_EVENT:
+		return get_event(ucma, fd, request);
+	case RDMA_USER_CM_CMD_SET_OPTION:
+		return set_option(ucma, fd, request);
+	case RDMA_USER_CM_CMD_MIGRATE_ID:
+		return migrate_id(ucma, fd, request);
+	default:
+		return serve(ucma, fd, request);
+	}
 }
 
 static ssize_t ucma_write(struct file *file, int fd, const void *buffer, size_t length)
@@ -153,19 +280,17 @@ static ssize_t ucma_write(struct file *file, int fd, const void *buffer, size_t 
 	struct control_request request = { .op = CONTROL_CM_COMMAND,
 					   .number = ucma->channel,
 					   .length = min_u64(length, CONTROL_DATA_SIZE) };
-	const struct rdma_ucm_cmd_hdr *header = (struct rdma_ucm_cmd_hdr *)request.data;
+	const struct command *command = (struct command *)request.data;
 	int error = file_check_owner(file);
 
 	if (error || (error = guard_copy(request.data, buffer, request.length)))
 		return error;
-	if (length < sizeof(*header) || header->in + sizeof(*header) > length)
+	if (length < sizeof(command->header) ||
+	    command->header.in + sizeof(command->header) > length)
 		return -EINVAL;
-	if (is_answered_by_event((struct command *)request.data))
+	if (is_answered_by_event(command))
 		store_relaxed(&ucma->event_due, true);
-	error = resolve_references(&request);
-	if (!error)
-		error = header->cmd == RDMA_USER_CM_CMD_GET_EVENT ? get_event(ucma, fd, &request)
-								  : forward(ucma, &request);
+	error = dispatch(ucma, fd, &request);
 	return error ? error : (ssize_t)length;
 }
 
@@ -176,7 +301,11 @@ static ssize_t ucma_read(struct file *file, int fd, void *buffer, size_t length)
 
 static void ucma_release(struct file *file)
 {
-	process_tell(file->process, CONTROL_CLOSE_CM, ((struct ucma_file *)file)->channel, 0);
+	struct ucma_file *ucma = (struct ucma_file *)file;
+
+	process_tell(file->process, CONTROL_CLOSE_CM, ucma->channel, 0);
+	ucma_removal_end(&ucma->removal);
+	ucma_ids_free(&ucma->ids);
 }
 
 static const struct file_ops ucma_ops = { .write = ucma_write,
@@ -202,6 +331,8 @@ int ucma_open(int flags)
 	ucma = file_create(&ucma_ops, sizeof(*ucma), process);
 	if (ucma) {
 		ucma->channel = reply.number;
+		pthread_mutex_init(&ucma->lock, NULL);
+		ucma_ids_init(&ucma->ids);
 		ucma->file.rdev = makedev(MISC_MAJOR, RDMA_CM_MINOR);
 	}
 	return file_install(ends[0], (struct file *)ucma);

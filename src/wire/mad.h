@@ -53,9 +53,35 @@ enum cm_attribute {
 	CM_SIDR_REP,
 };
 
+/* The reasons in a REJ. */
+enum reject_reason {
+	REJECT_TIMEOUT = 4,
+	REJECT_INVALID_COMM_ID = 6,
+	REJECT_INVALID_SERVICE_ID = 8,
+	REJECT_INVALID_TRANSPORT = 9,
+	REJECT_STALE_CONNECTION = 10,
+	REJECT_INVALID_GID = 12,
+	REJECT_INVALID_MTU = 26,
+	REJECT_CONSUMER = 28,
+	REJECT_VENDOR_OPTION = 35,
+};
+
+/* Which message an MRA or a REJ answers. */
+enum {
+	ANSWERS_REQUEST,
+	ANSWERS_REPLY,
+	ANSWERS_OTHER
+};
+
+enum sidr_status {
+	SIDR_SUCCESS,
+	SIDR_UNSUPPORTED,
+	SIDR_REJECT
+};
+
 #define CM_MAX_PRIVATE_DATA 224
 
-/* The fields of every message; each has only some. `local` and `remote` are the sender's view. */
+/* The fields of all the messages together. `local` and `remote` are as the sender sees them. */
 struct cm_message {
 	enum cm_attribute attribute;
 	uint64_t transaction;
@@ -67,7 +93,7 @@ struct cm_message {
 	uint64_t retry_count, rnr_retry_count, ack_timeout, ack_delay;
 	uint64_t local_cm_timeout, remote_cm_timeout, max_cm_retries;
 	uint64_t mtu, local_lid, remote_lid, flow_label, rate, traffic_class, hop_limit;
-	uint64_t answered; /* which message an MRA or REJ is about */
+	uint64_t answered;
 	uint64_t service_timeout, reason, info_length, status;
 	union ibv_gid local_gid, remote_gid;
 	uint8_t private_data[CM_MAX_PRIVATE_DATA];

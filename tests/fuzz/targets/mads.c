@@ -52,7 +52,7 @@ static void receive(const uint8_t mad[MAD_SIZE], uint8_t variant)
 	/* One answer, and one DREQ for a stale connection. */
 	assert(host->waiting <= 2 && host->cm.id_count <= ids + 1);
 	while (host->waiting)
-		assert(!cm_decode(host_take_letter(host, 0).mad, &message));
+		assert(!cm_decode(host_take_sent(host, 0).mad, &message));
 }
 
 /* What a sound peer would send about that handle. */

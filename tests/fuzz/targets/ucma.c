@@ -33,10 +33,10 @@ static void write_command(struct input *input)
 static void perform(enum step step, uint8_t value)
 {
 	if ((step == STEP_DELIVER || step == STEP_LOSE) && host->waiting) {
-		struct letter letter = host_take_letter(host, value % host->waiting);
+		struct sent_mad sent = host_take_sent(host, value % host->waiting);
 
 		if (step == STEP_DELIVER)
-			cm_receive(&host->cm, 0, &letter.flow, letter.mad);
+			cm_receive(&host->cm, 0, &sent.flow, sent.mad);
 	} else if (step == STEP_WAIT) {
 		host_advance(host, value * 50 * MILLISECOND);
 	} else if (step == STEP_SWITCH) {
@@ -87,6 +87,9 @@ static void record_end(void)
 static void use_connection(uint32_t id)
 {
 	CALL(host, QUERY_ROUTE, query, .id = id);
+	for (uint32_t option = 0; option <= RDMA_USER_CM_QUERY_GID; option++)
+		CALL(host, QUERY, query, .id = id, .option = option);
+	host_write_event(host, id, EVENT_USER, 0, 1);
 	for (uint32_t state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++)
 		CALL(host, INIT_QP_ATTR, init_qp_attr, .id = id, .qp_state = state);
 	CALL(host, NOTIFY, notify, .id = id, .event = IBV_EVENT_COMM_EST);
@@ -130,6 +133,18 @@ static void seed_multicast(void)
 	record_end();
 }
 
+static void seed_long_addresses(const char *address, const char *group)
+{
+	uint32_t id = host_create_id(host, RDMA_PS_UDP);
+
+	assert(!CALL(host, BIND, bind, .id = id, .addr_size = size_of_address(address),
+		     .addr = storage_at(address, 0)));
+	assert(!host_resolve(host, id, group));
+	assert(!CALL(host, JOIN_MCAST, join_mcast, .uid = 2, .id = id,
+		     .addr_size = size_of_address(group), .addr = storage_at(group, 0)));
+	record_end();
+}
+
 static void seed_options(void)
 {
 	host_connect(host, RDMA_PS_TCP, "10.0.0.2", 17);
@@ -154,5 +169,7 @@ void fuzz_start(void)
 		seed_connection(variant & 1 ? RDMA_PS_UDP : RDMA_PS_TCP,
 				variant & 2 ? ADDRESS6 : ADDRESS, variant & 4);
 	seed_multicast();
+	seed_long_addresses(ADDRESS, "239.1.1.1");
+	seed_long_addresses(ADDRESS6, "ff0e::1");
 	seed_options();
 }

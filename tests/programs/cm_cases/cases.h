@@ -10,7 +10,7 @@ struct cm_case {
 extern const struct cm_case bind_cases[], connect_cases[], parameter_cases[], event_cases[],
 	datagram_cases[];
 
-/* Parts in scenes that a test stages, with other processes or a particular network. */
+/* These need another process or a particular network, which the test sets up. */
 void role_serve(const char *address, int count);
 void role_connect(const char *address, int count);
 void role_linger(const char *address, int count);
@@ -18,6 +18,12 @@ void role_hold(const char *address, int count);
 void role_rejected(const char *address, int count);
 void role_unreachable(const char *address, int count);
 void role_unresolved(const char *address, int count);
+void role_unroutable(const char *address, int count);
+void role_hop_limit(const char *address, int count);
+void role_removal_polled(const char *address, int count);
+void role_removal_after_crash(const char *address, int count);
+void role_removal_blocked(const char *address, int count);
+void role_removal_unread(const char *address, int count);
 void role_watch(const char *address, int count);
 
 #endif

@@ -29,6 +29,8 @@ static void sidr(const char *address)
 	CHECK_EQ(reply.is.param.ud.qkey, RDMA_UDP_QKEY);
 	traffic_send(pair.client, &reply.is.param.ud, 2);
 	traffic_receive(pair.server, 2);
+	/* There is nothing to disconnect, but Linux does not object. */
+	CHECK_OK(rdma_disconnect(pair.client));
 }
 
 static void sidr_reject(const char *address)

@@ -1,5 +1,6 @@
 /* Event channels as file descriptors, and what becomes of them in a forked child. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
@@ -119,6 +120,55 @@ static void forked_child(const char *address)
 	traffic_both_ways(pair.client, pair.server);
 }
 
+#define RACING_THREADS 8
+#define RACING_PROCESSES 60
+
+struct racer {
+	pthread_t thread;
+	const char *address;
+	int delay_us;
+};
+
+static void *resolve_after_delay(void *argument)
+{
+	const struct racer *racer = argument;
+	struct rdma_cm_id *id;
+
+	usleep(racer->delay_us);
+	id = cm_create(RDMA_PS_TCP);
+	cm_resolve(id, racer->address, 7471);
+	CHECK(id->verbs && id->route.num_paths == 1 && rdma_get_dst_port(id) == htons(7471));
+	return NULL;
+}
+
+static void race_threads(const char *address, int spacing_us)
+{
+	struct racer racers[RACING_THREADS];
+
+	for (int i = 0; i < RACING_THREADS; i++) {
+		racers[i] = (struct racer){ .address = address, .delay_us = i * spacing_us };
+		CHECK_OK(pthread_create(&racers[i].thread, NULL, resolve_after_delay, &racers[i]));
+	}
+	for (int i = 0; i < RACING_THREADS; i++)
+		CHECK_OK(pthread_join(racers[i].thread, NULL));
+}
+
+/* While one thread is in librdmacm's set-up, the others use a different set of commands. */
+static void first_use_by_threads(const char *address)
+{
+	for (int i = 0; i < RACING_PROCESSES; i++) {
+		pid_t child = fork();
+		int status;
+
+		if (!child) {
+			race_threads(address, i % 20 * 50);
+			_exit(0);
+		}
+		CHECK_EQ(waitpid(child, &status, 0), child);
+		CHECK_OK(status);
+	}
+}
+
 void role_watch(const char *address, int count)
 {
 	struct ibv_context *context = cm_bound(RDMA_PS_TCP, address, 0)->verbs;
@@ -140,5 +190,6 @@ const struct cm_case event_cases[] = {
 	{ "destroy-withdraws-events", destroy_withdraws_events },
 	{ "migrate", migrate },
 	{ "fork", forked_child },
+	{ "first-use-by-threads", first_use_by_threads },
 	{ 0 },
 };

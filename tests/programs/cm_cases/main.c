@@ -21,6 +21,13 @@ static const struct {
 	{ "rejected", role_rejected, "connect to a device on which nobody listens" },
 	{ "unreachable", role_unreachable, "connect to a silent host" },
 	{ "unresolved", role_unresolved, "resolve an address that no device reaches" },
+	{ "unroutable", role_unroutable, "resolve an address; the call fails with errno COUNT" },
+	{ "hop-limit", role_hop_limit, "resolve an address whose route has hop limit COUNT" },
+	{ "removal-polled", role_removal_polled, "await the device's removal without blocking" },
+	{ "removal-after-crash", role_removal_after_crash,
+	  "the same, with a daemon that is killed" },
+	{ "removal-blocked", role_removal_blocked, "await it in rdma_get_cm_event" },
+	{ "removal-unread", role_removal_unread, "await it with COUNT events unread" },
 	{ "watch", role_watch, "print the asynchronous events of the address's device" },
 };
 
@@ -28,7 +35,7 @@ static int usage(void)
 {
 	fputs("usage: cm_cases --list | CASE ADDRESS | ROLE ADDRESS [COUNT]\n", stderr);
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		fprintf(stderr, "  %-12s %s\n", roles[i].name, roles[i].help);
+		fprintf(stderr, "  %-20s %s\n", roles[i].name, roles[i].help);
 	return 2;
 }
 

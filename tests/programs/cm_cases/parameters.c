@@ -121,6 +121,8 @@ static void path(const char *address)
 	CHECK_OK(ibv_query_port(pair.client->verbs, ADAPTER_PORT, &port));
 	CHECK_EQ(client.path_mtu, port.active_mtu);
 	CHECK_EQ(server.path_mtu, port.active_mtu);
+	CHECK_EQ(client.timeout, 17);
+	CHECK_EQ(server.timeout, 17);
 	CHECK(client.ah_attr.grh.flow_label != 0);
 	CHECK_EQ(server.ah_attr.grh.flow_label, client.ah_attr.grh.flow_label);
 }
@@ -129,7 +131,7 @@ static void options(const char *address)
 {
 	enum {
 		TOS = 0x68,
-		ACK_TIMEOUT = 17
+		ACK_TIMEOUT = 19
 	};
 	struct cm_pair pair = { cm_listener(RDMA_PS_TCP, address, 0), cm_create(RDMA_PS_TCP),
 				NULL };
@@ -143,6 +145,29 @@ static void options(const char *address)
 	CHECK_EQ(traffic_query(pair.client).timeout, ACK_TIMEOUT);
 	CHECK_EQ(traffic_query(pair.client).ah_attr.grh.traffic_class, TOS);
 	CHECK_EQ(traffic_query(pair.server).ah_attr.grh.traffic_class, TOS);
+}
+
+static void out_of_range(const char *address)
+{
+	struct rdma_conn_param wild = { .responder_resources = RDMA_MAX_RESP_RES,
+					.initiator_depth = RDMA_MAX_INIT_DEPTH,
+					.flow_control = 200,
+					.retry_count = 10,
+					.rnr_retry_count = 248 };
+	struct cm_pair pair = cm_pair_prepare(RDMA_PS_TCP, address);
+	struct rdma_cm_id *ends[2] = { pair.client };
+
+	CHECK_OK(cm_set_option(pair.client, RDMA_OPTION_ID_ACK_TIMEOUT, 40));
+	CHECK_OK(rdma_connect(pair.client, &wild));
+	ends[1] = cm_take_request(pair.listener).is.id;
+	CHECK_OK(rdma_accept(ends[1], &wild));
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		EVENT_OK(ends[i]->channel, RDMA_CM_EVENT_ESTABLISHED);
+		CHECK_EQ(traffic_query(ends[i]).retry_cnt, 7);
+		CHECK_EQ(traffic_query(ends[i]).rnr_retry, 7);
+		CHECK_EQ(traffic_query(ends[i]).timeout, 31);
+	}
+	traffic_both_ways(ends[0], ends[1]);
 }
 
 static void bad_options(const char *address)
@@ -166,6 +191,7 @@ const struct cm_case parameter_cases[] = {
 	{ "qp-parameters", qp_parameters },
 	{ "path", path },
 	{ "options", options },
+	{ "out-of-range", out_of_range },
 	{ "bad-options", bad_options },
 	{ 0 },
 };

@@ -1,10 +1,11 @@
-/* One side of a scene whose other side is another process, or nobody. */
+/* Roles whose peer is another process, or is absent. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cases.h"
 #include "cm.h"
+#include "common/rendezvous.h"
 #include "traffic.h"
 
 #define SERVICE_PORT 7471
@@ -126,4 +127,28 @@ void role_unresolved(const char *address, int count)
 
 	CHECK_OK(rdma_resolve_addr(id, NULL, cm_address(address, SERVICE_PORT), 2000));
 	EVENT(id->channel, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV);
+}
+
+void role_unroutable(const char *address, int count)
+{
+	struct rdma_cm_id *id = cm_create(RDMA_PS_TCP);
+
+	CHECK_FAILS(rdma_resolve_addr(id, NULL, cm_address(address, SERVICE_PORT), 2000), -1,
+		    count);
+	CHECK(!readable_within(id->channel->fd, 0));
+}
+
+/* Once from any address, and once from the address that this chose. */
+void role_hop_limit(const char *address, int count)
+{
+	struct rdma_cm_id *unbound = cm_create(RDMA_PS_TCP), *bound = cm_create(RDMA_PS_TCP);
+	struct sockaddr_in6 source;
+
+	cm_resolve(unbound, address, SERVICE_PORT);
+	CHECK_EQ(unbound->route.path_rec->hop_limit, count);
+	source = unbound->route.addr.src_sin6;
+	source.sin6_port = 0;
+	CHECK_OK(rdma_bind_addr(bound, (struct sockaddr *)&source));
+	cm_resolve(bound, address, SERVICE_PORT);
+	CHECK_EQ(bound->route.path_rec->hop_limit, count);
 }

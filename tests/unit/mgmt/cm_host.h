@@ -5,14 +5,22 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "mgmt/cm_internal.h"
+#include "mgmt/cm_command.h"
+#include "mgmt/cm_connect.h"
+#include "mgmt/cm_id.h"
+#include "mgmt/cm_query.h"
+#include "mgmt/cm_receive.h"
 
 #define HOST_CHANNELS 2
 #define OUTBOX_SIZE 64
 #define SERVICE_PORT 7471
+#define ROUTE_HOP_LIMIT 23
+/* The last bytes of the addresses that have no route, and a route that no device serves. */
+#define NO_ROUTE 254
+#define NO_DEVICE 255
 #define UID(handle) (0x1000 + (uint64_t)(handle))
 
-struct letter {
+struct sent_mad {
 	struct flow flow;
 	uint8_t mad[MAD_SIZE];
 };
@@ -26,15 +34,18 @@ struct cm_host {
 	struct cm cm;
 	struct state state;
 	struct host_channel channels[HOST_CHANNELS];
-	struct cm_channel *channel;	   /* that the calls below use */
-	struct letter outbox[OUTBOX_SIZE]; /* what does not fit is lost */
+	struct cm_channel *channel;	     /* that the calls below use */
+	struct sent_mad outbox[OUTBOX_SIZE]; /* what does not fit is lost */
 	uint32_t waiting, sent;
 	union {
 		struct rdma_ucm_create_id_resp created;
 		struct rdma_ucm_event_resp event;
 		struct ib_uverbs_qp_attr qp_attr;
+		struct rdma_ucm_query_route_resp route;
+		struct rdma_ucm_query_addr_resp addresses;
 		uint8_t bytes[CM_MAX_RESPONSE];
 	} out;
+	struct cm_reply reply;
 };
 
 static inline union ibv_gid gid_of(const char *text)
@@ -68,10 +79,14 @@ static inline void host_on_send(struct cm *cm, unsigned int device, const struct
 }
 
 /* It names no source, so the manager picks one. */
-static inline int host_on_route(struct cm *cm, const union ibv_gid *destination, uint32_t scope,
-				union ibv_gid *source)
+static inline int host_on_route(struct cm *cm, struct cm_route *route)
 {
-	return destination->raw[15] == 0xff ? -ENODEV : 0;
+	if (route->destination.raw[15] == NO_ROUTE)
+		return -ENETUNREACH;
+	if (route->destination.raw[15] != NO_DEVICE)
+		route->device = 0;
+	route->hop_limit = ROUTE_HOP_LIMIT;
+	return 0;
 }
 
 static inline void host_on_readable(struct cm_channel *channel, bool readable)
@@ -130,23 +145,27 @@ static inline void host_reset(struct cm_host *host)
 	host->channel = &host->channels[0].channel;
 }
 
-static inline struct letter host_take_letter(struct cm_host *host, uint32_t index)
+static inline struct sent_mad host_take_sent(struct cm_host *host, uint32_t index)
 {
-	struct letter letter = host->outbox[index];
+	struct sent_mad sent = host->outbox[index];
 
 	assert(index < host->waiting);
 	memmove(&host->outbox[index], &host->outbox[index + 1],
-		(--host->waiting - index) * sizeof(letter));
-	return letter;
+		(--host->waiting - index) * sizeof(sent));
+	return sent;
 }
 
 static inline int host_write(struct cm_host *host, const void *command, size_t length)
 {
 	struct reason reason;
-	struct cm_reply reply = { memset(&host->out, 0, sizeof(host->out)), 0, &reason };
-	int error = cm_command(&host->cm, host->channel, command, length, &reply);
+	struct cm_reply *reply = &host->reply;
+	int error = cm_command(&host->cm, host->channel, command, length, reply, &reason);
 
-	assert(error <= 0 && reply.length <= CM_MAX_RESPONSE && !(error && reply.length));
+	assert(error <= 0 && reply->length <= CM_MAX_RESPONSE && !(error && reply->length));
+	assert(reply->record_count <= ARRAY_SIZE(reply->records));
+	for (uint32_t i = 0; i < reply->record_count; i++)
+		assert(cm_id_find(&host->cm, reply->records[i].handle)->channel);
+	memcpy(&host->out, reply->response, sizeof(reply->response));
 	return error;
 }
 
@@ -176,13 +195,47 @@ static inline const struct rdma_ucm_event_resp *host_event(struct cm_host *host)
 	return CALL(host, GET_EVENT, get_event, 0) ? NULL : &host->out.event;
 }
 
+static inline uint32_t host_create_id(struct cm_host *host, uint16_t space)
+{
+	assert(!CALL(host, CREATE_ID, create_id, .uid = 1, .ps = space));
+	return host->out.created.id;
+}
+
+/* The long form of an address, which BIND, RESOLVE_ADDR and JOIN_MCAST take. */
+static inline struct __kernel_sockaddr_storage storage_at(const char *text, uint16_t port)
+{
+	union ip_address address = address_at(text, port);
+	struct __kernel_sockaddr_storage storage = { 0 };
+
+	memcpy(&storage, &address, sizeof(address));
+	return storage;
+}
+
+static inline uint16_t size_of_address(const char *text)
+{
+	return strchr(text, ':') ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
+}
+
+static inline int host_resolve(struct cm_host *host, uint32_t id, const char *address)
+{
+	return CALL(host, RESOLVE_ADDR, resolve_addr, .id = id,
+		    .dst_size = size_of_address(address),
+		    .dst_addr = storage_at(address, SERVICE_PORT));
+}
+
+static inline int host_write_event(struct cm_host *host, uint32_t id, enum cm_event_type type,
+				   int status, uint64_t argument)
+{
+	struct cm_write_event in = { id, 0, type, status, argument };
+
+	return host_call(host, CM_CMD_WRITE_CM_EVENT, &in, sizeof(in));
+}
+
 static inline uint32_t host_bound(struct cm_host *host, uint16_t space, const char *address,
 				  uint16_t port)
 {
-	uint32_t id;
+	uint32_t id = host_create_id(host, space);
 
-	assert(!CALL(host, CREATE_ID, create_id, .uid = 1, .ps = space));
-	id = host->out.created.id;
 	assert(!CALL(host, BIND_IP, bind_ip, .addr = address_at(address, port).v6, .id = id));
 	return id;
 }

@@ -1,4 +1,4 @@
-/* Two hosts with connection managers, and the mail between them. */
+/* Two hosts with connection managers, and the MADs between them. */
 #pragma once
 
 #include "mgmt/cm_host.h"
@@ -25,25 +25,25 @@ static inline void fresh_hosts(void)
 	host_reset(client);
 }
 
-static inline bool deliver(struct cm_host *from, const struct letter *letter)
+static inline bool deliver(struct cm_host *from, const struct sent_mad *sent)
 {
-	return cm_receive(&(from == server ? client : server)->cm, 0, &letter->flow, letter->mad);
+	return cm_receive(&(from == server ? client : server)->cm, 0, &sent->flow, sent->mad);
 }
 
 /* Takes a host's oldest message, which must be of that kind. */
-static inline struct letter intercept(struct cm_host *from, enum cm_attribute attribute)
+static inline struct sent_mad intercept(struct cm_host *from, enum cm_attribute attribute)
 {
 	assert_int_not_equal(from->waiting, 0);
 	assert_int_equal(mad_decode_header(from->outbox[0].mad).attribute, attribute);
-	return host_take_letter(from, 0);
+	return host_take_sent(from, 0);
 }
 
-static inline struct letter pass(struct cm_host *from, enum cm_attribute attribute)
+static inline struct sent_mad pass(struct cm_host *from, enum cm_attribute attribute)
 {
-	struct letter letter = intercept(from, attribute);
+	struct sent_mad sent = intercept(from, attribute);
 
-	assert_true(deliver(from, &letter));
-	return letter;
+	assert_true(deliver(from, &sent));
+	return sent;
 }
 
 static inline struct rdma_ucm_event_resp expect_event(struct cm_host *host, enum cm_event_type type,

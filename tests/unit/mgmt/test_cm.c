@@ -2,7 +2,7 @@
 #include "mgmt/cm_pair.h"
 
 static uint32_t active, passive;
-static struct letter request;
+static struct sent_mad request;
 
 static void start_request(uint16_t space)
 {
@@ -158,14 +158,84 @@ TEST(a_request_that_is_given_up_cannot_be_accepted)
 	assert_int_equal(host_accept(server, passive, SERVER_QPN), -EINVAL);
 }
 
-TEST(a_larger_path_mtu_is_refused)
+TEST(a_path_mtu_above_the_ports_is_accepted)
 {
 	start_request(RDMA_PS_TCP);
 	server->state.devices[0].mtu = IBV_MTU_512;
 	pass(client, CM_REQ);
 	server->state.devices[0].mtu = IBV_MTU_1024;
-	pass(server, CM_REJ);
-	expect_event(client, EVENT_REJECTED, REJECT_INVALID_MTU);
+	passive = expect_event(server, EVENT_CONNECT_REQUEST, 0).id;
+	assert_int_equal(attributes(server, passive, IBV_QPS_RTR).path_mtu, IBV_MTU_1024);
+}
+
+/* Passes the sender's oldest message on, with one of its fields changed. */
+#define PASS_CHANGED(from, attribute, field, value)                 \
+	do {                                                        \
+		struct sent_mad sent = intercept(from, attribute);  \
+		struct cm_message message;                          \
+                                                                    \
+		assert_int_equal(cm_decode(sent.mad, &message), 0); \
+		message.field = (value);                            \
+		cm_encode(&message, sent.mad);                      \
+		deliver(from, &sent);                               \
+	} while (0)
+
+TEST(an_undefined_path_mtu_is_refused)
+{
+	for (uint32_t mtu = 0; mtu <= IBV_MTU_4096 + 1; mtu += IBV_MTU_4096 + 1) {
+		start_request(RDMA_PS_TCP);
+		PASS_CHANGED(client, CM_REQ, mtu, mtu);
+		pass(server, CM_REJ);
+		expect_event(client, EVENT_REJECTED, REJECT_INVALID_MTU);
+	}
+}
+
+TEST(both_ends_get_linuxs_ack_timeout)
+{
+	establish();
+	assert_int_equal(attributes(client, active, IBV_QPS_RTS).timeout, 17);
+	assert_int_equal(attributes(server, passive, IBV_QPS_RTS).timeout, 17);
+}
+
+TEST(a_slow_responders_ack_delay_lengthens_the_timeout)
+{
+	static const uint8_t delays_and_timeouts[][2] = { { 15, 17 }, { 16, 18 }, { 17, 18 },
+							  { 18, 19 }, { 20, 20 }, { 31, 31 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(delays_and_timeouts); i++) {
+		take_request(RDMA_PS_TCP);
+		assert_int_equal(host_accept(server, passive, SERVER_QPN), 0);
+		PASS_CHANGED(server, CM_REP, ack_delay, delays_and_timeouts[i][0]);
+		assert_int_equal(attributes(client, active, IBV_QPS_RTS).timeout,
+				 delays_and_timeouts[i][1]);
+	}
+}
+
+TEST(both_ends_take_the_hop_limit_from_their_route)
+{
+	struct cm_message message;
+
+	establish();
+	assert_int_equal(cm_decode(request.mad, &message), 0);
+	assert_int_equal(message.hop_limit, ROUTE_HOP_LIMIT);
+	assert_int_equal(attributes(client, active, IBV_QPS_RTR).ah_attr.grh.hop_limit,
+			 ROUTE_HOP_LIMIT);
+	assert_int_equal(attributes(server, passive, IBV_QPS_RTR).ah_attr.grh.hop_limit,
+			 ROUTE_HOP_LIMIT);
+}
+
+TEST(a_request_is_recorded_beside_its_listener)
+{
+	const struct cm_id_record *records;
+
+	take_request(RDMA_PS_TCP);
+	records = server->reply.records;
+	assert_int_equal(server->reply.record_count, 2);
+	assert_true(records[0].handle == passive && records[0].has_device && !records[0].uid);
+	assert_true(records[1].events_reported == 1 && !records[1].has_device);
+	assert_int_equal(host_write_event(server, passive, EVENT_USER, 0, 0), -EINVAL);
+	assert_int_equal(host_accept(server, passive, SERVER_QPN), 0);
+	assert_true(records[0].handle == passive && records[0].uid == UID(passive));
 }
 
 TEST(a_qp_that_asks_again_ends_its_stale_connection)
@@ -209,24 +279,24 @@ TEST(an_unanswered_disconnect_still_ends)
 
 TEST(a_third_host_cannot_disconnect)
 {
-	struct letter letter;
+	struct sent_mad sent;
 
 	establish();
 	disconnect(client, active);
-	letter = intercept(client, CM_DREQ);
-	letter.flow.sgid = gid_of("10.0.0.3");
-	deliver(client, &letter);
+	sent = intercept(client, CM_DREQ);
+	sent.flow.sgid = gid_of("10.0.0.3");
+	deliver(client, &sent);
 	assert_null(host_event(server));
 }
 
 /* Delivers the request again, as from another identifier and QP. */
 static bool deliver_variant(uint32_t number)
 {
-	struct letter letter = request;
+	struct sent_mad sent = request;
 
-	mad_put_bits(letter.mad + MAD_HEADER_SIZE, 0, 32, number);
-	mad_put_bits(letter.mad + MAD_HEADER_SIZE, 32 * 8, 24, 0x10000 + number);
-	return deliver(client, &letter);
+	mad_put_bits(sent.mad + MAD_HEADER_SIZE, 0, 32, number);
+	mad_put_bits(sent.mad + MAD_HEADER_SIZE, 32 * 8, 24, 0x10000 + number);
+	return deliver(client, &sent);
 }
 
 TEST(a_flood_fills_only_the_backlog)
@@ -261,7 +331,12 @@ RUN_TESTS(CASE(both_qps_get_matching_attributes),
 	  CASE(a_lost_rtu_is_repeated), CASE(a_disconnect_stands_for_a_lost_rtu),
 	  CASE(a_lost_refusal_is_repeated_even_after_its_identifier_is_destroyed),
 	  CASE(a_lost_datagram_reply_is_repeated),
-	  CASE(a_request_that_is_given_up_cannot_be_accepted), CASE(a_larger_path_mtu_is_refused),
+	  CASE(a_request_that_is_given_up_cannot_be_accepted),
+	  CASE(a_path_mtu_above_the_ports_is_accepted), CASE(an_undefined_path_mtu_is_refused),
+	  CASE(both_ends_get_linuxs_ack_timeout),
+	  CASE(a_slow_responders_ack_delay_lengthens_the_timeout),
+	  CASE(both_ends_take_the_hop_limit_from_their_route),
+	  CASE(a_request_is_recorded_beside_its_listener),
 	  CASE(a_qp_that_asks_again_ends_its_stale_connection),
 	  CASE(time_wait_keeps_old_requests_out_and_then_frees_the_qp),
 	  CASE(an_unanswered_disconnect_still_ends), CASE(a_third_host_cannot_disconnect),

@@ -67,11 +67,11 @@ static void carry_mail(struct cm_host *from)
 
 	while (from->waiting && roll(&dice, 3)) {
 		uint32_t index = roll(&dice, from->waiting);
-		struct letter letter =
-			roll(&dice, 5) ? host_take_letter(from, index) : from->outbox[index];
+		struct sent_mad sent =
+			roll(&dice, 5) ? host_take_sent(from, index) : from->outbox[index];
 
 		if (roll(&dice, 100) >= loss_percent)
-			deliver(from, &letter);
+			deliver(from, &sent);
 		while (host_event(to))
 			handle(to, to->out.event);
 	}
