@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/fd.h"
+#include "nldev/counter_sets.h"
 #include "nldev/mappings.h"
 
 void lanes_init(struct lanes *lanes, const struct state_file *file,

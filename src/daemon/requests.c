@@ -4,6 +4,7 @@
 #include "daemon/groups.h"
 #include "fault/parse.h"
 #include "fault/table.h"
+#include "nldev/counter_sets.h"
 
 static int serve_down(const struct requests *parts, struct call *call)
 {

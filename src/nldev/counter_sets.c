@@ -1,10 +1,8 @@
-/*
- * Per-QP counter sets. Every QP counts for itself all the time, so a set is a list of QPs and of
- * their values when they joined, and binding costs the data path nothing.
- */
+#include "nldev/counter_sets.h"
+
 #include <stdlib.h>
 
-#include "nldev/internal.h"
+#include "base/compat.h"
 
 static struct qp_summary *find_qp(const struct nldev *nldev, uint32_t qpn)
 {
@@ -18,7 +16,8 @@ static int32_t pid_of(const struct nldev *nldev, uint32_t qpn)
 	return nldev->state->processes[nldev->state->lanes[qpn_lane(qpn)].process].pid;
 }
 
-static void add_share(const struct nldev *nldev, const struct set_member *member, uint64_t *cells)
+static void add_member_counts(const struct nldev *nldev, const struct set_member *member,
+			      uint64_t *cells)
 {
 	const struct qp_summary *qp = find_qp(nldev, member->qpn);
 
@@ -29,9 +28,9 @@ static void add_share(const struct nldev *nldev, const struct set_member *member
 void counter_set_read(struct nldev *nldev, const struct counter_set *set, struct snapshot *snapshot)
 {
 	memset(snapshot, 0, sizeof(*snapshot));
-	memcpy(snapshot->counters.cells, set->departed, sizeof(set->departed));
+	memcpy(snapshot->counters.cells, set->former_members, sizeof(set->former_members));
 	list_for_each(member, &set->members, struct set_member, node)
-		add_share(nldev, member, snapshot->counters.cells);
+		add_member_counts(nldev, member, snapshot->counters.cells);
 }
 
 struct counter_set *counter_set_find(struct nldev *nldev, unsigned int device, uint32_t id)
@@ -85,7 +84,7 @@ static void remove_members(struct nldev *nldev, uint32_t qpn, uint32_t mask)
 
 			if ((member->qpn ^ qpn) & mask)
 				continue;
-			add_share(nldev, member, set->departed);
+			add_member_counts(nldev, member, set->former_members);
 			qp = find_qp(nldev, member->qpn);
 			if (qp)
 				store_release(&qp->counter_set, 0);

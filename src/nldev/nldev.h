@@ -22,9 +22,3 @@ void nldev_init(struct nldev *nldev, struct state *state, const struct cm *cm);
 /* Answers each request in a datagram, which must be aligned as a netlink header. */
 void nldev_answer(struct nldev *nldev, const void *datagram, size_t length, nldev_sink *sink,
 		  void *context);
-
-/* A QP has entered INIT; in automatic mode it joins a counter set. */
-void nldev_bind_automatically(struct nldev *nldev, uint32_t qpn);
-/* A QP is about to go, or all of a lane's are. Their sets keep what they counted. */
-void nldev_forget_qp(struct nldev *nldev, uint32_t qpn);
-void nldev_forget_lane(struct nldev *nldev, uint32_t lane);

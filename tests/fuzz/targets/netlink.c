@@ -3,7 +3,8 @@
 
 #include "fuzz.h"
 #include "mgmt/cm_host.h"
-#include "nldev/internal.h"
+#include "nldev/counter_sets.h"
+#include "nldev/message.h"
 
 #define LANE 1
 #define QPS 400
