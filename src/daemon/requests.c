@@ -96,6 +96,7 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 		return serve_add_fault(parts, call);
 	case CONTROL_CLEAR_FAULTS:
 		fault_table_clear(state);
+		processes_wake_all(parts->processes);
 		return 0;
 	case CONTROL_SET_LINK:
 		return devices_serve_set_link(parts->devices, call);

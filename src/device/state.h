@@ -70,6 +70,7 @@ struct state {
 	uint32_t gid_generation;			  /* rises when any GID table changes */
 	uint32_t lanes_used, processes_used, groups_used; /* no slot from here on was ever used */
 	uint32_t last_generation, last_fault_id;
+	uint32_t faults_cleared; /* rises when rules are cleared, which ends their effects */
 
 	struct lane_slot lanes[MAX_LANES];
 	struct device devices[MAX_DEVICES];

@@ -77,4 +77,5 @@ void fault_table_clear(struct state *state)
 	/* `uroce run --fault` compares its rules with these, to see whether they are in force. */
 	state->settings.fault_count = 0;
 	fault_table_update_interception(state);
+	store_release(&state->faults_cleared, state->faults_cleared + 1);
 }
