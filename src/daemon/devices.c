@@ -5,9 +5,7 @@
 #include "base/text.h"
 #include "daemon/gids.h"
 
-#define IN_FLIGHT_TIME (5 * MILLISECOND)
-/* The kernel can take a second to report lost carrier, so a busy bond's members are asked. */
-#define BOND_CHECK_INTERVAL (20 * MILLISECOND)
+#define TRAFFIC_CHECK_INTERVAL (20 * MILLISECOND)
 #define BOND_BUSY_TIME SECOND
 
 static void raise_event(struct device *device, enum ibv_event_type type)
@@ -16,7 +14,8 @@ static void raise_event(struct device *device, enum ibv_event_type type)
 	store_release(&device->port_event_count, device->port_event_count + 1);
 }
 
-static void follow_kernel_bond(struct device *device, const struct netifs *netifs)
+static void follow_kernel_bond(struct device *device, const struct netifs *netifs,
+			       const struct netif *bond)
 {
 	uint32_t count = 0;
 
@@ -26,6 +25,7 @@ static void follow_kernel_bond(struct device *device, const struct netifs *netif
 				    netifs->links[i].name);
 	for (uint32_t i = count; i < MAX_MEMBERS; i++)
 		device->members[i].live = false;
+	store_relaxed(&device->broadcasts, bond && bond->balance == BALANCE_BROADCAST);
 	store_release(&device->member_count, count);
 }
 
@@ -38,13 +38,18 @@ static bool follow_interfaces(struct device *device, const struct netifs *netifs
 	if (link)
 		device->ifindex = link->index;
 	if (device->form == FORM_KERNEL_BOND)
-		follow_kernel_bond(device, netifs);
+		follow_kernel_bond(device, netifs, link);
 	for (uint32_t i = 0; i < device->member_count; i++) {
 		const struct netif *member = netif_by_name(netifs, device->members[i].name);
 
 		device->members[i].carrier = member && member->carrier;
 		if (!member)
 			continue;
+		if (device->form == FORM_KERNEL_BOND) {
+			device->members[i].carrier &= !member->failed;
+			store_relaxed(&device->members[i].standby,
+				      link && link->has_standby && member->is_backup);
+		}
 		device->members[i].ifindex = member->index;
 		mtu = min_u64(mtu, member->mtu);
 	}
@@ -53,24 +58,26 @@ static bool follow_interfaces(struct device *device, const struct netifs *netifs
 	return device->form == FORM_BOND || (link && link->carrier);
 }
 
+/* Returns whether the processes must look at the device. */
 static bool update_device(struct devices *devices, struct device *device)
 {
 	struct state *state = devices->state;
 	unsigned int index = device_index(state, device);
 	struct counters *counters = &state->records[DAEMON_LANE].counters[index];
 	bool carrier = !device_on_wire(device) || follow_interfaces(device, devices->netifs);
-	bool changed =
-		members_update(device, &devices->members[index], counters, devices->loop->now);
-	bool active =
-		carrier && !device->disabled && (!device->member_count || device->live_members);
 	bool readdressed = gids_update(device, devices->netifs, &state->settings.bond_address);
-	bool toggled = active != device->active;
+	bool remapped, active, toggled;
 
+	members_update(device, &devices->members[index], counters, devices->loop->now);
+	remapped = device->map_generation != devices->announced_maps[index];
+	devices->announced_maps[index] = device->map_generation;
+	active = carrier && !device->disabled && (!device->member_count || device->live_members);
+	toggled = active != device->active;
 	store_release(&device->active, active);
 	if (readdressed)
 		store_release(&state->gid_generation, state->gid_generation + 1);
 	/* A program that gets the event reads sysfs next, so write that first. */
-	if ((changed || readdressed || toggled) && devices->sysfs)
+	if ((remapped || readdressed || toggled) && devices->sysfs)
 		sysfs_update_port(devices->sysfs, index);
 	if (readdressed)
 		raise_event(device, IBV_EVENT_GID_CHANGE);
@@ -78,7 +85,7 @@ static bool update_device(struct devices *devices, struct device *device)
 		count(counters, COUNTER_LINK_DOWNED, !active);
 		raise_event(device, active ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 	}
-	return readdressed || toggled;
+	return remapped || readdressed || toggled;
 }
 
 static void update_all(struct devices *devices)
@@ -91,12 +98,15 @@ static void update_all(struct devices *devices)
 		processes_wake_all(devices->processes);
 }
 
-static void on_netifs_changed(struct watch *watch, uint32_t events)
+static void refresh(struct devices *devices)
 {
-	struct devices *devices = container_of(watch, struct devices, netifs_changed);
-
 	if (!netifs_refresh(devices->netifs))
 		update_all(devices);
+}
+
+static void on_netifs_changed(struct watch *watch, uint32_t events)
+{
+	refresh(container_of(watch, struct devices, netifs_changed));
 }
 
 int devices_start(struct devices *devices, struct loop *loop, struct state *state,
@@ -134,40 +144,64 @@ static bool bond_has_qps(const struct devices *devices)
 	return first->form == FORM_BOND && usage_current(devices->state, 0, RESOURCE_QP);
 }
 
-static void check_bond(struct devices *devices)
+static void check_traffic(struct devices *devices, uint64_t now)
 {
 	struct snapshot snapshot;
 
-	devices->next_bond_check = devices->loop->now + BOND_CHECK_INTERVAL;
+	devices->next_traffic_check = now + TRAFFIC_CHECK_INTERVAL;
 	state_snapshot(devices->state, 0, &snapshot);
-	if (snapshot.counters.cells[COUNTER_TX_PKTS] != devices->bond_packets)
-		devices->bond_busy_until = devices->loop->now + BOND_BUSY_TIME;
-	devices->bond_packets = snapshot.counters.cells[COUNTER_TX_PKTS];
-	if (devices->loop->now < devices->bond_busy_until && !netifs_refresh(devices->netifs))
-		update_all(devices);
+	if (snapshot.counters.cells[COUNTER_TX_PKTS] != devices->packets_sent)
+		devices->busy_until = now + BOND_BUSY_TIME;
+	devices->packets_sent = snapshot.counters.cells[COUNTER_TX_PKTS];
+}
+
+static void poll_carriers(struct devices *devices, uint64_t now)
+{
+	const struct device *bond = &devices->state->devices[0];
+
+	devices->next_carrier_poll = now + CARRIER_POLL_INTERVAL;
+	for (uint32_t i = 0; i < bond->member_count; i++) {
+		const struct member *member = &bond->members[i];
+
+		if (netifs_query_carrier(devices->netifs, member->ifindex) != member->carrier) {
+			refresh(devices);
+			return;
+		}
+	}
+}
+
+/* Returns when it is next due. */
+static uint64_t watch_bond(struct devices *devices, uint64_t now)
+{
+	if (now >= devices->next_traffic_check)
+		check_traffic(devices, now);
+	if (now >= devices->busy_until)
+		return devices->next_traffic_check;
+	if (now >= devices->next_carrier_poll)
+		poll_carriers(devices, now);
+	return devices->next_carrier_poll;
 }
 
 uint64_t devices_run(struct devices *devices)
 {
-	if (devices->loop->now >= next_member_change(devices))
+	uint64_t now = devices->loop->now, deadline = NEVER;
+
+	if (now >= next_member_change(devices))
 		update_all(devices);
-	if (!bond_has_qps(devices))
-		return next_member_change(devices);
-	if (devices->loop->now >= devices->next_bond_check)
-		check_bond(devices);
-	return min_u64(next_member_change(devices), devices->next_bond_check);
+	if (bond_has_qps(devices))
+		deadline = watch_bond(devices, now);
+	return min_u64(deadline, next_member_change(devices));
 }
 
-static int set_member(struct devices *devices, struct call *call, const struct device *device,
+static int set_member(struct devices *devices, struct call *call, struct device *device,
 		      struct member *member, bool up)
 {
 	if (device->form == FORM_KERNEL_BOND)
 		return because(&call->reply->reason, EOPNOTSUPP,
 			       "the kernel picks among the members of %s; run `ip link set %s %s`",
 			       device->netdev, member->name, up ? "up" : "down");
-	/* A peer on the wire keeps using this member, so drop only what is in flight now. */
-	member->deaf_until = device_on_wire(device) ? devices->loop->now + IN_FLIGHT_TIME : NEVER;
-	store_release(&member->disabled, !up);
+	members_set_disabled(device, &devices->members[device_index(devices->state, device)],
+			     member, !up, devices->loop->now);
 	update_all(devices);
 	return 0;
 }

@@ -15,7 +15,10 @@ struct devices {
 	struct sysfs *sysfs; /* NULL until the tree exists */
 	struct watch netifs_changed;
 	struct member_history members[MAX_DEVICES];
-	uint64_t next_bond_check, bond_packets, bond_busy_until;
+	uint32_t announced_maps[MAX_DEVICES]; /* the generation for which processes were woken */
+	/* For a bond of interfaces that has QPs. */
+	uint64_t next_traffic_check, next_carrier_poll;
+	uint64_t packets_sent, busy_until;
 };
 
 /* Brings the devices up to date, and follows the interfaces from then on. */

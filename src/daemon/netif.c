@@ -1,6 +1,7 @@
 #include "daemon/netif.h"
 
 #include <libmnl/libmnl.h>
+#include <linux/if_bonding.h>
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
@@ -8,7 +9,6 @@
 #include "device/state.h"
 
 #define LOWER_UP 0x10000 /* IFF_LOWER_UP, which <net/if.h> lacks */
-#define XMIT_POLICY_LAYER34 1
 /* IPv6, UDP, the longest transport headers and the ICRC, as Linux reckons them. */
 #define ROCE_OVERHEAD 96
 #define MAX_ATTRIBUTE 64
@@ -34,19 +34,72 @@ static void *grow(void *array, size_t count, size_t size)
 	return count & (count - 1) ? array : reallocarray(array, max_u64(2 * count, 1), size);
 }
 
+static uint8_t u8_or_zero(const struct nlattr *attribute)
+{
+	return attribute ? mnl_attr_get_u8(attribute) : 0;
+}
+
+static enum bond_balance balance_of(uint8_t mode, bool dynamic)
+{
+	switch (mode) {
+	case BOND_MODE_ROUNDROBIN:
+		return BALANCE_ROUND_ROBIN;
+	case BOND_MODE_BROADCAST:
+		return BALANCE_BROADCAST;
+	case BOND_MODE_XOR:
+	case BOND_MODE_8023AD:
+	case BOND_MODE_TLB:
+		return BALANCE_HASH;
+	case BOND_MODE_ALB:
+		return dynamic ? BALANCE_NONE : BALANCE_HASH;
+	default:
+		return BALANCE_NONE;
+	}
+}
+
+static void read_bond(const struct nlattr *nest, struct netif *link)
+{
+	attributes data = { 0 };
+	uint8_t mode, policy;
+
+	mnl_attr_parse_nested(nest, keep_attribute, data);
+	mode = u8_or_zero(data[IFLA_BOND_MODE]);
+	policy = u8_or_zero(data[IFLA_BOND_XMIT_HASH_POLICY]);
+	link->is_bond = true;
+	link->balance = balance_of(mode, u8_or_zero(data[IFLA_BOND_TLB_DYNAMIC_LB]));
+	link->has_standby = mode == BOND_MODE_ACTIVEBACKUP || mode == BOND_MODE_8023AD;
+	link->hashes_ports =
+		policy == BOND_XMIT_POLICY_LAYER34 || policy == BOND_XMIT_POLICY_ENCAP34;
+}
+
+static void read_bond_member(const struct nlattr *nest, struct netif *link)
+{
+	attributes data = { 0 };
+
+	mnl_attr_parse_nested(nest, keep_attribute, data);
+	link->is_backup = u8_or_zero(data[IFLA_BOND_SLAVE_STATE]) == BOND_STATE_BACKUP;
+	link->failed = u8_or_zero(data[IFLA_BOND_SLAVE_MII_STATUS]) != BOND_LINK_UP;
+}
+
+static bool names_bond(const struct nlattr *kind)
+{
+	return kind && !strcmp(mnl_attr_get_str(kind), "bond");
+}
+
 static void read_kind(const struct nlattr *link_info, struct netif *link)
 {
-	attributes info = { 0 }, data = { 0 };
+	attributes info = { 0 };
 
 	mnl_attr_parse_nested(link_info, keep_attribute, info);
-	link->is_bond =
-		info[IFLA_INFO_KIND] && !strcmp(mnl_attr_get_str(info[IFLA_INFO_KIND]), "bond");
-	if (!link->is_bond || !info[IFLA_INFO_DATA])
-		return;
-	mnl_attr_parse_nested(info[IFLA_INFO_DATA], keep_attribute, data);
-	link->hashes_ports =
-		data[IFLA_BOND_XMIT_HASH_POLICY] &&
-		mnl_attr_get_u8(data[IFLA_BOND_XMIT_HASH_POLICY]) == XMIT_POLICY_LAYER34;
+	if (names_bond(info[IFLA_INFO_KIND]) && info[IFLA_INFO_DATA])
+		read_bond(info[IFLA_INFO_DATA], link);
+	if (names_bond(info[IFLA_INFO_SLAVE_KIND]) && info[IFLA_INFO_SLAVE_DATA])
+		read_bond_member(info[IFLA_INFO_SLAVE_DATA], link);
+}
+
+static bool has_carrier(const struct ifinfomsg *header)
+{
+	return header->ifi_flags & IFF_UP && header->ifi_flags & LOWER_UP;
 }
 
 static int add_link(const struct nlmsghdr *message, void *context)
@@ -65,8 +118,7 @@ static int add_link(const struct nlmsghdr *message, void *context)
 				.mtu = u32_or_zero(found[IFLA_MTU]),
 				.master = u32_or_zero(found[IFLA_MASTER]),
 				.up = header->ifi_flags & IFF_UP,
-				.carrier =
-					header->ifi_flags & IFF_UP && header->ifi_flags & LOWER_UP,
+				.carrier = has_carrier(header),
 				.loopback = header->ifi_flags & IFF_LOOPBACK };
 	if (found[IFLA_IFNAME])
 		copy_string(link->name, sizeof(link->name), mnl_attr_get_str(found[IFLA_IFNAME]));
@@ -148,6 +200,25 @@ int netifs_refresh(struct netifs *netifs)
 	netifs->link_count = netifs->address_count = 0;
 	error = dump(netifs, RTM_GETLINK, sizeof(struct ifinfomsg), add_link);
 	return error ? error : dump(netifs, RTM_GETADDR, sizeof(struct ifaddrmsg), add_address);
+}
+
+static int read_carrier(const struct nlmsghdr *message, void *carrier)
+{
+	*(bool *)carrier = has_carrier(mnl_nlmsg_get_payload(message));
+	return MNL_CB_STOP;
+}
+
+bool netifs_query_carrier(struct netifs *netifs, uint32_t index)
+{
+	char buffer[64] __attribute__((aligned(8)));
+	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
+	struct ifinfomsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
+	bool carrier = false;
+
+	request->nlmsg_type = RTM_GETLINK;
+	header->ifi_index = (int)index;
+	query(netifs, request, read_carrier, &carrier);
+	return carrier;
 }
 
 int netifs_open(struct netifs *netifs)

@@ -69,6 +69,21 @@ static bool has_address(const struct netifs *netifs, uint32_t index, const union
 	return false;
 }
 
+static void warn_of_bond_mode(const struct device *device, const struct netif *link)
+{
+	if (link->balance == BALANCE_HASH && !link->hashes_ports)
+		log_line(
+			LOG_WARN,
+			"%s: bond %s does not hash on ports, so all QPs to a peer share one member; run `ip link set %s type bond xmit_hash_policy layer3+4`",
+			device->name, link->name, link->name);
+	if (link->balance == BALANCE_ROUND_ROBIN || link->balance == BALANCE_BROADCAST)
+		log_line(
+			LOG_WARN,
+			"%s: bond %s %s a QP's packets, which RoCE tolerates badly; use the mode active-backup, balance-xor or 802.3ad",
+			device->name, link->name,
+			link->balance == BALANCE_BROADCAST ? "duplicates" : "can reorder");
+}
+
 static int add_netdev(struct state *state, const struct netifs *netifs, const char *name,
 		      struct reason *reason)
 {
@@ -79,11 +94,7 @@ static int add_netdev(struct state *state, const struct netifs *netifs, const ch
 	if (error)
 		return error;
 	device = add_device(state, link->is_bond ? FORM_KERNEL_BOND : FORM_NETDEV, link, link);
-	if (link->is_bond && !link->hashes_ports)
-		log_line(
-			LOG_WARN,
-			"%s: bond %s does not hash on ports, so all QPs to a peer share one member; run `ip link set %s type bond xmit_hash_policy layer3+4`",
-			device->name, name, name);
+	warn_of_bond_mode(device, link);
 	if (!has_address(netifs, link->index, NULL))
 		log_line(
 			LOG_WARN,

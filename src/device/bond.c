@@ -19,17 +19,41 @@ struct affinity bond_hash(const struct device *device, const struct flow *flow)
 	return affinity_from(device, flow_hash_layer34(flow));
 }
 
-void bond_remap(struct device *device)
+void bond_raise_generation(struct device *device)
 {
-	uint8_t live[MAX_MEMBERS];
-	uint32_t live_count = 0;
+	store_release(&device->map_generation, device->map_generation + 1);
+}
+
+static uint32_t list_usable_members(const struct device *device, uint8_t usable[MAX_MEMBERS])
+{
+	uint32_t found = 0;
 
 	for (uint32_t i = 0; i < device->member_count; i++)
+		if (member_carries_traffic(&device->members[i]))
+			usable[found++] = i;
+	/* In the middle of a kernel bond's failover, a standby member is about to take over. */
+	for (uint32_t i = 0; !found && i < device->member_count; i++)
 		if (device->members[i].live)
-			live[live_count++] = i;
-	for (uint32_t member = 0; member < MAX_MEMBERS; member++)
-		for (uint32_t turn = 0; turn < MAX_MEMBERS; turn++)
-			store_relaxed(&device->member_map[member][turn],
-				      live_count ? live[(member + turn) % live_count] : member);
-	store_release(&device->live_members, live_count);
+			usable[found++] = i;
+	return found;
+}
+
+void bond_remap(struct device *device)
+{
+	uint8_t usable[MAX_MEMBERS];
+	uint32_t found = list_usable_members(device, usable);
+	bool changed = false;
+
+	for (uint32_t member = 0; member < MAX_MEMBERS; member++) {
+		for (uint32_t turn = 0; turn < MAX_MEMBERS; turn++) {
+			uint8_t active = found ? usable[(member + turn) % found] : member;
+
+			changed |= active != device->member_map[member][turn];
+			store_relaxed(&device->member_map[member][turn], active);
+		}
+	}
+	changed |= found != device->live_members;
+	store_release(&device->live_members, found);
+	if (changed)
+		bond_raise_generation(device);
 }

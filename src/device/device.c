@@ -28,6 +28,8 @@ struct port_rate device_rate(const struct device *device)
 		{ 2, 128, 4, 400, "NDR" }, { 2, 128, 4, 500, "NDR" }, { 8, 64, 12, 600, "HDR" },
 		{ 8, 64, 12, 700, "HDR" }, { 4, 128, 8, 800, "NDR" },
 	};
+	uint32_t members =
+		load_relaxed(&device->broadcasts) ? 1 : load_relaxed(&device->live_members);
 
-	return rates[clamp_u64(load_relaxed(&device->live_members), 1, MAX_MEMBERS) - 1];
+	return rates[clamp_u64(members, 1, MAX_MEMBERS) - 1];
 }

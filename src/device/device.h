@@ -28,7 +28,8 @@ struct member {
 	uint32_t ifindex; /* 0 if simulated */
 	bool carrier;
 	bool disabled;	     /* by `uroce link` */
-	bool live;	     /* in the map: up, and for long enough to be trusted */
+	bool standby;	     /* a kernel bond keeps it in reserve */
+	bool live;	     /* up, and for long enough to be trusted */
 	uint64_t deaf_until; /* a disabled interface loses what arrives before this time */
 };
 
@@ -49,8 +50,10 @@ struct device {
 	struct member members[MAX_MEMBERS];
 	/* A QP's configured member picks a row; its turn picks the active member in that row. */
 	uint8_t member_map[MAX_MEMBERS][MAX_MEMBERS];
-	uint32_t live_members;
-	uint32_t rotation; /* any process takes the next */
+	uint32_t live_members;	 /* those in the map */
+	uint32_t map_generation; /* rises when packets in flight may have been lost with a member */
+	bool broadcasts;	 /* a kernel bond that sends every packet on every member */
+	uint32_t rotation;	 /* any process takes the next */
 
 	uint32_t port_event_count;
 	uint8_t port_events[PORT_EVENT_HISTORY]; /* enum ibv_event_type, by count */

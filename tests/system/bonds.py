@@ -74,14 +74,14 @@ class KernelBond(Bond):
     # The emulated kernel's own failover can outlast eight of the usual 67 ms.
     ack_timeout = 16
 
-    def __init__(self, bed):
+    def __init__(self, bed, mode="balance-xor"):
         super().__init__((bed.host(), bed.host()))
         for number, member in enumerate(INTERFACES):
             self.server.admin("ip", "link", "add", "name", member, "index", 100 + number, "type",
                               "veth", "peer", "name", member, "index", 200 + number, "netns",
                               self.client.pid)
         for number, host in enumerate(self.hosts, 1):
-            host.admin("sh", "-ec", "ip link add bond0 type bond mode balance-xor miimon 10 "
+            host.admin("sh", "-ec", f"ip link add bond0 type bond mode {mode} miimon 10 "
                        "xmit_hash_policy layer3+4; for name; do ip link set $name master bond0;"
                        "done", "sh", *INTERFACES)
             bed.configure(host, "bond0", 0, number)

@@ -62,6 +62,48 @@ TEST(source_ports_reach_every_member)
 	for_each_row(count, users) assert_int_equal(*count, 256);
 }
 
-RUN_TESTS(CASE(only_users_of_dead_members_move_and_they_spread_evenly),
+TEST(a_standby_member_carries_nothing_and_adds_no_rate)
+{
+	for (uint32_t active = 0; active < 3; active++) {
+		set_members(3, 7);
+		for (uint32_t i = 0; i < 3; i++)
+			device.members[i].standby = i != active;
+		bond_remap(&device);
+		for (uint32_t i = 0; i < USERS_EACH; i++)
+			assert_int_equal(
+				bond_active_member(&device, bond_next_in_rotation(&device)),
+				active);
+		assert_int_equal(device_rate(&device).gigabits, 100);
+	}
+}
+
+TEST(a_broadcasting_bond_has_one_members_rate)
+{
+	set_members(2, 3);
+	assert_int_equal(device_rate(&device).gigabits, 200);
+	device.broadcasts = true;
+	assert_int_equal(device_rate(&device).gigabits, 100);
+}
+
+TEST(the_generation_rises_only_when_the_map_changes)
+{
+	for (uint32_t before = 0; before < 8; before++) {
+		for (uint32_t after = 0; after < 8; after++) {
+			uint32_t generation;
+
+			set_members(3, before);
+			generation = device.map_generation;
+			for (uint32_t i = 0; i < 3; i++)
+				device.members[i].live = after >> i & 1;
+			bond_remap(&device);
+			assert_int_equal(device.map_generation - generation, before != after);
+		}
+	}
+}
+
+RUN_TESTS(CASE(a_standby_member_carries_nothing_and_adds_no_rate),
+	  CASE(a_broadcasting_bond_has_one_members_rate),
+	  CASE(the_generation_rises_only_when_the_map_changes),
+	  CASE(only_users_of_dead_members_move_and_they_spread_evenly),
 	  CASE(with_no_live_member_users_stay_where_they_are),
 	  CASE(source_ports_reach_every_member))
