@@ -132,7 +132,7 @@ TEST(full_and_send_only_members_join)
 
 	fresh_hosts();
 	id = host_bound(client, RDMA_PS_UDP, CLIENT, 0);
-	for (uint16_t flags = 0; flags < RDMA_MC_JOIN_FLAG_RESERVED; flags++) {
+	for (int flags = 0; flags < RDMA_MC_JOIN_FLAG_RESERVED; flags++) {
 		struct rdma_ucm_event_resp event;
 
 		assert_int_equal(join(id, flags), 0);
