@@ -5,16 +5,16 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "wire/crc_x86.h"
+#include "wire/packet.h"
 
 #define SLICES 8
 #define SHORT_INPUT 64 /* libdeflate takes anything shorter a byte at a time */
 #define TRIALS 4
 
-typedef uint32_t crc_fn(uint32_t crc, const uint8_t *bytes, size_t length);
-
 /* tables[n][byte] is the effect of that byte with n zeros after it. */
 static uint32_t tables[SLICES][256];
-static bool prepared, table_is_faster;
+static const struct crc_method *fastest; /* set once the tables are filled */
 
 static void fill_tables(void)
 {
@@ -54,12 +54,55 @@ static uint32_t look_up(uint32_t crc, const uint8_t *bytes, size_t length)
 	return ~crc;
 }
 
-static uint32_t by_library(uint32_t crc, const uint8_t *bytes, size_t length)
+static uint32_t cover_bth(uint32_t crc, const uint8_t *bth)
 {
-	return libdeflate_crc32(crc, bytes, length);
+	uint32_t words[BTH_SIZE / 4];
+
+	memcpy(words, bth, BTH_SIZE);
+	words[BTH_VARIANT_BYTE / 4] |= htobe32(0xff000000);
+	return look_up(crc, (const uint8_t *)words, BTH_SIZE);
 }
 
-static uint64_t best_time(crc_fn *method)
+static uint32_t table_cover(uint32_t crc, const uint8_t *bth, size_t length)
+{
+	return look_up(cover_bth(crc, bth), bth + BTH_SIZE, length);
+}
+
+static uint32_t table_copy(uint32_t crc, uint8_t *bth, const uint8_t *from, size_t length)
+{
+	memcpy(bth + BTH_SIZE, from, length);
+	return table_cover(crc, bth, length);
+}
+
+static uint32_t library_cover(uint32_t crc, const uint8_t *bth, size_t length)
+{
+	if (length < SHORT_INPUT)
+		return table_cover(crc, bth, length);
+	return libdeflate_crc32(cover_bth(crc, bth), bth + BTH_SIZE, length);
+}
+
+static uint32_t library_copy(uint32_t crc, uint8_t *bth, const uint8_t *from, size_t length)
+{
+	memcpy(bth + BTH_SIZE, from, length);
+	return library_cover(crc, bth, length);
+}
+
+static bool always(void)
+{
+	return true;
+}
+
+static const struct crc_method library = { "libdeflate", always, library_cover, library_copy };
+static const struct crc_method table = { "table", always, table_cover, table_copy };
+
+const struct crc_method *const crc_methods[] = {
+#if defined(__x86_64__)
+	&crc_x86_512, &crc_x86_256, &crc_x86_128,
+#endif
+	&library,     &table,	    NULL
+};
+
+static uint64_t best_time(const struct crc_method *method)
 {
 	volatile uint32_t crc = 0;
 	uint64_t best = NEVER;
@@ -67,7 +110,7 @@ static uint64_t best_time(crc_fn *method)
 	for (int trial = 0; trial < TRIALS; trial++) {
 		uint64_t start = clock_now();
 
-		crc = method(crc, (const uint8_t *)tables, sizeof(tables));
+		crc = method->cover(crc, (const uint8_t *)tables, sizeof(tables) - BTH_SIZE);
 		best = min_u64(best, clock_now() - start);
 	}
 	return best;
@@ -76,40 +119,31 @@ static uint64_t best_time(crc_fn *method)
 /* An emulator offers carry-less multiplication but does it bit by bit; only timing shows that. */
 static void choose_method(void)
 {
+	const struct crc_method *const *method = crc_methods;
+
 	fill_tables();
-	table_is_faster = best_time(look_up) < best_time(by_library);
-	store_release(&prepared, true);
+	while (!(*method)->supported())
+		method++;
+	store_release(&fastest, best_time(&table) < best_time(*method) ? &table : *method);
 }
 
-static void prepare(void)
+static COLD const struct crc_method *choose_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (unlikely(!load_acquire(&prepared)))
-		pthread_once(&once, choose_method);
+	pthread_once(&once, choose_method);
+	return load_acquire(&fastest);
+}
+
+const struct crc_method *crc_fastest(void)
+{
+	const struct crc_method *method = load_acquire(&fastest);
+
+	return likely(method) ? method : choose_once();
 }
 
 uint32_t crc_by_table(uint32_t crc, const uint8_t *bytes, size_t length)
 {
-	prepare();
+	crc_fastest(); /* fills the tables */
 	return look_up(crc, bytes, length);
-}
-
-uint32_t crc_update(uint32_t crc, const uint8_t *bytes, size_t length)
-{
-	prepare();
-	return length < SHORT_INPUT || table_is_faster ? look_up(crc, bytes, length)
-						       : by_library(crc, bytes, length);
-}
-
-uint32_t crc_copy(uint32_t crc, const uint8_t header[CRC_COPY_HEADER_SIZE], uint8_t *to,
-		  const uint8_t *from, size_t length)
-{
-	prepare();
-#if defined(__x86_64__)
-	if (!table_is_faster && __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("avx"))
-		return crc_copy_carryless(crc, header, to, from, length);
-#endif
-	memcpy(to, from, length);
-	return crc_update(look_up(crc, header, CRC_COPY_HEADER_SIZE), to, length);
 }

@@ -4,19 +4,25 @@
 #include "base/util.h"
 
 #define CRC_POLYNOMIAL 0xedb88320U /* bit-reflected */
-#define CRC_COPY_BLOCK 64
-#define CRC_COPY_HEADER_SIZE 12
 
-uint32_t crc_update(uint32_t crc, const uint8_t *bytes, size_t length);
 /*
- * Covers the header and then `length` bytes, which it copies. The length is a multiple of
- * CRC_COPY_BLOCK, and not zero.
+ * A way to cover a BTH and the `length` bytes of payload and further headers that go with it. The
+ * BTH's variant byte counts as all ones.
  */
-uint32_t crc_copy(uint32_t crc, const uint8_t header[CRC_COPY_HEADER_SIZE], uint8_t *to,
-		  const uint8_t *from, size_t length);
+struct crc_method {
+	const char *name;
+	bool (*supported)(void);
+	/* The bytes follow the BTH, and their length is a multiple of 4. */
+	uint32_t (*cover)(uint32_t crc, const uint8_t *bth, size_t length);
+	/* Copies the bytes to just after the BTH. Their length is a multiple of 256. */
+	uint32_t (*copy)(uint32_t crc, uint8_t *bth, const uint8_t *from, size_t length);
+};
 
-/* The methods that those two choose from. */
+#define BTH_VARIANT_BYTE 4 /* FECN, BECN and reserved bits, which switches may change */
+
+/* The fastest first, and NULL after the last. They work once crc_fastest() has been called. */
+extern const struct crc_method *const crc_methods[];
+
+const struct crc_method *crc_fastest(void);
+/* Covers any bytes, as they are. */
 uint32_t crc_by_table(uint32_t crc, const uint8_t *bytes, size_t length);
-/* For x86-64 with PCLMULQDQ and AVX. */
-uint32_t crc_copy_carryless(uint32_t crc, const uint8_t header[CRC_COPY_HEADER_SIZE], uint8_t *to,
-			    const uint8_t *from, size_t length);

@@ -9,7 +9,6 @@
 
 #define LRH_SIZE 8 /* stands in as all ones */
 #define IPV4_ID_OFFSET 4
-#define BTH_VARIANT_BYTE 4 /* FECN, BECN and reserved bits */
 
 static uint32_t multiply(uint32_t a, uint32_t b)
 {
@@ -32,18 +31,27 @@ static uint32_t power(uint32_t base, uint32_t exponent)
 	return result;
 }
 
-/* The CRC is linear, so an identification changes the prefix by an amount of its own. */
-static uint32_t id_effect(uint8_t id)
+static COLD uint32_t compute_id_effect(uint8_t id)
 {
-	static uint32_t effects[256];
-	uint32_t effect = load_relaxed(&effects[id]);
 	uint32_t bytes_to_bth = IPV4_HEADER_SIZE - IPV4_ID_OFFSET + UDP_HEADER_SIZE;
 
-	if (unlikely(!effect && id)) {
-		effect = multiply((uint32_t)id << 8, power(ONE >> 1, 8 * bytes_to_bth));
+	return multiply((uint32_t)id << 8, power(ONE >> 1, 8 * bytes_to_bth));
+}
+
+/* The CRC is linear, so an identification changes the prefix by an amount of its own. */
+static inline uint32_t crc_up_to_bth(const struct icrc_prefix *prefix, uint8_t id)
+{
+	static uint32_t effects[256];
+	uint32_t effect;
+
+	if (!id || !prefix->ipv4)
+		return prefix->crc;
+	effect = load_relaxed(&effects[id]);
+	if (unlikely(!effect)) {
+		effect = compute_id_effect(id);
 		store_relaxed(&effects[id], effect);
 	}
-	return effect;
+	return prefix->crc ^ effect;
 }
 
 void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint32_t size)
@@ -60,7 +68,7 @@ void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint3
 	if (prefix->ipv4)
 		put_be16(ip + 10, 0xffff);
 	put_be16(ip + header_size - 2, 0xffff);
-	prefix->crc = crc_update(0, bytes, LRH_SIZE + header_size);
+	prefix->crc = crc_by_table(0, bytes, LRH_SIZE + header_size);
 	prefix->size = size;
 }
 
@@ -77,15 +85,11 @@ struct icrc_prefix icrc_prefix_for(struct icrc_prefixes *recent, const struct fl
 	return recent->cache[slot].prefix;
 }
 
-static uint32_t compute(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet)
+static inline uint32_t compute(const struct icrc_prefix *prefix, uint8_t ip_id,
+			       const uint8_t *packet)
 {
-	uint32_t crc = prefix->crc ^ (prefix->ipv4 ? id_effect(ip_id) : 0);
-	uint8_t variant = packet[BTH_VARIANT_BYTE];
-
-	packet[BTH_VARIANT_BYTE] = 0xff;
-	crc = crc_update(crc, packet, prefix->size - ICRC_SIZE);
-	packet[BTH_VARIANT_BYTE] = variant;
-	return crc;
+	return crc_fastest()->cover(crc_up_to_bth(prefix, ip_id), packet,
+				    prefix->size - BTH_SIZE - ICRC_SIZE);
 }
 
 void icrc_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet)
@@ -98,12 +102,9 @@ void icrc_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet)
 void icrc_fill_and_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t *packet,
 			const uint8_t *payload)
 {
-	uint32_t crc = prefix->crc ^ (prefix->ipv4 ? id_effect(ip_id) : 0), header[BTH_SIZE / 4];
+	uint32_t crc = htole32(crc_fastest()->copy(crc_up_to_bth(prefix, ip_id), packet, payload,
+						   prefix->size - BTH_SIZE - ICRC_SIZE));
 
-	memcpy(header, packet, BTH_SIZE);
-	header[BTH_VARIANT_BYTE / 4] |= htobe32(0xff000000);
-	crc = htole32(crc_copy(crc, (const uint8_t *)header, packet + BTH_SIZE, payload,
-			       prefix->size - BTH_SIZE - ICRC_SIZE));
 	memcpy(packet + prefix->size - ICRC_SIZE, &crc, ICRC_SIZE);
 }
 
@@ -120,6 +121,15 @@ static uint32_t inverse_shift(struct icrc_solver *solver, uint32_t size)
 	return solver->cache[slot].inverse;
 }
 
+/* Whether another identification explains the difference between two CRCs. If so, corrects it. */
+static NOINLINE bool solve_for_id(struct icrc_solver *solver, uint32_t size, uint32_t difference,
+				  uint16_t *ip_id)
+{
+	difference = multiply(difference, inverse_shift(solver, size));
+	*ip_id ^= __builtin_bswap16(difference);
+	return difference <= 0xffff;
+}
+
 bool icrc_check(struct icrc_solver *solver, const struct icrc_prefix *prefix, uint8_t *packet,
 		uint16_t *ip_id)
 {
@@ -129,9 +139,6 @@ bool icrc_check(struct icrc_solver *solver, const struct icrc_prefix *prefix, ui
 	memcpy(&received, packet + prefix->size - ICRC_SIZE, ICRC_SIZE);
 	difference = le32toh(received) ^ compute(prefix, guess, packet);
 	*ip_id = guess;
-	if (likely(!difference) || !prefix->ipv4)
-		return !difference;
-	difference = multiply(difference, inverse_shift(solver, prefix->size));
-	*ip_id ^= __builtin_bswap16(difference);
-	return difference <= 0xffff;
+	return likely(!difference) ||
+	       (prefix->ipv4 && solve_for_id(solver, prefix->size, difference, ip_id));
 }

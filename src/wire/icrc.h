@@ -3,7 +3,7 @@
  * change.
  *
  * It covers the IPv4 identification too, which a UDP socket neither sets nor sees. A sender knows
- * it (the packet's position in its segment train); a receiver solves for it.
+ * it (the packet's position in its GSO batch); a receiver solves for it.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ struct icrc_prefixes {
 	} cache[16];
 };
 
-/* `size` counts the UDP payload, ICRC included. */
+/* `size` counts the UDP payload, ICRC included. To seal or check, it is 16, 20, 24 or so on. */
 void icrc_prefix_init(struct icrc_prefix *prefix, const struct flow *flow, uint32_t size);
 struct icrc_prefix icrc_prefix_for(struct icrc_prefixes *recent, const struct flow *flow,
 				   uint32_t size);
@@ -42,7 +42,7 @@ void icrc_fill_and_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t
 			const uint8_t *payload);
 /*
  * Returns whether some identification makes the ICRC right, and stores it. Passing in the right
- * one saves the solving. The packet is changed while this runs.
+ * one saves the solving.
  */
 bool icrc_check(struct icrc_solver *solver, const struct icrc_prefix *prefix, uint8_t *packet,
 		uint16_t *ip_id);
