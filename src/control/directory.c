@@ -214,3 +214,26 @@ bool lease_has_process(int lease, uint32_t slot)
 
 	return !fcntl(lease, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
+
+static uint64_t inode_of(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? 0 : status.st_ino;
+}
+
+int lease_set_owner(int lease, uint32_t slot, int process_file)
+{
+	uint64_t inode = inode_of(process_file);
+
+	return pwrite(lease, &inode, sizeof(inode), (off_t)(slot * sizeof(inode))) < 0 ? -errno : 0;
+}
+
+bool lease_is_owner(int lease, uint32_t slot, int process_file)
+{
+	uint64_t inode;
+
+	return pread(lease, &inode, sizeof(inode), (off_t)(slot * sizeof(inode))) ==
+		       sizeof(inode) &&
+	       inode == inode_of(process_file);
+}

@@ -40,3 +40,9 @@ int directory_connect(const struct directory *directory);
 /* A process slot's byte of the lease shows that its process lives, even to a new daemon. */
 int lease_mark_process(int lease, uint32_t slot);
 bool lease_has_process(int lease, uint32_t slot);
+/*
+ * The lease's contents tell a new daemon which process has a slot, by the inode of its process
+ * file. A pid cannot: the daemon may be in another PID namespace than the last.
+ */
+int lease_set_owner(int lease, uint32_t slot, int process_file);
+bool lease_is_owner(int lease, uint32_t slot, int process_file);

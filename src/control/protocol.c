@@ -1,5 +1,8 @@
 #include "control/protocol.h"
 
+#include <fcntl.h>
+#include <sys/prctl.h>
+
 #include "base/fd.h"
 
 union rights {
@@ -73,16 +76,36 @@ void control_fds_release(struct control_fds *fds)
 		fd_release(&fds->fds[--fds->count]);
 }
 
+/* The daemon cannot look the name up, since it may be in another PID namespace. */
+static void put_program_name(struct control_request *request)
+{
+	int fd = (int)raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/comm", O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? fd : raw_read(fd, request->data, COMMAND_SIZE);
+
+	if (length > 0)
+		request->data[length - 1] = '\0'; /* in place of the closing newline */
+	else
+		prctl(PR_GET_NAME, request->data);
+	if (fd >= 0)
+		raw_close(fd);
+	request->length = COMMAND_SIZE;
+}
+
 int control_call(int socket, struct control_request *request, const struct control_fds *sent,
 		 struct control_reply *reply, struct control_fds *received)
 {
 	int error;
 
 	request->version = STATE_VERSION;
+	if (request->op == CONTROL_ATTACH)
+		put_program_name(request);
 	error = control_send(socket, request,
 			     offsetof(struct control_request, data) + request->length, sent);
 	if (!error)
 		error = control_receive(socket, reply, sizeof(*reply), received, 0);
+	/* A daemon that has hung up on us may have left a reply that says why. */
+	if (error == -EPIPE || error == -ECONNRESET)
+		error = control_receive(socket, reply, sizeof(*reply), received, MSG_DONTWAIT);
 	if (error == -EMFILE || error == -ETOOMANYREFS)
 		return because(&reply->reason, EMFILE,
 			       "out of file descriptors; raise `ulimit -n`");

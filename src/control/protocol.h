@@ -17,9 +17,13 @@ enum control_op {
 	CONTROL_SYNC, /* reclaims what dead processes held, before it answers */
 	CONTROL_REFRESH_COUNTERS,
 
-	/* `number` is a slot to resume, or NEW_SLOT. Sends: process file, eventfd, keeper. */
+	/*
+	 * `number` is a slot to resume, or NEW_SLOT. Sends: process file, eventfd, keeper.
+	 * control_call() puts the program's name in `data`.
+	 */
 	CONTROL_ATTACH,
-	/* `number` likewise. Sends: lane file. Returns: socket, port keeper. */
+	/* `number` is a lane to resume, or NEW_SLOT. Sends: lane file. Returns: socket, port
+	 * keeper. */
 	CONTROL_ADD_LANE,
 	CONTROL_OPEN_LANE,  /* returns: lane file, eventfd, process file */
 	CONTROL_WAKE_ALL,   /* after a change to the state that every process must see */

@@ -7,9 +7,26 @@ int attach_process(const struct attachments *tables, struct call *call, pid_t pi
 {
 	int error = processes_attach(tables->processes, call, pid);
 
-	if (!error)
-		port_recover(tables->port, &call->received->fds[2]);
-	return error;
+	return error ? error
+		     : port_recover(tables->port, &call->received->fds[2], &call->reply->reason);
+}
+
+/* If the port is taken, an orphan with a lane is what holds it. */
+static int lend_socket(const struct attachments *tables, uint32_t lane, struct reason *reason)
+{
+	const struct state *state = tables->state;
+	int socket = port_lend(tables->port, lane, reason);
+
+	for (uint32_t i = DAEMON_LANE + 1; socket == -EADDRINUSE && i < state->lanes_used; i++) {
+		uint32_t slot = state->lanes[i].process;
+
+		if (state->lanes[i].generation && processes_is_orphan(tables->processes, slot))
+			return because(
+				reason, EADDRINUSE,
+				"UDP port 4791 is held by pid %d (%.16s), which has not run since the daemon was replaced; continue or kill it",
+				state->processes[slot].pid, state->processes[slot].command);
+	}
+	return socket;
 }
 
 static int claim_free_lane(const struct attachments *tables, struct call *call, uint32_t *result)
@@ -19,7 +36,7 @@ static int claim_free_lane(const struct attachments *tables, struct call *call, 
 
 	if (lane < 0)
 		return lane;
-	if (port_is_needed(tables->port) && (socket = port_lend(tables->port, lane, reason)) < 0)
+	if (port_is_needed(tables->port) && (socket = lend_socket(tables, lane, reason)) < 0)
 		return socket;
 	error = lanes_claim(tables->lanes, lane, call->process, reason);
 	if (error) {
@@ -64,10 +81,34 @@ static void detach_lane(const struct attachments *tables, uint32_t lane, bool en
 	capture_forget_lane(tables->state, lane);
 	lanes_release(tables->lanes, lane, ended);
 	port_take_back(tables->port, lane);
+	/* It may have died between marking a peer's lane awake and writing that peer's eventfd. */
+	processes_wake_soon(tables->processes);
+}
+
+static bool is_half_adopted(const struct attachments *tables, uint32_t slot)
+{
+	for (uint32_t lane = DAEMON_LANE + 1; lane < tables->state->lanes_used; lane++)
+		if (lane_belongs_to(tables->state, lane, slot) &&
+		    !lanes_has_inbox(tables->lanes, lane))
+			return processes_is_alive(tables->processes, slot);
+	return false;
+}
+
+static void make_orphan(const struct attachments *tables, uint32_t slot)
+{
+	for (uint32_t lane = DAEMON_LANE + 1; lane < tables->state->lanes_used; lane++)
+		if (lane_belongs_to(tables->state, lane, slot))
+			lanes_drop_inbox(tables->lanes, lane);
+	processes_make_orphan(tables->processes, slot);
 }
 
 void detach_process(const struct attachments *tables, uint32_t slot, bool ended)
 {
+	/* A process whose adoption fails part of the way hangs up, and tries again later. */
+	if (is_half_adopted(tables, slot)) {
+		make_orphan(tables, slot);
+		return;
+	}
 	jobs_collect(tables->jobs, slot);
 	for (uint32_t lane = DAEMON_LANE + 1; lane < tables->state->lanes_used; lane++)
 		if (lane_belongs_to(tables->state, lane, slot))

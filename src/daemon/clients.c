@@ -1,21 +1,37 @@
 #include "daemon/clients.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
 #include "base/fd.h"
+#include "daemon/descriptors.h"
+
+/* It takes the lowest number, so that it serves even if the limit is lowered later. */
+static void restore_spare(struct clients *clients)
+{
+	if (clients->spare_fd < 0)
+		clients->spare_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (clients->spare_fd >= 0)
+		clients->borrower = NULL;
+}
 
 static void close_client(struct client *client, bool ended)
 {
+	struct clients *clients = client->clients;
+
 	channels_close_all(&client->channels);
 	if (client->process != NO_PROCESS)
-		detach_process(client->clients->attachments, client->process, ended);
+		detach_process(clients->attachments, client->process, ended);
 	job_watch_end(&client->job);
-	loop_remove(client->clients->loop, &client->watch);
+	loop_remove(clients->loop, &client->watch);
 	fd_release(&client->watch.fd);
 	list_remove(&client->node);
+	if (clients->borrower == client)
+		clients->borrower = NULL;
 	free(client);
+	restore_spare(clients);
 }
 
 void clients_reap(struct clients *clients, const struct client *caller)
@@ -35,50 +51,88 @@ void clients_close_all(struct clients *clients)
 		close_client(client, false);
 }
 
-static void on_request(struct watch *watch, uint32_t events)
+static int send_reply(const struct client *client, const struct control_reply *reply,
+		      const struct control_fds *fds)
 {
-	struct client *client = container_of(watch, struct client, watch);
+	return control_send(client->watch.fd, reply,
+			    offsetof(struct control_reply, data) + reply->length, fds);
+}
+
+static int send_exhausted(const struct client *client)
+{
+	struct control_reply reply = { .version = STATE_VERSION };
+
+	reply.error = descriptors_exhausted(&reply.reason);
+	log_warn("%s", reply.reason.text);
+	return send_reply(client, &reply, NULL);
+}
+
+/* Never waits for the client. Returns an error if the connection is of no further use. */
+static int serve_request(struct client *client)
+{
 	struct control_reply reply = { .version = STATE_VERSION };
 	struct control_request request;
 	struct control_fds received;
 	struct call call = { client->process, &request, &received, &reply, { 0 } };
-	int error = control_receive(watch->fd, &request, sizeof(request), &received, 0);
+	int error = control_receive(client->watch.fd, &request, sizeof(request), &received, 0);
 
-	if (error == -EAGAIN)
-		return;
-	request.data[sizeof(request.data) - 1] = '\0';
 	if (error == -EMFILE)
-		reply.error = because(&reply.reason, EMFILE,
-				      "the daemon is out of file descriptors; raise `ulimit -Hn`");
-	else if (!error)
-		reply.error = client->clients->serve(client->clients->context, client, &call);
+		return send_exhausted(client);
+	if (error)
+		return error == -EAGAIN ? 0 : error;
+	request.data[sizeof(request.data) - 1] = '\0';
+	reply.error = client->clients->serve(client->clients->context, client, &call);
 	client->process = call.process;
 	control_fds_release(&received);
-	if ((error && error != -EMFILE) ||
-	    control_send(watch->fd, &reply, offsetof(struct control_reply, data) + reply.length,
-			 &call.sent))
+	error = send_reply(client, &reply, &call.sent);
+	/* The limit covers descriptors in transit too. That is no reason to drop a live process. */
+	return error == -ETOOMANYREFS ? send_exhausted(client) : error;
+}
+
+static void on_request(struct watch *watch, uint32_t events)
+{
+	struct client *client = container_of(watch, struct client, watch);
+
+	restore_spare(client->clients);
+	if (serve_request(client))
 		close_client(client, true);
 }
 
-/* With no descriptor left, a caller would wait for ever, and we would spin. */
-static void turn_away_one(struct clients *clients)
+/* It holds nothing, since it cannot attach while descriptors are short. */
+static void dismiss_borrower(struct clients *clients)
 {
-	fd_release(&clients->spare_fd);
-	raw_close(accept4(clients->listener.fd, NULL, NULL, SOCK_CLOEXEC));
-	clients->spare_fd = fd_own_duplicate(clients->listener.fd);
-	log_warn("the daemon is out of file descriptors; raise `ulimit -Hn`");
+	struct client *borrower = clients->borrower;
+
+	if (!serve_request(borrower))
+		send_exhausted(borrower);
+	close_client(borrower, true);
+}
+
+/* Even with no descriptor left a caller gets an answer, and `uroce down` works. */
+static int accept_connection(struct clients *clients)
+{
+	const int flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
+	int fd;
+
+	restore_spare(clients);
+	fd = fd_own(accept4(clients->listener.fd, NULL, NULL, flags));
+	if (fd != -EMFILE && fd != -ENFILE)
+		return fd;
+	if (clients->borrower)
+		dismiss_borrower(clients);
+	raw_close(clients->spare_fd);
+	clients->spare_fd = -1;
+	return fd_own(accept4(clients->listener.fd, NULL, NULL, flags));
 }
 
 static void on_connection(struct watch *watch, uint32_t events)
 {
 	struct clients *clients = container_of(watch, struct clients, listener);
-	int fd = fd_own(accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+	int fd = accept_connection(clients);
 	socklen_t length = sizeof(struct ucred);
 	struct client *client = NULL;
 	struct ucred peer;
 
-	if (fd == -EMFILE)
-		turn_away_one(clients);
 	if (fd >= 0 && !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) &&
 	    peer.uid == geteuid())
 		client = calloc(1, sizeof(*client));
@@ -92,6 +146,8 @@ static void on_connection(struct watch *watch, uint32_t events)
 				   .process = NO_PROCESS };
 	channels_init(&client->channels, clients->cm, clients->state);
 	list_append(&clients->connected, &client->node);
+	if (clients->spare_fd < 0)
+		clients->borrower = client;
 	if (loop_add(clients->loop, &client->watch, EPOLLIN))
 		close_client(client, true);
 }
@@ -100,7 +156,7 @@ void clients_init(struct clients *clients, struct loop *loop, struct state *stat
 		  const struct attachments *attachments, struct cm *cm)
 {
 	*clients = (struct clients){
-		.loop = loop, .state = state, .attachments = attachments, .cm = cm
+		.loop = loop, .state = state, .attachments = attachments, .cm = cm, .spare_fd = -1
 	};
 	list_init(&clients->connected);
 }
@@ -113,6 +169,6 @@ int clients_listen(struct clients *clients, const struct directory *directory,
 	clients->listener = (struct watch){ directory_listen(directory), on_connection };
 	if (clients->listener.fd < 0)
 		return clients->listener.fd;
-	clients->spare_fd = fd_own_duplicate(clients->listener.fd);
+	restore_spare(clients);
 	return loop_add(clients->loop, &clients->listener, EPOLLIN);
 }

@@ -25,7 +25,9 @@ struct clients {
 	request_server *serve;
 	void *context;
 	struct watch listener;
-	int spare_fd; /* given up to accept a connection when no descriptor is left */
+	/* When no other descriptor is left, the newest connection borrows this one's place. */
+	int spare_fd;
+	struct client *borrower;
 	struct list connected;
 };
 

@@ -130,7 +130,7 @@ static int publish(struct daemon *daemon, struct reason *reason)
 	struct state_file *file = &daemon->file;
 	int error = sysfs_create(&daemon->sysfs, file->directory.fd, file->state);
 
-	if (error || (error = port_stats_write_files(&daemon->stats, daemon->loop.now)))
+	if (error || (error = port_stats_write_files(&daemon->stats, daemon->loop.now, reason)))
 		return state_file_failure(file, "write the sysfs tree", error, reason);
 	devices_set_sysfs(&daemon->devices, &daemon->sysfs);
 	error = clients_listen(&daemon->clients, &file->directory, requests_serve,
@@ -169,7 +169,7 @@ static int start(struct daemon *daemon, const struct daemon_orders *orders, stru
 			strerror(-error));
 	/* Processes that outlived a daemon hold the port, and pass it to us when they attach. */
 	if (!attach_check_orphans(&daemon->attachments) &&
-	    (error = port_open(&daemon->port, reason)))
+	    (error = port_open_when_free(&daemon->port, reason)))
 		return error;
 	return publish(daemon, reason);
 }
@@ -192,12 +192,14 @@ static void report_ready(struct daemon *daemon)
 
 static void run_maintenance(struct daemon *daemon)
 {
+	struct reason reason;
+
 	daemon->next_maintenance = daemon->loop.now + MAINTENANCE_INTERVAL;
 	attach_check_orphans(&daemon->attachments);
 	qp1_link_sweep(&daemon->qp1);
 	if (!state_file_is_deleted(&daemon->file) &&
-	    port_stats_write_files(&daemon->stats, daemon->loop.now))
-		log_warn("cannot write the counter files; free some space in the state directory");
+	    port_stats_write_files(&daemon->stats, daemon->loop.now, &reason))
+		log_warn("%s", reason.text);
 	lifetime_check(&daemon->lifetime);
 }
 
@@ -215,7 +217,9 @@ static uint64_t run_timers(struct daemon *daemon)
 		lifetime_check(&daemon->lifetime);
 	deadline = devices_run(&daemon->devices);
 	gsi_run(&daemon->gsi);
+	/* After every event, so a sender that dies in mid-wake-up cannot leave QP1 deaf. */
 	qp1_link_run(&daemon->qp1);
+	deadline = min_u64(deadline, processes_run(&daemon->processes, now));
 	deadline = min_u64(deadline, daemon->next_maintenance);
 	deadline = min_u64(deadline, lifetime_deadline(&daemon->lifetime));
 	deadline = min_u64(deadline, gsi_deadline(&daemon->gsi));

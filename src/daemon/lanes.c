@@ -71,20 +71,25 @@ static void free_rings(const struct lane_inbox *inbox)
 				  FRAME_RING_SIZE);
 }
 
-void lanes_release(struct lanes *lanes, uint32_t lane, bool owner_ended)
+void lanes_drop_inbox(struct lanes *lanes, uint32_t lane)
 {
 	struct lane_inbox *inbox = &lanes->inboxes[lane];
 
-	nldev_forget_lane(lanes->nldev, lane);
-	store_release(&lanes->file->state->lanes[lane].generation, 0);
 	if (!inbox->header)
 		return;
-	if (owner_ended)
-		free_rings(inbox);
+	nldev_forget_lane(lanes->nldev, lane);
 	nldev_set_lane(lanes->nldev, lane, NULL);
 	memory_unmap(inbox->header, LANE_RINGS_OFFSET);
 	inbox->header = NULL;
 	fd_release(&inbox->file_fd);
+}
+
+void lanes_release(struct lanes *lanes, uint32_t lane, bool owner_ended)
+{
+	store_release(&lanes->file->state->lanes[lane].generation, 0);
+	if (owner_ended && lanes_has_inbox(lanes, lane))
+		free_rings(&lanes->inboxes[lane]);
+	lanes_drop_inbox(lanes, lane);
 }
 
 int lanes_get_files(const struct lanes *lanes, uint32_t lane, struct peer_files *files)

@@ -25,6 +25,8 @@ int lanes_claim(struct lanes *lanes, uint32_t lane, uint32_t process, struct rea
 /* Takes the mapping and the file of a claimed lane. */
 void lanes_set_inbox(struct lanes *lanes, uint32_t lane, struct lane_inbox inbox);
 bool lanes_has_inbox(const struct lanes *lanes, uint32_t lane);
+/* The lane stays claimed, and its owner can send the file again. */
+void lanes_drop_inbox(struct lanes *lanes, uint32_t lane);
 /* If the lane's owner has ended, this gives back the memory of its rings too. */
 void lanes_release(struct lanes *lanes, uint32_t lane, bool owner_ended);
 

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include "base/fd.h"
+#include "daemon/descriptors.h"
 #include "link/sockets.h"
 
 #define KEEPER_NAME "\0uroce-port-4791"
@@ -128,6 +129,8 @@ static int claim_port(struct port *port, struct reason *reason)
 		return because(
 			reason, EADDRINUSE,
 			"UDP port 4791 is taken, perhaps by the kernel's rxe; stop what `ss -ulpn 'sport = 4791'` shows, or use another network namespace");
+	if (probe == -EMFILE)
+		return descriptors_exhausted(reason);
 	if (probe < 0)
 		return because(reason, -probe,
 			       "cannot open UDP port 4791: %s; check the sandbox's limits",
@@ -136,19 +139,24 @@ static int claim_port(struct port *port, struct reason *reason)
 	return 0;
 }
 
+static int cannot_add_sockets(int error, struct reason *reason)
+{
+	if (error == -EMFILE || error == -ETOOMANYREFS)
+		return descriptors_exhausted(reason);
+	return because(reason, -error,
+		       "cannot open UDP port 4791: %s; uroce needs Linux 5.0 or later",
+		       strerror(-error));
+}
+
 int port_open(struct port *port, struct reason *reason)
 {
-	uint64_t give_up = clock_now() + TAKEOVER_TIME;
 	int error;
 
 	if (!port_is_needed(port) || port->keeper >= 0)
 		return 0;
-	while ((error = claim_port(port, reason)) == -EADDRINUSE && clock_now() < give_up)
-		clock_sleep(10 * MILLISECOND);
+	error = claim_port(port, reason);
 	if (!error && (error = add_sockets(port)))
-		because(reason, -error,
-			"cannot open UDP port 4791: %s; uroce needs Linux 5.0 or later",
-			strerror(-error));
+		cannot_add_sockets(error, reason);
 	if (error) {
 		fd_release(&port->keeper);
 		return error;
@@ -159,18 +167,34 @@ int port_open(struct port *port, struct reason *reason)
 	return 0;
 }
 
-void port_recover(struct port *port, int *keeper)
+int port_open_when_free(struct port *port, struct reason *reason)
+{
+	uint64_t give_up = clock_now() + TAKEOVER_TIME;
+	int error;
+
+	while ((error = port_open(port, reason)) == -EADDRINUSE && clock_now() < give_up)
+		clock_sleep(10 * MILLISECOND);
+	return error;
+}
+
+int port_recover(struct port *port, int *keeper, struct reason *reason)
 {
 	struct control_fds batch;
 	char byte;
+	int error;
 
 	if (*keeper < 0 || port->keeper >= 0)
-		return;
+		return 0;
 	port->keeper = *keeper;
 	*keeper = -1;
 	socket_set(port->keeper, SOL_SOCKET, SO_PEEK_OFF, 0);
-	while (!control_receive(port->keeper, &byte, 1, &batch, MSG_PEEK | MSG_DONTWAIT))
+	while (!(error = control_receive(port->keeper, &byte, 1, &batch, MSG_PEEK | MSG_DONTWAIT)))
 		keep_sockets(port, &batch);
+	if (error != -EMFILE)
+		return 0;
+	/* With only some of the sockets, we would give later ones the wrong lanes. */
+	port_close(port);
+	return descriptors_exhausted(reason);
 }
 
 int port_lend(struct port *port, uint32_t lane, struct reason *reason)
@@ -182,9 +206,7 @@ int port_lend(struct port *port, uint32_t lane, struct reason *reason)
 	while (!error && port->count <= lane)
 		error = add_sockets(port);
 	if (error)
-		return because(reason, -error,
-			       "cannot open another socket on port 4791: %s; raise `ulimit -Hn`",
-			       strerror(-error));
+		return cannot_add_sockets(error, reason);
 	loop_remove(port->loop, &port->sockets[lane].watch);
 	return port->sockets[lane].watch.fd;
 }
@@ -197,7 +219,11 @@ void port_take_back(struct port *port, uint32_t lane)
 
 void port_close(struct port *port)
 {
-	while (port->count)
-		fd_release(&port->sockets[--port->count].watch.fd);
+	while (port->count) {
+		struct watch *watch = &port->sockets[--port->count].watch;
+
+		loop_remove(port->loop, watch);
+		fd_release(&watch->fd);
+	}
 	fd_release(&port->keeper);
 }

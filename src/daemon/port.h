@@ -28,8 +28,10 @@ struct port {
 void port_init(struct port *port, struct loop *loop, struct state *state, struct qp1_link *link);
 /* Does nothing if the port is open already, or not needed. */
 int port_open(struct port *port, struct reason *reason);
+/* For the start only: waits a moment for another daemon to let go of the port. */
+int port_open_when_free(struct port *port, struct reason *reason);
 /* Takes over the sockets that an earlier daemon left with its processes. */
-void port_recover(struct port *port, int *keeper);
+int port_recover(struct port *port, int *keeper, struct reason *reason);
 /* Returns the lane's socket, which the daemon stops reading. */
 int port_lend(struct port *port, uint32_t lane, struct reason *reason);
 void port_take_back(struct port *port, uint32_t lane);

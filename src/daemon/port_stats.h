@@ -11,7 +11,7 @@ struct port_stats {
 };
 
 void port_stats_init(struct port_stats *stats, const struct state *state, struct sysfs *sysfs);
-int port_stats_write_files(struct port_stats *stats, uint64_t now);
+int port_stats_write_files(struct port_stats *stats, uint64_t now, struct reason *reason);
 /* Turns a performance MAD into its reply. Returns false if it needs none. */
 bool port_stats_answer_mad(struct port_stats *stats, unsigned int device, uint8_t mad[MAD_SIZE],
 			   bool may_reset);

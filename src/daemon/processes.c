@@ -1,10 +1,12 @@
 #include "daemon/processes.h"
 
-#include <stdio.h>
-
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "nldev/mappings.h"
+
+/* When many processes end together, the others are woken no more often than this. */
+#define WAKE_INTERVAL (2 * MILLISECOND)
 
 void processes_init(struct processes *processes, const struct state_file *file, struct nldev *nldev,
 		    int lease)
@@ -12,23 +14,6 @@ void processes_init(struct processes *processes, const struct state_file *file, 
 	processes->file = file;
 	processes->nldev = nldev;
 	processes->lease = lease;
-}
-
-static void read_command(struct process_slot *slot)
-{
-	char path[32];
-	size_t length;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/%d/comm", slot->pid);
-	file = fopen(path, "re");
-	memset(slot->command, 0, sizeof(slot->command));
-	if (!file)
-		return;
-	length = fread(slot->command, 1, sizeof(slot->command), file);
-	slot->command[length ? length - 1 : 0] = '\0'; /* in place of the closing newline */
-	text_make_printable(slot->command);
-	fclose(file);
 }
 
 static int claim_slot(struct processes *processes, struct call *call, pid_t pid, uint32_t *result)
@@ -48,9 +33,14 @@ static int claim_slot(struct processes *processes, struct call *call, pid_t pid,
 	if (error)
 		return error;
 	*result = slot - state->processes;
+	error = lease_set_owner(processes->lease, *result, call->received->fds[0]);
+	if (error)
+		return state_file_failure(processes->file, "record a process", error,
+					  &call->reply->reason);
 	slot->pid = pid;
 	slot->job = call->request->job;
-	read_command(slot);
+	copy_string(slot->command, sizeof(slot->command), (const char *)call->request->data);
+	text_make_printable(slot->command);
 	store_release(&slot->live, true);
 	store_release(&state->processes_used, max_u64(state->processes_used, *result + 1));
 	return 0;
@@ -78,7 +68,7 @@ int processes_attach(struct processes *processes, struct call *call, pid_t pid)
 	if (call->process != NO_PROCESS || call->received->count < 2)
 		return -EINVAL;
 	if (slot != NEW_SLOT && (!processes_is_orphan(processes, slot) ||
-				 processes->file->state->processes[slot].pid != pid))
+				 !lease_is_owner(processes->lease, slot, call->received->fds[0])))
 		return -ESRCH;
 	mapping = call_map_fd(call, 0, sizeof(*mapping));
 	if (!mapping)
@@ -88,6 +78,8 @@ int processes_attach(struct processes *processes, struct call *call, pid_t pid)
 		memory_unmap(mapping, sizeof(*mapping));
 		return error;
 	}
+	/* An earlier daemon may have known it by another pid. */
+	processes->file->state->processes[slot].pid = pid;
 	processes->slots[slot] =
 		(struct process_files){ mapping, call_take_fd(call, 0), call_take_fd(call, 1) };
 	nldev_set_process(processes->nldev, slot, mapping);
@@ -95,13 +87,10 @@ int processes_attach(struct processes *processes, struct call *call, pid_t pid)
 	return 0;
 }
 
-void processes_remove(struct processes *processes, uint32_t slot)
+void processes_make_orphan(struct processes *processes, uint32_t slot)
 {
 	struct process_files *files = &processes->slots[slot];
-	struct state *state = processes->file->state;
 
-	usage_return_all(state, slot);
-	store_release(&state->processes[slot].live, false);
 	if (!files->mapping)
 		return;
 	nldev_set_process(processes->nldev, slot, NULL);
@@ -111,9 +100,35 @@ void processes_remove(struct processes *processes, uint32_t slot)
 	fd_release(&files->wake_fd);
 }
 
+void processes_remove(struct processes *processes, uint32_t slot)
+{
+	struct state *state = processes->file->state;
+
+	usage_return_all(state, slot);
+	store_release(&state->processes[slot].live, false);
+	processes_make_orphan(processes, slot);
+}
+
 void processes_wake_all(const struct processes *processes)
 {
 	for (uint32_t slot = 0; slot < processes->file->state->processes_used; slot++)
 		if (processes->slots[slot].mapping)
 			eventfd_signal(processes->slots[slot].wake_fd);
+}
+
+void processes_wake_soon(struct processes *processes)
+{
+	processes->wake_due = true;
+}
+
+uint64_t processes_run(struct processes *processes, uint64_t now)
+{
+	if (!processes->wake_due)
+		return NEVER;
+	if (now < processes->next_wake)
+		return processes->next_wake;
+	processes->wake_due = false;
+	processes->next_wake = now + WAKE_INTERVAL;
+	processes_wake_all(processes);
+	return NEVER;
 }

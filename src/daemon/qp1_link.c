@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "base/fd.h"
+#include "daemon/descriptors.h"
 #include "link/sockets.h"
 
 #define INBOX_BATCHES_PER_RUN 16
@@ -72,13 +73,20 @@ static void on_deliver(struct link *link, unsigned int device, const struct pack
 static int on_open_peer(struct link *link, uint32_t lane, struct peer_files *files)
 {
 	int error = lanes_get_files(qp1_of(link)->lanes, lane, files);
+	struct reason reason;
 
 	if (error)
 		return error;
 	files->lane = fd_own_duplicate(files->lane);
 	files->wake = fd_own_duplicate(files->wake);
 	files->process = -1;
-	return 0;
+	if (files->lane >= 0 && files->wake >= 0)
+		return 0;
+	fd_release(&files->lane);
+	fd_release(&files->wake);
+	error = descriptors_exhausted(&reason);
+	log_warn("%s", reason.text);
+	return error;
 }
 
 static struct fault_cursor *on_find_cursor(struct link *link, uint32_t qpn)

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 
 #define MAX_REQUEST 8192
+#define AWAIT_REQUEST (EPOLLIN | EPOLLRDHUP)
 
 struct datagram {
 	struct list node;
@@ -73,15 +74,17 @@ static void close_relay(struct relay *relay)
 	free(relay);
 }
 
-static void send_queued(struct relay *relay)
+/* Returns false if the program will never take them. */
+static bool send_queued(struct relay *relay)
 {
 	list_for_each(datagram, &relay->unsent, struct datagram, node) {
 		if (send(relay->watch.fd, datagram->bytes, datagram->length,
 			 MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-			return;
+			return errno != EPIPE;
 		list_remove(&datagram->node);
 		free(datagram);
 	}
+	return true;
 }
 
 static void on_relay(struct watch *watch, uint32_t events)
@@ -97,8 +100,12 @@ static void on_relay(struct watch *watch, uint32_t events)
 	length = events & EPOLLIN ? recv(watch->fd, request, sizeof(request), MSG_DONTWAIT) : -1;
 	if (length > 0)
 		relay->answer(relay, request, length);
-	send_queued(relay);
-	loop_change(relay->relays->loop, watch, list_empty(&relay->unsent) ? EPOLLIN : EPOLLOUT);
+	/* A socket that the program has shut down is always ready, and would make the loop spin. */
+	if (!send_queued(relay) || (!length && events & EPOLLRDHUP))
+		close_relay(relay);
+	else
+		loop_change(relay->relays->loop, watch,
+			    list_empty(&relay->unsent) ? AWAIT_REQUEST : EPOLLOUT);
 }
 
 static int open_relay(const struct relays *relays, struct call *call,
@@ -117,7 +124,7 @@ static int open_relay(const struct relays *relays, struct call *call,
 				 .answer = answer,
 				 .device = call->request->device };
 	list_init(&relay->unsent);
-	error = loop_add(relays->loop, &relay->watch, EPOLLIN);
+	error = loop_add(relays->loop, &relay->watch, AWAIT_REQUEST);
 	if (error)
 		close_relay(relay);
 	return error;

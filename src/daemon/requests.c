@@ -1,6 +1,7 @@
 #include "daemon/requests.h"
 
 #include "daemon/capture.h"
+#include "daemon/descriptors.h"
 #include "daemon/groups.h"
 #include "fault/parse.h"
 #include "fault/table.h"
@@ -14,17 +15,6 @@ static int serve_down(const struct requests *parts, struct call *call)
 		call->reply->number += state->processes[slot].live;
 	lifetime_stop(parts->lifetime);
 	return 0;
-}
-
-static int serve_refresh_counters(const struct requests *parts, struct call *call)
-{
-	int error = port_stats_write_files(parts->stats, parts->loop->now);
-
-	if (error)
-		because(&call->reply->reason, -error,
-			"cannot write the counter files: %s; free some space in the state directory",
-			strerror(-error));
-	return error;
 }
 
 static int serve_add_fault(const struct requests *parts, struct call *call)
@@ -47,6 +37,16 @@ static bool needs_reaping(enum control_op op)
 	       op == CONTROL_REFRESH_COUNTERS;
 }
 
+/* Whether it would hold descriptors from now on. What resumes had them under the last daemon. */
+static bool takes_descriptors(const struct call *call)
+{
+	enum control_op op = call->request->op;
+
+	if (op == CONTROL_ATTACH || op == CONTROL_ADD_LANE)
+		return call->request->number == NEW_SLOT;
+	return call->received->count || op == CONTROL_WATCH_JOB;
+}
+
 static int dispatch(const struct requests *parts, struct client *client, struct call *call)
 {
 	struct state *state = parts->file->state;
@@ -62,7 +62,7 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 	case CONTROL_SYNC:
 		return 0;
 	case CONTROL_REFRESH_COUNTERS:
-		return serve_refresh_counters(parts, call);
+		return port_stats_write_files(parts->stats, parts->loop->now, &call->reply->reason);
 	case CONTROL_ATTACH:
 		return attach_process(parts->attachments, call, client->pid);
 	case CONTROL_ADD_LANE:
@@ -126,5 +126,10 @@ int requests_serve(void *context, struct client *client, struct call *call)
 		return -EINVAL;
 	if (needs_reaping(request->op))
 		clients_reap(parts->clients, client);
+	if (takes_descriptors(call) && descriptors_are_short()) {
+		clients_reap(parts->clients, client);
+		if (descriptors_are_short())
+			return descriptors_exhausted(&call->reply->reason);
+	}
 	return dispatch(parts, client, call);
 }

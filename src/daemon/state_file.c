@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "daemon/descriptors.h"
 
 int state_file_failure(const struct state_file *file, const char *what, int error,
 		       struct reason *reason)
 {
+	if (error == -EMFILE)
+		return descriptors_exhausted(reason);
 	return because(reason, -error,
 		       "cannot %s in %.150s: %s; free some space there, or set another UROCE_DIR",
 		       what, file->directory.path, strerror(-error));
