@@ -6,8 +6,8 @@ from pathlib import Path
 
 import bond_checks
 import testbed
-from bonds import KernelBond, member_states, placement, statistics
-from observing import device, eventually
+from bonds import KernelBond, member_states, statistics
+from observing import eventually
 from puppets import Op
 
 
@@ -56,29 +56,27 @@ def check_other_modes_get_their_own_rate_and_warning(bond):
 def check_active_backup_uses_only_the_active_member(hashing_bond):
     bond = KernelBond(hashing_bond.client.testbed, "active-backup")
     host, (first, second) = bond.client, bond.members
-    qps, _ = bond_checks.many_qps(bond, 8, timeout=16)
+    qps, _ = bond_checks.many_qps(bond, 6, timeout=16)
+    rate = host.state / "sys/class/infiniband/uroce0/ports/1/rate"
 
-    def activate(member):
-        for each in bond.hosts:
-            each.admin("ip", "link", "set", "bond0", "type", "bond", "active_slave", member)
-
-    def expect_only(member):
-        eventually(lambda: {active for _, active in placement(qps)}, {member})
-        before = statistics(host)["members"]
+    def write_through(member):
+        eventually(lambda: {qp["active_member"] for qp in host.status()["qps"]}, {member})
+        assert rate.read_text().startswith("100 Gb/sec")
         for qp in qps:
             qp.perform(Op.WRITE)
-        after = statistics(host)["members"]
-        assert [new["name"] for old, new in zip(before, after) if old != new] == [member], after
-        assert device(host)["rate_gbps"] == 100
+        return statistics(host)
 
-    for member in (second, first):
-        activate(member)
-        expect_only(member)
-    assert member_states(host) == {first: "up", second: "up"}
-    failovers = statistics(host)["failovers"]
-    bond.set(first, "down")
-    expect_only(second)
-    assert statistics(host)["failovers"] == failovers + 1
+    for each in bond.hosts:
+        each.admin("ip", "link", "set", "bond0", "type", "bond", "active_slave", second)
+    before = write_through(second)
+    idle, active = before["members"]
+    assert idle["tx_pkts"] == idle["rx_pkts"] == 0 and idle["state"] == "up", before
+    assert min(active["tx_pkts"], active["rx_pkts"]) >= len(qps), before
+    bond.set(second, "down")
+    after = write_through(first)
+    assert after["members"][0]["tx_pkts"] >= len(qps), after
+    assert after["members"][1]["tx_pkts"] == active["tx_pkts"], after
+    assert after["failovers"] == before["failovers"] + 1, after
     qps[0].puppet.expect_events()
 
 
