@@ -1,4 +1,5 @@
 """uroce and the kernel's rxe in one emulated guest."""
+import math
 import os
 import re
 import shutil
@@ -6,7 +7,7 @@ from pathlib import Path
 
 from testbed import REPOSITORY
 
-from .lab import Lab, Measure
+from .lab import Lab, Measure, NoFigure
 from .perftest import BANDWIDTH
 
 
@@ -20,6 +21,8 @@ def run_all_rounds(lab: Lab) -> dict[str, list[float]]:
     # perftest is asked for MiB/s here, as two decimals of Gbit/s are too coarse under emulation.
     samples = [float(mib) for mib in re.findall(BANDWIDTH, output, re.MULTILINE)]
     assert len(samples) == 2 * lab.rounds and all(samples), str(guest)
+    if not all(map(math.isfinite, samples)):
+        raise NoFigure(f"{samples} are the figures of {guest}")
     return {"uroce": samples[0::2], "rxe": samples[1::2]}
 
 

@@ -1,8 +1,10 @@
 """The hosts and cores on which one measurement runs."""
 from __future__ import annotations
 
+import math
 import os
 import re
+import sys
 from dataclasses import dataclass, field
 from typing import Callable, Mapping
 
@@ -12,6 +14,13 @@ CORES = sorted(os.sched_getaffinity(0))[:2]
 ON_SERVER_CORE = ["taskset", "-c", str(CORES[0])]
 ON_CLIENT_CORE = ["taskset", "-c", str(CORES[-1])]
 ON_BOTH_CORES = ["taskset", "-c", ",".join(map(str, CORES))]
+# perftest divides by zero when it gets no sample, or misjudges the processor's clock.
+CELL = r"(?:[\d.]+|-?nan|-?inf)"
+ATTEMPTS = 3
+
+
+class NoFigure(AssertionError):
+    """A program ran to its end, but printed something like `-nan` for its figure."""
 
 
 @dataclass
@@ -21,6 +30,15 @@ class Lab:
     guest_samples: dict[str, list[float]] = field(default_factory=dict)
 
     def take(self, measure: Measure) -> float:
+        """A run that gives no figure is repeated, and reported."""
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return self.take_once(measure)
+            except NoFigure as error:
+                print(f"repeating a run: {str(error).splitlines()[0]}", file=sys.stderr)
+        return self.take_once(measure)
+
+    def take_once(self, measure: Measure) -> float:
         """Every sample gets new hosts, so that none inherits anything from another."""
         try:
             return measure(self)
@@ -66,12 +84,14 @@ def number(program: Program, pattern: str) -> float:
     """The first group of the pattern in the program's output."""
     found = re.search(pattern, program.stdout, re.MULTILINE)
     assert found, f"no {pattern!r} in the output of {program}"
+    if not math.isfinite(float(found[1])):
+        raise NoFigure(f"{found[1]} is the figure of {program}")
     return float(found[1])
 
 
 def table_row(columns: int, wanted: int) -> str:
     """A pattern for a line of that many numbers, which captures the wanted one, counting from 0."""
-    cells = [r"([\d.]+)" if column == wanted else r"[\d.]+" for column in range(columns)]
+    cells = [f"({CELL})" if column == wanted else CELL for column in range(columns)]
     return r"^[ \t]*" + r"[ \t]+".join(cells) + r"[ \t]*$"
 
 

@@ -2,10 +2,21 @@
 import operator
 from dataclasses import dataclass, field
 from statistics import median
+from typing import Callable
 
 from .lab import Measure
 
 RELATIONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
+
+
+def median_of_ratios(ours: list[float], theirs: list[float]) -> float:
+    """Taken round by round: a machine's speed can jump, but seldom between two turns."""
+    return median(our / their for our, their in zip(ours, theirs))
+
+
+def ratio_of_least(ours: list[float], theirs: list[float]) -> float:
+    """Each side's best round, where less is better."""
+    return min(ours) / min(theirs)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Row:
     ours: Measure
     peer: Peer | None = None
     target: Target | None = None  # none: it only has to work
+    compare: Callable[[list[float], list[float]], float] = median_of_ratios
 
 
 @dataclass
@@ -44,10 +56,9 @@ class Result:
 
     @property
     def ratio(self) -> float | None:
-        """Taken round by round: a machine's speed can jump, but seldom between two turns."""
         if self.error is not None or not self.theirs:
             return None
-        return median(ours / theirs for ours, theirs in zip(self.ours, self.theirs))
+        return self.row.compare(self.ours, self.theirs)
 
     @property
     def met(self) -> bool:

@@ -1,23 +1,28 @@
 """Every comparison, with its target."""
-from . import costs, guest, peers, stress
+from . import costs, guest, instructions, peers, stress
 from .lab import LOSSY_VETH, ONE_HOST, VETH
-from .model import Peer, Row, Target
+from .model import Peer, Row, Target, ratio_of_least
 from .perftest import P99, bandwidth, latency, message_rate, settled_bandwidth
 
 IDLE_OBJECTS = {"qp": 16_384, "mr": 100_000}
+QPS_IN_A_ROUND = 70_000
 
 ON_ONE_HOST = [
     *(Row(f"{operation}-bw", f"One host: ib_{operation}_bw, 1 MiB", "Gbit/s",
-          bandwidth(ONE_HOST, operation), peers.UCX_BANDWIDTH, Target(">=", 0.8))
+          bandwidth(ONE_HOST, operation), peers.UCX_BANDWIDTH, Target(">=", 1.1))
       for operation in ("write", "read", "send")),
     Row("write-bw-tcp", "One host: ib_write_bw, 1 MiB", "Gbit/s",
         bandwidth(ONE_HOST, "write"), peers.tcp_bandwidth(ONE_HOST), Target(">=", 1)),
+    Row("instructions", "One 8 B SEND: post_recv, post_send and both polls", "instr.",
+        lambda lab: instructions.of_one_send(lab.device_host()),
+        target=Target("<=", instructions.SEND_TARGET)),
+    # UCX's latency swings fourfold with where a hypervisor puts the two cores.
     Row("send-lat", "One host: ib_send_lat, 8 B", "us",
-        latency(ONE_HOST, "send"), peers.UCX_LATENCY, Target("<=", 2)),
+        latency(ONE_HOST, "send"), peers.UCX_LATENCY, Target("<=", 2), ratio_of_least),
     Row("send-lat-tcp", "One host: ib_send_lat, 8 B", "us",
         latency(ONE_HOST, "send"), peers.tcp_latency(ONE_HOST)),
     Row("message-rate", "One host: ib_write_bw, 8 B", "M/s",
-        message_rate(ONE_HOST), peers.UCX_MESSAGE_RATE, Target(">=", 0.25)),
+        message_rate(ONE_HOST), peers.UCX_MESSAGE_RATE, Target(">=", 0.8)),
     Row("write-lat", "One host: ib_write_lat, 8 B", "us",
         latency(ONE_HOST, "write"), peers.tcp_latency(ONE_HOST), Target("<=", 0.5)),
     Row("write-lat-p99", "One host: ib_write_lat, 8 B, 99th percentile", "us",
@@ -26,16 +31,16 @@ ON_ONE_HOST = [
 
 ON_THE_WIRE = [
     Row("wire-bw", "veth: ib_write_bw, 1 MiB", "Gbit/s",
-        bandwidth(VETH, "write"), peers.tcp_bandwidth(VETH), Target(">=", 0.8)),
+        bandwidth(VETH, "write"), peers.tcp_bandwidth(VETH), Target(">=", 1)),
     Row("wire-lat", "veth: ib_send_lat, 8 B", "us",
         latency(VETH, "send"), peers.tcp_latency(VETH), Target("<=", 1.3)),
     Row("wire-loss", "veth: ib_write_bw, 1 MiB, 1% of packets dropped", "Gbit/s",
         bandwidth(LOSSY_VETH, "write"), Peer("no loss", bandwidth(VETH, "write")),
-        Target(">=", 0.25)),
+        Target(">=", 0.4)),
     Row("incast", "veth: eight senders into one, fastest over slowest", "times",
         stress.incast_unfairness, target=Target("<=", 2)),
     Row("failover", "Bond of two veths: stall when a member dies", "ms",
-        stress.failover_stall, target=Target("<", 100)),
+        stress.failover_stall, target=Target("<=", 20)),
     Row("guest", "Emulated guest: ib_write_bw, 64 KiB, MTU 1024", "MiB/s",
         guest.bandwidth("uroce"), Peer("kernel rxe", guest.bandwidth("rxe")), Target(">=", 2)),
 ]
@@ -53,6 +58,14 @@ AS_WORK_GROWS = [
           costs.scale("create", kind, count),
           Peer("a tenth", costs.scale("create", kind, count // 10)), Target("<=", 12))
       for kind, count in IDLE_OBJECTS.items()),
+    *(Row(f"{which}-round", f"Creating {QPS_IN_A_ROUND:,} QPs again, {depth}", "ms",
+          costs.scale("round", which, QPS_IN_A_ROUND),
+          Peer("first round", costs.scale("round", "first", QPS_IN_A_ROUND)), Target("<=", bound))
+      for which, depth, bound in (("second", "of the same depth", 1.25),
+                                  ("deeper", "four times as deep", 4))),
+    Row("reg-mr", "ibv_reg_mr in a process with 8,000 mappings", "us",
+        costs.scale("register", 8000), Peer("100 mappings", costs.scale("register", 100)),
+        Target("<=", 1.25)),
     Row("qp-memory", "An idle QP, beyond its rings", "bytes",
         costs.scale("memory", "qp", 4096), target=Target("<", 4096)),
     Row("threads", "Two threads on their own QPs and CQs, 8 B WRITEs", "M/s",

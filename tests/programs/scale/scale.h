@@ -10,6 +10,9 @@
 void measure_latency(const char *idle_kind, int idle_count);
 void measure_creation(const char *kind, int count);
 void measure_memory(const char *kind, int count);
+void measure_round(const char *which, int count);
+void measure_registration(const char *unused, int mappings);
+void run_sends(const char *unused, int count);
 void measure_threads(const char *unused, int count);
 void measure_all_to_all(const char *unused, int count);
 void hold_all_to_all(const char *unused, int count);
