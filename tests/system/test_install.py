@@ -13,6 +13,11 @@ COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
 _uroce
 echo "${COMPREPLY[@]}"
 """
+BUSY_APT = """
+mkdir "tried-$1" 2>/dev/null && echo "E: Could not get lock /var/lib/apt/lists/lock" >&2 && exit 100
+case $* in *dpkg-dev*) echo "E: Unable to locate package dpkg-dev" >&2; exit 100 ;; esac
+echo "$1"
+"""
 
 
 def output_of(*argv):
@@ -65,6 +70,25 @@ def test_example_program(host):
     output_of("cc", "-Wall", "-Wextra", "-Werror", "-o", program, REPOSITORY / "examples/write.c",
               "-libverbs")
     assert host.run(program).stdout == 'uroce0 carried "hello over RDMA"\n'
+
+
+def test_installing_packages_waits_for_a_busy_apt(tmp_path):
+    """Stand-ins: no package is installed, and each apt-get command finds a lock at first."""
+    for name, script in {"dpkg-query": "exit 1", "apt-get": BUSY_APT}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}")
+        (tmp_path / name).chmod(0o755)
+
+    def install(group):
+        return subprocess.run([REPOSITORY / "tools/install-packages", group], cwd=tmp_path,
+                              env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, capture_output=True,
+                              text=True, timeout=30)
+
+    waited = install("demo")
+    assert waited.returncode == 0 and waited.stdout.split() == ["update", "install"]
+    assert waited.stderr.count("waiting for apt: E: Could not get lock") == 2
+    failed = install("deb")
+    assert failed.returncode and "Unable to locate" in failed.stderr
+    assert "waiting" not in failed.stderr
 
 
 def commands_and_options(host):
