@@ -20,7 +20,8 @@ require_library(PCAP pcap pcap/pcap.h libpcap-dev)
 require_library(NCURSES ncursesw curses.h libncurses-dev)
 
 # A packet crosses several folders; inlining across them saves calls on the hot path.
-if(NOT UROCE_SANITIZE AND NOT UROCE_FUZZ AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+if(NOT UROCE_SANITIZE AND NOT UROCE_FUZZ AND CMAKE_C_COMPILER_ID STREQUAL GNU
+   AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 10) # for preload/versions.h
   check_ipo_supported(RESULT optimise_whole)
 endif()
 set(inline_widely --param=max-inline-insns-auto=150 --param=max-inline-insns-single=300
@@ -71,7 +72,11 @@ file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.c)
 add_library(uroce_preload MODULE ${preload_sources})
 target_link_libraries(uroce_preload uroce_uapi uroce_sysfs ${CMAKE_DL_LIBS})
 target_compile_options(uroce_preload PRIVATE -U_FORTIFY_SOURCE)
-target_link_options(uroce_preload PRIVATE -Wl,-z,nodelete -Wl,--as-needed)
+target_link_options(uroce_preload PRIVATE -Wl,-z,nodelete -Wl,--as-needed
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map)
+set_property(TARGET uroce_preload PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map)
+set_source_files_properties(preload/dlopen.c PROPERTIES COMPILE_OPTIONS
+  "-O2;-foptimize-sibling-calls;-fno-lto;-fno-sanitize=all;-fno-stack-protector")
 set_target_properties(uroce_preload PROPERTIES OUTPUT_NAME uroce-preload
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/uroce)
 

@@ -1,165 +1,118 @@
-/* Calls that look at a path without opening it as a file. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <glob.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
+/* Calls that look at a path without opening it, and calls that give a path back. */
+#include <sys/inotify.h>
+#include <sys/types.h>
 
-#include "device/caps.h"
-#include "preload/paths.h"
-#include "preload/wrap.h"
-#include "uapi/uapi.h"
+#include "preload/place.h"
+#include "preload/versions.h"
 
-#define CHARACTER_DEVICE_MODE (S_IFCHR | 0666)
-
-/* In `arguments`, `real` is the redirected path. */
-#define REDIRECT(type, name, parameters, arguments)             \
-	WRAP(type, name, parameters)                            \
-	{                                                       \
-		char buffer[PATH_MAX];                          \
-		const char *real = path_redirect(path, buffer); \
-		return NEXT(name) arguments;                    \
+/* In `arguments`, place.real stands for the path. */
+#define REDIRECT_AT(at, follow, type, name, parameters, arguments) \
+	WRAP(type, name, parameters)                               \
+	{                                                          \
+		struct place place;                                \
+		place_find(&place, at, path, follow);              \
+		return AT_PLACE(place, NEXT(name) arguments, -1);  \
 	}
+#define REDIRECT(...) REDIRECT_AT(AT_FDCWD, true, __VA_ARGS__)
+#define REDIRECT_LINK(...) REDIRECT_AT(AT_FDCWD, false, __VA_ARGS__)
 
-REDIRECT(int, access, (const char *path, int mode), (real, mode))
-REDIRECT(int, euidaccess, (const char *path, int mode), (real, mode))
-REDIRECT(int, eaccess, (const char *path, int mode), (real, mode))
-REDIRECT(int, faccessat, (int at, const char *path, int mode, int flags), (at, real, mode, flags))
-REDIRECT(int, chdir, (const char *path), (real))
-REDIRECT(DIR *, opendir, (const char *path), (real))
-REDIRECT(int, scandir, (const char *path, void *list, void *filter, void *order),
-	 (real, list, filter, order))
-REDIRECT(int, scandir64, (const char *path, void *list, void *filter, void *order),
-	 (real, list, filter, order))
-REDIRECT(ssize_t, readlink, (const char *path, char *out, size_t size), (real, out, size))
-REDIRECT(ssize_t, readlinkat, (int at, const char *path, char *out, size_t size),
-	 (at, real, out, size))
-REDIRECT(ssize_t, __readlink_chk, (const char *path, char *out, size_t size, size_t room),
-	 (real, out, size, room))
-REDIRECT(ssize_t, getxattr, (const char *path, const char *name, void *out, size_t size),
-	 (real, name, out, size))
-REDIRECT(ssize_t, lgetxattr, (const char *path, const char *name, void *out, size_t size),
-	 (real, name, out, size))
-REDIRECT(ssize_t, listxattr, (const char *path, char *out, size_t size), (real, out, size))
-REDIRECT(ssize_t, llistxattr, (const char *path, char *out, size_t size), (real, out, size))
-REDIRECT(int, statfs, (const char *path, void *out), (real, out))
+REDIRECT(int, access, (const char *path, int mode), (place.real, mode))
+REDIRECT(int, euidaccess, (const char *path, int mode), (place.real, mode))
+REDIRECT(int, eaccess, (const char *path, int mode), (place.real, mode))
+REDIRECT_AT(at, !(flags & AT_SYMLINK_NOFOLLOW), int, faccessat,
+	    (int at, const char *path, int mode, int flags), (at, place.real, mode, flags))
+REDIRECT(int, chdir, (const char *path), (place.real))
+REDIRECT(int, statfs, (const char *path, void *out), (place.real, out))
+REDIRECT(int, statfs64, (const char *path, void *out), (place.real, out))
+REDIRECT(int, statvfs, (const char *path, void *out), (place.real, out))
+REDIRECT(int, statvfs64, (const char *path, void *out), (place.real, out))
+REDIRECT(long, pathconf, (const char *path, int name), (place.real, name))
 
-#define RESOLVE(name, parameters, arguments)                    \
-	WRAP(char *, name, parameters)                          \
-	{                                                       \
-		char buffer[PATH_MAX];                          \
-		const char *real = path_redirect(path, buffer); \
-		char *resolved = NEXT(name) arguments;          \
-		if (resolved && real != path)                   \
-			path_restore(resolved);                 \
-		return resolved;                                \
-	}
+REDIRECT_AT(AT_FDCWD, !(mask & IN_DONT_FOLLOW), int, inotify_add_watch,
+	    (int fd, const char *path, uint32_t mask), (fd, place.real, mask))
 
-RESOLVE(realpath, (const char *path, char *out), (real, out))
-RESOLVE(__realpath_chk, (const char *path, char *out, size_t room), (real, out, room))
-RESOLVE(canonicalize_file_name, (const char *path), (real))
+#define WRAP_XATTR(redirect, prefix)                                                             \
+	redirect(ssize_t, prefix##getxattr,                                                      \
+		 (const char *path, const char *name, void *out, size_t size),                   \
+		 (place.real, name, out, size))                                                  \
+		redirect(ssize_t, prefix##listxattr, (const char *path, char *out, size_t size), \
+			 (place.real, out, size))                                                \
+			redirect(int, prefix##setxattr,                                          \
+				 (const char *path, const char *name, const void *value,         \
+				  size_t size, int flags),                                       \
+				 (place.real, name, value, size, flags))                         \
+				redirect(int, prefix##removexattr,                               \
+					 (const char *path, const char *name), (place.real, name))
 
-#define WRAP_GLOB(name)                                                                            \
-	WRAP(int, name, (const char *path, int flags, void *on_error, glob_t *matches))            \
+WRAP_XATTR(REDIRECT, )
+WRAP_XATTR(REDIRECT_LINK, l)
+
+/* The links in /proc show where a descriptor or a working directory physically is. */
+static ssize_t publish_target(const char *path, char *target, ssize_t length, size_t size)
+{
+	char after;
+
+	if (length <= 0 || (size_t)length >= size || strncmp(path, "/proc/", strlen("/proc/")) != 0)
+		return length;
+	after = target[length];
+	target[length] = '\0';
+	place_make_public(target);
+	size = strlen(target);
+	target[length] = after;
+	return (ssize_t)size;
+}
+
+#define READLINK(at, name, parameters, arguments)                                                  \
+	WRAP(ssize_t, name, parameters)                                                            \
 	{                                                                                          \
-		char buffer[PATH_MAX];                                                             \
-		const char *real = path_redirect(path, buffer);                                    \
-		int result = NEXT(name)(real, flags, on_error, matches);                           \
-		for (size_t i = 0; !result && real != path && i < matches->gl_pathc; i++)          \
-			path_restore(matches->gl_pathv[i + (flags & GLOB_DOOFFS ? matches->gl_offs \
-										: 0)]);            \
-		return result;                                                                     \
+		struct place place;                                                                \
+		place_find(&place, at, path, false);                                               \
+		return publish_target(path, out, AT_PLACE(place, NEXT(name) arguments, -1), size); \
 	}
 
-WRAP_GLOB(glob)
-WRAP_GLOB(glob64)
+READLINK(AT_FDCWD, readlink, (const char *path, char *out, size_t size), (place.real, out, size))
+READLINK(AT_FDCWD, __readlink_chk, (const char *path, char *out, size_t size, size_t room),
+	 (place.real, out, size, room))
+READLINK(at, readlinkat, (int at, const char *path, char *out, size_t size),
+	 (at, place.real, out, size))
+READLINK(at, __readlinkat_chk, (int at, const char *path, char *out, size_t size, size_t room),
+	 (at, place.real, out, size, room))
 
-/* The device that a path or, if that is empty, a descriptor poses as. */
-static dev_t posing_as(int fd, const char *path)
+static char *publish(char *path)
 {
-	struct file *file;
-	dev_t number;
-
-	if (path && *path) {
-		number = path_device_number(path);
-		if (major(number) == INFINIBAND_MAJOR && minor(number) >= UVERBS_MINOR_BASE)
-			uverbs_note_discovery();
-		return number;
-	}
-	file = file_get(fd);
-	number = file ? file->rdev : 0;
-	file_put(file);
-	return number;
+	if (path)
+		place_make_public(path);
+	return path;
 }
 
-/* Every form of stat() comes down to this system call, which has one layout on 64-bit Linux. */
-static int stat_at(int fd, const char *path, struct stat *status, int flags)
-{
-	char buffer[PATH_MAX];
-	int error =
-		(int)raw_syscall(SYS_newfstatat, fd, path_redirect(path, buffer), status, flags);
-	dev_t number = error ? 0 : posing_as(fd, path);
+#define RESOLVE(call)                             \
+	struct place place;                       \
+	place_find(&place, AT_FDCWD, path, true); \
+	return publish(AT_PLACE(place, call, NULL))
 
-	if (unlikely(number)) {
-		status->st_mode = CHARACTER_DEVICE_MODE;
-		status->st_rdev = number;
-		status->st_size = 0;
-	}
-	return (int)to_libc(error);
+WRAP_REALPATH(char *, realpath, (const char *path, char *out), RESOLVE(next(place.real, out)))
+
+WRAP(char *, __realpath_chk, (const char *path, char *out, size_t room))
+{
+	RESOLVE(NEXT(__realpath_chk)(place.real, out, room));
 }
 
-static NOINLINE bool is_redirected(const char *path)
+WRAP(char *, canonicalize_file_name, (const char *path))
 {
-	char buffer[PATH_MAX];
-
-	return path_redirect(path, buffer) != path;
+	RESOLVE(NEXT(canonicalize_file_name)(place.real));
 }
 
-static inline bool concerns_us(int fd, const char *path)
+WRAP(char *, getcwd, (char *out, size_t size))
 {
-	return path && *path ? path_may_be_ours(path) && is_redirected(path)
-			     : file_peek(fd) != NULL;
+	return publish(NEXT(getcwd)(out, size));
 }
 
-/* glibc 2.33 hid its __xstat forms from dlsym(), though older programs still call them. */
-#define STAT(name, parameters, arguments, fd, path, flags)        \
-	WRAP(int, name, parameters)                               \
-	{                                                         \
-		if (likely(!concerns_us(fd, path) && NEXT(name))) \
-			return NEXT(name) arguments;              \
-		return stat_at(fd, path, status, flags);          \
-	}
-
-#define WRAP_STAT(bits)                                                                       \
-	STAT(stat##bits, (const char *path, void *status), (path, status), AT_FDCWD, path, 0) \
-	STAT(lstat##bits, (const char *path, void *status), (path, status), AT_FDCWD, path,   \
-	     AT_SYMLINK_NOFOLLOW)                                                             \
-	STAT(fstat##bits, (int fd, void *status), (fd, status), fd, "", AT_EMPTY_PATH)        \
-	STAT(fstatat##bits, (int fd, const char *path, void *status, int flags),              \
-	     (fd, path, status, flags), fd, path, flags)                                      \
-	STAT(__xstat##bits, (int abi, const char *path, void *status), (abi, path, status),   \
-	     AT_FDCWD, path, 0)                                                               \
-	STAT(__lxstat##bits, (int abi, const char *path, void *status), (abi, path, status),  \
-	     AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)                                             \
-	STAT(__fxstat##bits, (int abi, int fd, void *status), (abi, fd, status), fd, "",      \
-	     AT_EMPTY_PATH)                                                                   \
-	STAT(__fxstatat##bits, (int abi, int fd, const char *path, void *status, int flags),  \
-	     (abi, fd, path, status, flags), fd, path, flags)
-
-WRAP_STAT()
-WRAP_STAT(64)
-
-WRAP(int, statx, (int fd, const char *path, int flags, unsigned int mask, struct statx *status))
+WRAP(char *, __getcwd_chk, (char *out, size_t size, size_t room))
 {
-	char buffer[PATH_MAX];
-	int result = NEXT(statx)(fd, path_redirect(path, buffer), flags, mask, status);
-	dev_t number = result ? 0 : posing_as(fd, path);
+	return publish(NEXT(__getcwd_chk)(out, size, room));
+}
 
-	if (unlikely(number)) {
-		status->stx_mode = CHARACTER_DEVICE_MODE;
-		status->stx_rdev_major = major(number);
-		status->stx_rdev_minor = minor(number);
-		status->stx_size = 0;
-	}
-	return result;
+WRAP(char *, get_current_dir_name, (void))
+{
+	return publish(NEXT(get_current_dir_name)());
 }

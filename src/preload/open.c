@@ -6,7 +6,8 @@
 #include <sys/sysmacros.h>
 
 #include "device/caps.h"
-#include "preload/paths.h"
+#include "preload/attributes.h"
+#include "preload/trees.h"
 #include "preload/wrap.h"
 #include "uapi/uapi.h"
 
@@ -26,45 +27,56 @@ static int open_device(dev_t number, int flags)
 	return (int)to_libc(fd);
 }
 
-static int follow_counter(const char *path, int fd)
+/* Returns the device to open instead of the path, or 0. */
+static dev_t prepare(struct place *place, int flags)
 {
-	int error;
+	if (likely(!place->name))
+		return 0;
+	attribute_prepare(place);
+	return flags & O_DIRECTORY ? 0 : trees_device_number(place->name);
+}
 
-	if (fd < 0 || likely(!path_is_counter(path, fd)))
+static int finish_descriptor(const struct place *place, int fd)
+{
+	int error = likely(!place->name) || fd < 0 ? 0 : attribute_opened(place, fd);
+
+	if (!error)
 		return fd;
-	error = counter_file_follow(fd);
-	if (error)
-		raw_close(fd);
-	return (int)to_libc(error ? error : fd);
+	raw_close(fd);
+	return (int)to_libc(error);
 }
 
-/* The daemon takes in the last value written to `lifespan` before anyone reads or replaces it. */
-static const char *redirect_for_opening(const char *path, char buffer[PATH_MAX])
+static FILE *finish_stream(const struct place *place, FILE *stream)
 {
-	if (path_is_lifespan(path))
-		counter_files_refresh();
-	return path_redirect(path, buffer);
+	int error = likely(!place->name) || !stream ? 0 : attribute_opened(place, fileno(stream));
+
+	if (!error)
+		return stream;
+	fclose(stream);
+	errno = -error;
+	return NULL;
 }
 
-static inline bool is_foreign(const char *path)
-{
-	return likely(!path_may_be_ours(path) && !path_may_be_counter(path));
-}
-
-/* `call` opens `real`. */
-#define OPEN(call)                                         \
-	do {                                               \
-		const char *real = path;                   \
-		char buffer[PATH_MAX];                     \
-		dev_t number;                              \
-		if (is_foreign(path))                      \
-			return call;                       \
-		number = path_device_number(path);         \
-		if (number)                                \
-			return open_device(number, flags); \
-		real = redirect_for_opening(path, buffer); \
-		return follow_counter(path, call);         \
+/* `call` opens place.real. */
+#define OPEN(directory, call)                                                                  \
+	do {                                                                                   \
+		struct place place;                                                            \
+		dev_t number;                                                                  \
+		place_find(&place, directory, path, !(flags & O_NOFOLLOW));                    \
+		return finish_descriptor(&place, AT_PLACE(place,                               \
+							  (number = prepare(&place, flags))    \
+								  ? open_device(number, flags) \
+								  : call,                      \
+							  -1));                                \
 	} while (0)
+
+/* A failed freopen() has closed its stream, so there can be no second try. */
+static void find_for_reopening(struct place *place, const char *path)
+{
+	place_find(place, AT_FDCWD, path, true);
+	place_find_through_links(place);
+	prepare(place, 0);
+}
 
 #define MODE                                                             \
 	({                                                               \
@@ -80,44 +92,65 @@ static inline bool is_foreign(const char *path)
 #define WRAP_OPEN(bits)                                                                            \
 	WRAP(int, open##bits, (const char *path, int flags, ...))                                  \
 	{                                                                                          \
-		OPEN(NEXT(open##bits)(real, flags, MODE));                                         \
+		OPEN(AT_FDCWD, NEXT(open##bits)(place.real, flags, MODE));                         \
 	}                                                                                          \
 	WRAP(int, openat##bits, (int directory, const char *path, int flags, ...))                 \
 	{                                                                                          \
-		OPEN(NEXT(openat##bits)(directory, real, flags, MODE));                            \
+		OPEN(directory, NEXT(openat##bits)(directory, place.real, flags, MODE));           \
 	}                                                                                          \
 	WRAP(int, __open##bits##_2, (const char *path, int flags))                                 \
 	{                                                                                          \
-		OPEN(NEXT(__open##bits##_2)(real, flags));                                         \
+		OPEN(AT_FDCWD, NEXT(__open##bits##_2)(place.real, flags));                         \
 	}                                                                                          \
 	WRAP(int, __openat##bits##_2, (int directory, const char *path, int flags))                \
 	{                                                                                          \
-		OPEN(NEXT(__openat##bits##_2)(directory, real, flags));                            \
+		OPEN(directory, NEXT(__openat##bits##_2)(directory, place.real, flags));           \
+	}                                                                                          \
+	WRAP(int, creat##bits, (const char *path, mode_t mode))                                    \
+	{                                                                                          \
+		const int flags = O_WRONLY | O_CREAT | O_TRUNC;                                    \
+		OPEN(AT_FDCWD, NEXT(creat##bits)(place.real, mode));                               \
 	}                                                                                          \
 	WRAP(FILE *, fopen##bits, (const char *path, const char *mode))                            \
 	{                                                                                          \
-		char buffer[PATH_MAX];                                                             \
-		if (is_foreign(path))                                                              \
-			return NEXT(fopen##bits)(path, mode);                                      \
-		return follow_stream(path,                                                         \
-				     NEXT(fopen##bits)(redirect_for_opening(path, buffer), mode)); \
+		struct place place;                                                                \
+		place_find(&place, AT_FDCWD, path, true);                                          \
+		return finish_stream(                                                              \
+			&place,                                                                    \
+			AT_PLACE(place, (prepare(&place, 0), NEXT(fopen##bits)(place.real, mode)), \
+				 NULL));                                                           \
+	}                                                                                          \
+	WRAP(FILE *, freopen##bits, (const char *path, const char *mode, FILE *stream))            \
+	{                                                                                          \
+		struct place place;                                                                \
+		find_for_reopening(&place, path);                                                  \
+		stream = NEXT(freopen##bits)(place.real, mode, stream);                            \
+		if (!stream || !place.name)                                                        \
+			return stream;                                                             \
+		return to_libc(attribute_opened(&place, fileno(stream))) ? NULL : stream;          \
 	}
-
-static FILE *follow_stream(const char *path, FILE *stream)
-{
-	if (!stream || likely(!path_is_counter(path, fileno(stream))))
-		return stream;
-	if (!counter_file_follow(fileno(stream)))
-		return stream;
-	fclose(stream);
-	errno = EIO;
-	return NULL;
-}
 
 WRAP_OPEN()
 WRAP_OPEN(64)
 
-/* A stream reads inside libc, so going back to its start is the last that we see of it. */
+/* libc closes the descriptor without passing our close(). */
+WRAP(int, fclose, (FILE * stream))
+{
+	int fd = load_relaxed(&file_table) ? stream->_fileno : -1;
+	struct file *file = file_get(fd);
+	int result, saved_errno;
+
+	if (likely(!file))
+		return NEXT(fclose)(stream);
+	file_closed(fd, fd);
+	result = NEXT(fclose)(stream);
+	saved_errno = errno;
+	file_put(file); /* once the stream's data is written */
+	errno = saved_errno;
+	return result;
+}
+
+/* A stream reads inside libc, so a counter is refreshed when the stream seeks instead. */
 static int refresh_stream(FILE *stream)
 {
 	struct file *file = load_relaxed(&file_table) ? file_get(fileno(stream)) : NULL;

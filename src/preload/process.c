@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
-#include "preload/wrap.h"
+#include "preload/versions.h"
 #include "uapi/uapi.h"
 
 /* An adapter would have acknowledged whatever the program has seen arrive. */
@@ -15,7 +15,7 @@
 
 WRAP_EXIT(_exit)
 WRAP_EXIT(_Exit)
-WRAP_EXIT(quick_exit)
+WRAP_QUICK_EXIT(void, quick_exit, (int status), uapi_flush(); next(status))
 
 __attribute__((destructor)) static void at_exit(void)
 {

@@ -2,16 +2,22 @@
 
 #include <dlfcn.h>
 
-/* The linker gathers every WRAP() here. */
-extern struct wrapped __start_uroce_wrapped[] __attribute__((visibility("hidden")));
-extern struct wrapped __stop_uroce_wrapped[] __attribute__((visibility("hidden")));
-
 static bool all_sought;
+
+/* Which of libc's versions dlsym() returns depends on its age, but only it sees other preloads. */
+static void *find_next(const struct wrapped *wrapped)
+{
+	void *any = dlsym(RTLD_NEXT, wrapped->name);
+
+	if (wrapped->version && any == dlvsym(RTLD_NEXT, wrapped->name, wrapped->other_version))
+		return dlvsym(RTLD_NEXT, wrapped->name, wrapped->version);
+	return any;
+}
 
 void *wrapped_find(struct wrapped *wrapped)
 {
 	if (!load_acquire(&all_sought))
-		store_relaxed(&wrapped->function, dlsym(RTLD_NEXT, wrapped->name));
+		store_relaxed(&wrapped->function, find_next(wrapped));
 	return load_relaxed(&wrapped->function);
 }
 

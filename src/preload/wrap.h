@@ -5,19 +5,27 @@
 
 struct wrapped {
 	const char *name;
-	void *function; /* that the wrapper stands in front of */
+	void *function;			     /* that the wrapper stands in front of */
+	const char *version, *other_version; /* NULL if libc has only one */
 };
+
+/* The linker gathers every wrapper's entry between these. */
+extern struct wrapped __start_uroce_wrapped[] __attribute__((visibility("hidden")));
+extern struct wrapped __stop_uroce_wrapped[] __attribute__((visibility("hidden")));
 
 /* Returns NULL if no library has it. */
 void *wrapped_find(struct wrapped *wrapped) COLD;
 
+#define WRAPPED_ENTRY(id, ...)             \
+	static struct wrapped wrapped_##id \
+		__attribute__((section("uroce_wrapped"), used, aligned(8))) = { __VA_ARGS__ }
+
 /*
  * Defines wrap_NAME under the symbol NAME, so that libc's own prototypes, macros and attributes do
- * not apply to it.
+ * not apply to it. For a function with two versions, see versions.h.
  */
 #define WRAP(type, name, parameters)                                                       \
-	static struct wrapped wrapped_##name                                               \
-		__attribute__((section("uroce_wrapped"), used)) = { #name, NULL };         \
+	WRAPPED_ENTRY(name, #name, NULL, NULL, NULL);                                      \
 	type wrap_##name parameters __asm__(#name) __attribute__((visibility("default"))); \
 	type wrap_##name parameters
 

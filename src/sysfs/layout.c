@@ -1,6 +1,10 @@
 #include "sysfs/layout.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "device/port_counters.h"
+
+#define MAX_LIFESPAN 10000
 
 bool sysfs_is_counter_name(const char *name)
 {
@@ -8,4 +12,84 @@ bool sysfs_is_counter_name(const char *name)
 		if (!strcmp(port_counter_infos[i].file, name))
 			return true;
 	return counter_find(name);
+}
+
+static bool is_numbered(const char *name, const char *prefix)
+{
+	size_t length = strlen(prefix), digits;
+
+	if (strncmp(name, prefix, length) != 0)
+		return false;
+	digits = strspn(name + length, "0123456789");
+	return digits >= 1 && digits <= 3 && !name[length + digits];
+}
+
+bool sysfs_is_device_name(const char *name)
+{
+	return is_numbered(name, "uroce");
+}
+
+bool sysfs_has_name(const char *name)
+{
+	static const char *const names[] = {
+		"abi_version",
+		"board_id",
+		"cap_mask",
+		"counters",
+		"dev",
+		"device",
+		"fw_ver",
+		"gid_attrs",
+		"gids",
+		"hca_type",
+		"hw_counters",
+		"hw_rev",
+		"ibdev",
+		"infiniband",
+		"infiniband_mad",
+		"infiniband_verbs",
+		"lid",
+		"lid_mask_count",
+		"lifespan",
+		"link_layer",
+		"ndevs",
+		"net",
+		"node_desc",
+		"node_guid",
+		"node_type",
+		"numa_node",
+		"parent",
+		"phys_state",
+		"pkeys",
+		"port",
+		"ports",
+		"rate",
+		"rdma_cm",
+		"sm_lid",
+		"sm_sl",
+		"state",
+		"sys_image_guid",
+		"types",
+		"uevent",
+		"vendor",
+	};
+
+	if (strchr(name, '.'))
+		return false;
+	return text_find(name, names, ARRAY_SIZE(names)) >= 0 || is_numbered(name, "") ||
+	       sysfs_is_device_name(name) || is_numbered(name, "uverbs") ||
+	       is_numbered(name, "umad") || sysfs_is_counter_name(name);
+}
+
+int sysfs_parse_lifespan(const char *text, size_t length, uint64_t *lifespan)
+{
+	char value[32];
+
+	if (text_trim(value, sizeof(value), text, length) &&
+	    !text_to_integer(value, MAX_LIFESPAN, lifespan))
+		return 0;
+	text_make_printable(value);
+	return refuse(EINVAL,
+		      "lifespan cannot be '%s', and keeps its value; give 0 to %d milliseconds",
+		      value, MAX_LIFESPAN);
 }

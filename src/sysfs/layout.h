@@ -8,3 +8,9 @@
 
 /* Whether hw_counters/ or counters/ has a file of this name. */
 bool sysfs_is_counter_name(const char *name);
+/* Whether it is the name of a device's directory. */
+bool sysfs_is_device_name(const char *name);
+/* Whether any file or directory of the tree may have this name. */
+bool sysfs_has_name(const char *name);
+/* Reads what was written to `lifespan`, in milliseconds. Warns if the kernel would refuse it. */
+int sysfs_parse_lifespan(const char *text, size_t length, uint64_t *lifespan);

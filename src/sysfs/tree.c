@@ -16,7 +16,6 @@
 #include "sysfs/layout.h"
 #include "wire/bytes.h"
 
-#define MAX_LIFESPAN 10000
 #define UNWRITTEN UINT64_MAX
 
 /* A directory of the tree, while it is being filled. */
@@ -62,7 +61,10 @@ static int open_in(const struct folder *folder, const char *name, int flags)
 	return openat(directory, path, flags | O_CLOEXEC, 0644);
 }
 
-/* In place, since readers keep files open. Blank lines cover a longer value until it is cut. */
+/*
+ * Rewrites a file in place, since readers keep files open. A shorter value is padded with newlines
+ * until the file is truncated. A new name must be added to sysfs_has_name().
+ */
 static PRINTF(3) void put(const struct folder *folder, const char *name, const char *format, ...)
 {
 	int fd = open_in(folder, name, O_WRONLY | O_CREAT);
@@ -103,13 +105,18 @@ static void put_gids(struct sysfs *sysfs, unsigned int device, uint32_t count)
 
 	for (uint32_t i = 0; i < count; i++) {
 		const struct gid_entry *entry = &sysfs->state->devices[device].gids[i];
+		bool empty = gid_is_zero(&entry->gid);
 		char name[16];
 
 		snprintf(name, sizeof(name), "%u", i);
-		/* A plain file cannot fail as the kernel's does, and libibverbs needs a type. */
-		put(&types, name, "RoCE v2");
-		put(&netdevs, name, "%s", gid_is_zero(&entry->gid) ? "" : entry->netdev);
-		put_groups(&gids, name, &entry->gid, sizeof(entry->gid));
+		/* A GID never shows without its attributes. Reading an empty one fails, in the
+		 * preload. */
+		if (empty)
+			put_groups(&gids, name, &entry->gid, sizeof(entry->gid));
+		put(&types, name, "%s", empty ? "" : "RoCE v2");
+		put(&netdevs, name, "%s", empty ? "" : entry->netdev);
+		if (!empty)
+			put_groups(&gids, name, &entry->gid, sizeof(entry->gid));
 	}
 }
 
@@ -212,7 +219,7 @@ static void create_nodes(struct sysfs *sysfs, const struct device *device, unsig
 	put(&nodes, name, "%s", "");
 }
 
-/* Links to the real directory's entries, except where we have our own. */
+/* Links to the real directory's entries, for tools that take the tree as their whole sysfs. */
 static void mirror(struct sysfs *sysfs, const char *real)
 {
 	DIR *directory = opendir(real);
@@ -253,12 +260,11 @@ int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state)
 static uint64_t read_lifespan(struct sysfs_port *port, const struct folder *folder)
 {
 	int fd = open_in(folder, "lifespan", O_RDONLY);
-	char text[32] = "", folded[32];
-	ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+	char text[64];
+	ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text));
 
 	close(fd);
-	text_fold(folded, sizeof(folded), text);
-	if (length && text_to_integer(folded, MAX_LIFESPAN, &port->lifespan))
+	if (length < 0 || (length && sysfs_parse_lifespan(text, length, &port->lifespan)))
 		put(folder, "lifespan", "%llu", (unsigned long long)port->lifespan);
 	return port->lifespan * MILLISECOND;
 }

@@ -66,6 +66,15 @@ static void send_to_self(struct ibv_qp *qp, struct ibv_ah *ah, uint32_t lkey)
 	CHECK_OK(memcmp(memory.received, memory.sent, sizeof(memory.sent)));
 }
 
+static void *load(const char *file, const char *way)
+{
+	if (!strcmp(way, "dlmopen"))
+		return dlmopen(LM_ID_NEWLM, file, RTLD_NOW);
+	if (!strcmp(way, "lazy-deepbind"))
+		return dlopen(file, RTLD_LAZY | RTLD_DEEPBIND);
+	return dlopen(file, RTLD_NOW | (strcmp(way, "deepbind") ? RTLD_LOCAL : RTLD_DEEPBIND));
+}
+
 int main(int argc, char **argv)
 {
 	struct ibv_device **devices;
@@ -74,7 +83,7 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		FAIL("usage: dlopen_verbs LIBRARY [GID_INDEX]");
-	library = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
+	library = load(argv[1], getenv("LOAD_BY") ?: "dlopen");
 	if (!library)
 		FAIL("%s", dlerror());
 	devices = NOT_NULL(VERB(ibv_get_device_list)(NULL));

@@ -1,0 +1,28 @@
+/*
+ * dlopen() searches by the run path of whoever calls it, which it learns from its return address.
+ * So these wrappers must end in a jump, and CMake builds this file with options that ensure it.
+ */
+#include <dlfcn.h>
+
+#include "base/log.h"
+#include "preload/deepbind.h"
+#include "preload/wrap.h"
+
+WRAP(void *, dlopen, (const char *file, int flags))
+{
+	if (flags & RTLD_DEEPBIND)
+		deepbind_prepare();
+	return NEXT(dlopen)(file, flags);
+}
+
+WRAP(void *, dlmopen, (Lmid_t namespace, const char *file, int flags))
+{
+	if (namespace == LM_ID_BASE && flags & RTLD_DEEPBIND)
+		deepbind_prepare();
+	if (namespace != LM_ID_BASE && file &&
+	    (strstr(file, "libibverbs") || strstr(file, "librdmacm")))
+		log_error(
+			"dlmopen() gives %s a libc of its own, where it finds no device; use dlopen()",
+			file);
+	return NEXT(dlmopen)(namespace, file, flags);
+}

@@ -1,0 +1,2 @@
+# It needs libc alone.
+add_executable(libc_versions main.c)
