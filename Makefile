@@ -7,10 +7,13 @@ CMAKE_FLAGS ?=
 TESTS ?=
 BENCH_FLAGS ?=
 FUZZ_SECONDS ?= 60
+# Debian 11 and 13.
+DISTROS ?= bullseye trixie
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo install deb test interop test-newest test-asan test-tsan test-arm64 bench lint format fuzz clean
+.PHONY: all demo install deb test interop test-newest test-asan test-tsan test-arm64 test-distros \
+	bench lint format fuzz clean
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 define build
@@ -74,6 +77,12 @@ test-arm64:
 	$(call build,$(BUILD)-arm64,-DUROCE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=tools/arm64.cmake \
 		-DCMAKE_SYSROOT="$$(tools/arm64-sysroot)")
 	cd $(BUILD)-arm64 && ctest --output-on-failure -j $(JOBS)
+
+test-distros:
+	tools/install-packages debootstrap
+	for suite in $(DISTROS); do \
+		$(if $(filter 0,$(shell id -u)),,sudo -E) tools/in-distro $$suite tests/distros/check || exit; \
+	done
 
 bench:
 	tools/install-packages build bench guest
