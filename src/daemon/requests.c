@@ -37,14 +37,10 @@ static bool needs_reaping(enum control_op op)
 	       op == CONTROL_REFRESH_COUNTERS;
 }
 
-/* Whether it would hold descriptors from now on. What resumes had them under the last daemon. */
+/* Whether the daemon would hold more descriptors from now on. */
 static bool takes_descriptors(const struct call *call)
 {
-	enum control_op op = call->request->op;
-
-	if (op == CONTROL_ATTACH || op == CONTROL_ADD_LANE)
-		return call->request->number == NEW_SLOT;
-	return call->received->count || op == CONTROL_WATCH_JOB;
+	return call->received->count || call->request->op == CONTROL_WATCH_JOB;
 }
 
 static int dispatch(const struct requests *parts, struct client *client, struct call *call)

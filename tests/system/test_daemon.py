@@ -87,13 +87,15 @@ def test_with_no_descriptor_left_commands_still_get_an_answer(host):
     assert holder.status is None and not (host.state / "control").exists()
 
 
-def test_a_daemon_with_too_few_descriptors_to_adopt_all_takes_nothing_away(host):
+# One of these runs out between a process and its lane.
+@pytest.mark.parametrize("limit", [36, 37, 38, 39])
+def test_a_daemon_with_too_few_descriptors_to_adopt_all_takes_nothing_away(host, limit):
     host.up()
     qps = [Qp(Puppet(host)) for _ in range(8)]
     qps[0].connect(qps[-1])
     qps[-1].connect(qps[0])
     kill_daemon(host)
-    up_with_limit(host, 33)
+    up_with_limit(host, limit)
     assert len(host.status()["processes"]) == 8 > len(host.status()["qps"])
     kill_daemon(host)
     eventually(lambda: len(host.status()["qps"]), 8)
