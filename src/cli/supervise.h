@@ -1,0 +1,11 @@
+/* Waiting for a command, while signals and job control work as if uroce had become it. */
+#pragma once
+
+#include "base/log.h"
+
+/*
+ * Has a descendant call `exec`, and returns the command's status as waitpid() gives it, or a
+ * negative errno value. `command` is the tail of main()'s argv. Afterwards all signals are blocked,
+ * and standard input and output are closed.
+ */
+int supervise(char **command, int (*exec)(char **command), struct reason *reason);
