@@ -15,6 +15,14 @@ _uroce_counters() {
 		grep -oE '[[:alpha:]][[:alnum:]_]+'
 }
 
+_uroce_statuses() {
+	local number=0 name
+	while name=$("${COMP_WORDS[0]}" explain $number 2>/dev/null); do
+		number=$((number + 1))
+		echo "${name%% *}"
+	done
+}
+
 # Prints the index of the program that `uroce run` is to start, if the cursor has reached it.
 _uroce_program_index() {
 	local i
@@ -76,7 +84,10 @@ _uroce() {
 		status:*) words='--json --help' ;;
 		stat:*) words='--all --json --prometheus --pid --qp --device --sysfs --help' ;;
 		top:*) words='--interval --device --sysfs --help' ;;
-		explain:*) words="$(_uroce_counters) --device --sysfs --markdown --help" ;;
+		explain:*)
+			words="$(_uroce_counters) --device --sysfs --markdown --help"
+			[[ $current != I* ]] || words=$(_uroce_statuses)
+			;;
 		fault:2) words='add list clear --help' ;;
 		fault:3) [[ $previous == list ]] && words=--json ;;
 		link:2) words="$(_uroce_links) --help" ;;

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 
+#define CURE_SEPARATOR "; "
 #define LOG_INTERVAL (5 * SECOND)
 
 static const char *const level_names[] = { "off", "error", "warn", "info", "debug" };
@@ -85,12 +86,36 @@ bool log_allow(struct log_limit *limit, uint32_t lines_per_interval)
 	return fetch_add(&limit->lines, 1) < lines_per_interval;
 }
 
+/* Splits the format, not the result, since an argument such as a path may hold a semicolon too. */
+void reason_format(struct reason *reason, const char *format, va_list arguments)
+{
+	const char *separator = strstr(format, CURE_SEPARATOR);
+	char cause_format[sizeof(reason->text)];
+	size_t cause_length = SIZE_MAX;
+	va_list copy;
+
+	if (separator && (size_t)(separator - format) < sizeof(cause_format)) {
+		copy_string(cause_format, separator - format + 1, format);
+		va_copy(copy, arguments);
+		cause_length = vsnprintf(NULL, 0, cause_format, copy);
+		va_end(copy);
+	}
+	vsnprintf(reason->text, sizeof(reason->text), format, arguments);
+	reason->cause_length = min_u64(cause_length, strlen(reason->text));
+}
+
+const char *reason_cure(const struct reason *reason)
+{
+	return reason->text +
+	       min_u64(reason->cause_length + strlen(CURE_SEPARATOR), strlen(reason->text));
+}
+
 int because(struct reason *reason, int error, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(reason->text, sizeof(reason->text), format, arguments);
+	reason_format(reason, format, arguments);
 	va_end(arguments);
 	return -error;
 }

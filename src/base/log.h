@@ -1,6 +1,8 @@
 /* One line on standard error for each event. UROCE_LOG sets the level. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/util.h"
 
 enum log_level {
@@ -46,8 +48,13 @@ bool log_allow(struct log_limit *limit, uint32_t lines_per_interval) COLD;
 
 /* A cause and its cure, for a failure that someone else will report. */
 struct reason {
-	char text[320];
+	char text[318];	       /* "CAUSE; CURE" */
+	uint16_t cause_length; /* all of the text if it has no cure */
 };
 
-/* Fills in the reason and returns the negative errno value. */
+/* Fills in the reason and returns the negative errno value. The format's first "; " ends the cause.
+ */
 int because(struct reason *reason, int error, const char *format, ...) PRINTF(3);
+void reason_format(struct reason *reason, const char *format, va_list arguments);
+/* Returns "" if it has none. */
+const char *reason_cure(const struct reason *reason);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -155,6 +156,25 @@ const char *text_choices(char *text, size_t size, const char *const names[], siz
 			text_append(text, size, "%s%s", text[0] ? separator : "", names[i]);
 	}
 	return text;
+}
+
+size_t text_edit_distance(const char *typed, const char *known)
+{
+	size_t length = strnlen(known, NAME_MAX), row[NAME_MAX + 1];
+
+	for (size_t j = 0; j <= length; j++)
+		row[j] = j;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= length; j++) {
+			size_t changed = diagonal + !!strncasecmp(typed, &known[j - 1], 1);
+
+			diagonal = row[j];
+			row[j] = min_u64(changed, min_u64(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[length];
 }
 
 int text_to_integer(const char *text, uint64_t max, uint64_t *value)

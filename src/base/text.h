@@ -25,6 +25,8 @@ void text_append(char *text, size_t size, const char *format, ...) PRINTF(3);
 int text_find(const char *word, const char *const names[], size_t count);
 /* Writes "a, b or c", leaving out NULL names. */
 const char *text_choices(char *text, size_t size, const char *const names[], size_t count);
+/* How many letters to add, remove or change, with case ignored. */
+size_t text_edit_distance(const char *typed, const char *known);
 
 /* These take folded text, and return -EINVAL or -ERANGE. */
 int text_to_integer(const char *text, uint64_t max, uint64_t *value);

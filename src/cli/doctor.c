@@ -22,37 +22,30 @@ enum verdict {
 	VERDICTS
 };
 
-struct finding {
-	char text[1024]; /* unless all is well: the cause, a semicolon and the cure */
-};
-
 static PRINTF(3) enum verdict
-	found(struct finding *finding, enum verdict verdict, const char *format, ...)
+	found(struct reason *finding, enum verdict verdict, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(finding->text, sizeof(finding->text), format, arguments);
+	reason_format(finding, format, arguments);
 	va_end(arguments);
 	return verdict;
 }
 
-static enum verdict examine_library(struct finding *finding)
+static enum verdict examine_library(struct reason *finding)
 {
-	struct reason reason;
 	char path[PATH_MAX];
 
-	if (find_library(path, sizeof(path), &reason))
-		return found(finding, VERDICT_FAIL, "%s", reason.text);
+	if (find_library(path, sizeof(path), finding))
+		return VERDICT_FAIL;
 	return found(finding, VERDICT_OK, "%s", path);
 }
 
-static enum verdict examine_provider(struct finding *finding)
+static enum verdict examine_provider(struct reason *finding)
 {
-	struct reason reason;
-
-	if (check_provider(&reason))
-		return found(finding, VERDICT_FAIL, "%s", reason.text);
+	if (check_provider(finding))
+		return VERDICT_FAIL;
 	return found(finding, VERDICT_OK, "libibverbs has its rxe provider");
 }
 
@@ -73,7 +66,7 @@ static bool is_installed(const char *program)
 	return installed;
 }
 
-static enum verdict examine_tools(struct finding *finding)
+static enum verdict examine_tools(struct reason *finding)
 {
 	static const struct {
 		const char *program, *package;
@@ -101,15 +94,14 @@ static enum verdict examine_tools(struct finding *finding)
 	return found(finding, VERDICT_OK, "%s", present);
 }
 
-static enum verdict examine_directory(struct finding *finding)
+static enum verdict examine_directory(struct reason *finding)
 {
 	struct directory directory;
 	struct statvfs space;
-	struct reason reason;
 	bool full, writable;
 
-	if (directory_open(&directory, true, &reason))
-		return found(finding, VERDICT_FAIL, "%s", reason.text);
+	if (directory_open(&directory, true, finding))
+		return VERDICT_FAIL;
 	writable = !access(directory.path, W_OK | X_OK);
 	/* A tmpfs without a limit reports no blocks at all. */
 	full = !fstatvfs(directory.fd, &space) && space.f_blocks &&
@@ -117,27 +109,26 @@ static enum verdict examine_directory(struct finding *finding)
 	directory_close(&directory);
 	if (!writable)
 		return found(finding, VERDICT_FAIL,
-			     "%s is read-only; set UROCE_DIR to a writable directory",
+			     "%.200s is read-only; set UROCE_DIR to a writable directory",
 			     directory.path);
 	if (full)
 		return found(
 			finding, space.f_bavail ? VERDICT_WARN : VERDICT_FAIL,
-			"%s has only %s free; make room, or set UROCE_DIR to another file system",
+			"%.200s has only %s free; make room, or set UROCE_DIR to another file system",
 			directory.path, format_bytes((double)space.f_bavail * space.f_frsize).text);
 	return found(finding, VERDICT_OK, "%s", directory.path);
 }
 
-static enum verdict examine_devices(struct finding *finding)
+static enum verdict examine_devices(struct reason *finding)
 {
 	struct source source = { 0 };
 	enum verdict verdict = VERDICT_OK;
-	struct reason reason;
-	int error = source_join(&source, &reason);
+	int error = source_join(&source, finding);
 
 	if (error == -ESRCH)
 		return found(finding, VERDICT_OK, "none are up, and `uroce run` will start them");
 	if (error)
-		return found(finding, VERDICT_FAIL, "%s", reason.text);
+		return VERDICT_FAIL;
 	found(finding, verdict, "%u up, daemon pid %d", source.state->device_count,
 	      source.state->daemon_pid);
 	for_each_device(device, source.state)
@@ -176,7 +167,7 @@ static bool own_devices_are_on_wire(void)
 	return on_wire;
 }
 
-static enum verdict examine_port(struct finding *finding)
+static enum verdict examine_port(struct reason *finding)
 {
 	if (own_devices_are_on_wire())
 		return found(finding, VERDICT_OK, "held by the running devices");
@@ -188,7 +179,7 @@ static enum verdict examine_port(struct finding *finding)
 		ROCE_UDP_PORT);
 }
 
-static enum verdict examine_buffers(struct finding *finding)
+static enum verdict examine_buffers(struct reason *finding)
 {
 	int fd = socket_for_receiving(AF_INET);
 	uint32_t bytes;
@@ -208,7 +199,7 @@ static enum verdict examine_buffers(struct finding *finding)
 		format_bytes(bytes).text, AMPLE_SOCKET_BUFFER);
 }
 
-static enum verdict examine_ptrace(struct finding *finding)
+static enum verdict examine_ptrace(struct reason *finding)
 {
 	FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
 	int scope = file ? fgetc(file) : '0';
@@ -223,25 +214,21 @@ static enum verdict examine_ptrace(struct finding *finding)
 		scope, scope == '3' ? " at the next boot" : "");
 }
 
-static void print_finding(const char *subject, enum verdict verdict, struct finding *finding)
+static void print_finding(const char *subject, enum verdict verdict, struct reason *finding)
 {
 	static const char *const labels[VERDICTS] = { "ok", "warn", "FAIL" };
-	char *cure;
 
 	text_make_printable(finding->text);
-	cure = verdict == VERDICT_OK ? NULL : strstr(finding->text, "; ");
-	if (cure)
-		*cure = '\0';
-	printf("%-5s %s: %s\n", labels[verdict], subject, finding->text);
-	if (cure)
-		print_paragraph(stdout, 6, "cure: %s", cure + 2);
+	printf("%-5s %s: %.*s\n", labels[verdict], subject, finding->cause_length, finding->text);
+	if (*reason_cure(finding))
+		print_paragraph(stdout, 6, "cure: %s", reason_cure(finding));
 }
 
 int command_doctor(int argc, char **argv)
 {
 	static const struct {
 		const char *subject;
-		enum verdict (*examine)(struct finding *finding);
+		enum verdict (*examine)(struct reason *finding);
 	} checks[] = {
 		{ "library", examine_library },
 		{ "provider", examine_provider },
@@ -257,7 +244,7 @@ int command_doctor(int argc, char **argv)
 	if (argc > 1)
 		return usage_error("doctor", "unexpected argument '%s'", argv[1]);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		struct finding finding;
+		struct reason finding;
 		enum verdict verdict = checks[i].examine(&finding);
 
 		print_finding(checks[i].subject, verdict, &finding);

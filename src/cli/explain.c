@@ -1,5 +1,8 @@
 #include "cli/explain.h"
 
+#include <ctype.h>
+
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/status_source.h"
 #include "report/catalog.h"
@@ -14,39 +17,65 @@ static bool report_has(const struct report *report, const char *name)
 	return false;
 }
 
-static int explain_name(const char *typed, const struct report *report)
+static int unknown_name(const char *name)
 {
-	char name[NAME_MAX + 1];
-	const char *nearest;
+	const struct wc_status_info *status = wc_status_nearest(name);
+	const char *nearest = name[0] ? catalog_nearest(name) : NULL;
 
-	text_trim(name, sizeof(name), typed, strlen(typed));
-	text_make_printable(name);
-	nearest = name[0] ? catalog_nearest(name) : NULL;
+	if (isdigit((unsigned char)name[0]))
+		return usage_error("explain", "'%s' is no completion status; they go from 0 to %d",
+				   name, WC_STATUSES - 1);
+	if (nearest || status)
+		return usage_error(
+			"explain",
+			"no counter or completion status is named '%s'; the nearest is %s", name,
+			nearest ? nearest : status->name);
+	return usage_error(
+		"explain",
+		"no counter or completion status is named '%s'; `uroce stat --all` lists the counters",
+		name);
+}
+
+static bool explain_if_counter(const char *name, const struct report *report)
+{
+	const char *nearest = catalog_nearest(name);
+
 	if (nearest && !strcasecmp(nearest, name))
 		explain_counter(stdout, nearest, catalog_find(nearest), report);
 	else if (report_has(report, name))
 		explain_counter(stdout, name, NULL, report);
-	else if (nearest)
-		return usage_error("explain", "no counter is named '%s'; the nearest is %s", name,
-				   nearest);
 	else
-		return usage_error("explain",
-				   "no counter is named '%s'; `uroce stat --all` lists them", name);
-	return EXIT_OK;
+		return false;
+	return true;
 }
 
-static int explain(struct source *source, const char *counter)
+/* A name can be both a counter and a status, as bad_resp_err is. */
+static int explain_name(const char *typed, const struct report *report)
+{
+	const struct wc_status_info *status = wc_status_find(typed);
+	char name[NAME_MAX + 1];
+	bool is_counter;
+
+	text_trim(name, sizeof(name), typed, strlen(typed));
+	text_make_printable(name);
+	is_counter = explain_if_counter(name, report);
+	if (status)
+		explain_status(stdout, status, report);
+	return is_counter || status ? EXIT_OK : unknown_name(name);
+}
+
+static int explain(struct source *source, const char *name)
 {
 	struct reason reason;
 	struct report report;
 	int error = source_read(source, &report, &reason);
 	int status = EXIT_OK;
 
-	/* A counter has its meaning without devices, unless the user named some. */
-	if (error && (!counter || source->sysfs || source->device))
+	/* Explaining a name needs no devices, unless the user asked for some. */
+	if (error && (!name || source->sysfs || source->device))
 		status = fail("%s", reason.text);
-	else if (counter)
-		status = explain_name(counter, &report);
+	else if (name)
+		status = explain_name(name, &report);
 	else
 		diagnose(stdout, &report, source->state);
 	report_free(&report);
@@ -72,7 +101,7 @@ int command_explain(int argc, char **argv)
 			return option_error(option, argv);
 	}
 	if (argc - optind > 1)
-		return usage_error("explain", "name one counter at most");
+		return usage_error("explain", "name one counter or completion status at most");
 	if (!markdown)
 		return explain(&source, argv[optind]);
 	if (argv[optind] || source.sysfs || source.device)

@@ -12,12 +12,12 @@
 #include "cli/top.h"
 #include "cli/up.h"
 
-#define DEVICE_OPTIONS                                                                        \
-	"Device options (with none, one local device that opens no network socket):\n"        \
-	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"      \
-	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"      \
-	"  --bond N             the local device with N simulated members\n"                  \
-	"  --limit NAME=N       mr, mw, qp, cq, srq, pd, ah or memory (as 64M); repeatable\n" \
+#define DEVICE_OPTIONS                                                                           \
+	"Device options (with none, one local device that opens no network socket):\n"           \
+	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"         \
+	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"         \
+	"  --bond N             the local device with N simulated members\n"                     \
+	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M\n" \
 	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"
 
 #define SOURCE_OPTIONS                              \
@@ -41,9 +41,10 @@ static const struct command commands[] = {
 	  "  --pid N, --qp N      those of one process, or of one QP\n" SOURCE_OPTIONS },
 	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors",
 	  "  --interval SECONDS   between updates; q quits\n" SOURCE_OPTIONS },
-	{ "explain", command_explain, "[COUNTER] [OPTIONS]",
-	  "explain a counter, or diagnose the devices",
-	  SOURCE_OPTIONS "  --markdown           print the whole counter reference\n" },
+	{ "explain", command_explain, "[COUNTER | STATUS] [OPTIONS]",
+	  "explain a counter or a completion status, or diagnose the devices",
+	  "STATUS is a name or a number, as IBV_WC_RETRY_EXC_ERR or 12.\n\n" SOURCE_OPTIONS
+	  "  --markdown           print the whole counter reference\n" },
 	{ "fault", command_fault, "add RULE | list [--json] | clear", "break things on cue",
 	  "A rule is KIND[=VALUE][,SELECTOR=VALUE...], as in drop,opcode=write,after=100,count=1.\n\n"
 	  "On packets:   drop, corrupt, duplicate, reorder, ecn, delay=5ms, rate=100mbit\n"

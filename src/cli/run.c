@@ -1,13 +1,9 @@
 #include "cli/run.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/fd.h"
 #include "base/random.h"
@@ -16,7 +12,20 @@
 #include "cli/locate.h"
 #include "cli/program.h"
 #include "cli/session.h"
+#include "cli/signals.h"
+#include "cli/supervise.h"
+#include "report/from_state.h"
 #include "report/to_text.h"
+
+static bool list_has(const char *list, const char *item)
+{
+	for (size_t length; *list; list += length + !!list[length]) {
+		length = strcspn(list, ": ");
+		if (length == strlen(item) && !strncmp(list, item, length))
+			return true;
+	}
+	return false;
+}
 
 /* Adds to a list in the environment, unless it has the item already. */
 static int extend_variable(const char *name, const char *item, bool in_front)
@@ -27,7 +36,7 @@ static int extend_variable(const char *name, const char *item, bool in_front)
 
 	if (!old || !*old)
 		return setenv(name, item, true);
-	if (strstr(old, item))
+	if (list_has(old, item))
 		return 0;
 	if (asprintf(&joined, "%s:%s", in_front ? item : old, in_front ? old : item) < 0)
 		return -1;
@@ -81,70 +90,45 @@ static int prepare_environment(const struct session *session, char library[PATH_
 	return 0;
 }
 
-static int become(char **command)
+static int exec_command(char **command)
 {
 	int error;
 
 	execvp(command[0], command);
 	error = errno;
-	if (error == ENOENT)
+	if (error == ENOENT && strchr(command[0], '='))
+		fail("%s: command not found; quote an option's value if it has spaces, and set variables with `env`",
+		     command[0]);
+	else if (error == ENOENT)
 		fail("%s: command not found; check its name and PATH", command[0]);
 	else
 		fail("cannot run %s: %s", command[0], strerror(error));
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-/* A terminal signals the whole group itself, except that only a session's leader is hung up on. */
-static bool was_for_us_alone(const siginfo_t *info, pid_t child)
-{
-	if (info->si_code <= 0)
-		return info->si_pid != child;
-	return (info->si_signo == SIGHUP || info->si_signo == SIGCONT) && getsid(0) == getpid();
-}
-
-static int wait_passing_signals(pid_t child, const sigset_t *signals)
-{
-	siginfo_t info;
-	int status = 0;
-
-	while (!waitpid(child, &status, WNOHANG))
-		if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-		    was_for_us_alone(&info, child))
-			kill(child, info.si_signo);
-	return status;
-}
-
-static void print_stats(struct session *session)
+static void print_stats(struct session *session, const struct fault_rule *rules_before)
 {
 	struct control_reply reply;
 	struct counters counters;
 
 	for_each_device(device, session->state) {
-		if (session_call(session,
-				 &(struct control_request){
-					 .op = CONTROL_READ_JOB,
-					 .device = device_index(session->state, device) },
-				 &reply)) {
+		unsigned int index = device_index(session->state, device);
+		struct report report = { 0 };
+		struct reading *reading;
+
+		if (session_call(
+			    session,
+			    &(struct control_request){ .op = CONTROL_READ_JOB, .device = index },
+			    &reply)) {
 			fail("no statistics: %s", reply.reason.text);
 			return;
 		}
 		memcpy(&counters, reply.data, sizeof(counters));
-		report_print_caused(stderr, device->name, &counters);
+		reading = report_add_cells(&report, device->name, counters.cells);
+		reading_add_fired_rules(reading, session->state, index, rules_before);
+		report_print_caused(stderr, reading);
+		report_free(&report);
 	}
-}
-
-static int end_like(int status)
-{
-	sigset_t signals;
-
-	if (WIFEXITED(status))
-		return WEXITSTATUS(status);
-	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-	signal(WTERMSIG(status), SIG_DFL);
-	sigemptyset(&signals);
-	sigprocmask(SIG_SETMASK, &signals, NULL);
-	raise(WTERMSIG(status));
-	return 128 + WTERMSIG(status);
 }
 
 static int run_failed(const struct reason *reason)
@@ -156,40 +140,21 @@ static int run_failed(const struct reason *reason)
 static int run_with_stats(struct session *session, char **command)
 {
 	struct control_request watch = { .op = CONTROL_WATCH_JOB, .job = random_u64() | 1 };
+	struct fault_rule rules_before[MAX_FAULT_RULES];
 	struct control_reply reply;
-	sigset_t signals, before;
-	sighandler_t on_child;
 	char job[24];
-	pid_t child;
 	int status;
 
 	if (session_call(session, &watch, &reply))
 		return run_failed(&reply.reason);
 	snprintf(job, sizeof(job), "%llu", (unsigned long long)watch.job);
 	setenv("UROCE_JOB", job, true);
-	sigfillset(&signals);
-	sigdelset(&signals, SIGTSTP); /* we stop with the command, so that the shell notices */
-	sigdelset(&signals, SIGTTIN);
-	sigdelset(&signals, SIGTTOU);
-	sigprocmask(SIG_SETMASK, &signals, &before);
-	on_child = signal(SIGCHLD, SIG_DFL);
-	child = fork();
-	if (child < 0) {
-		because(&reply.reason, errno, "cannot start the command: %m; raise `ulimit -u`");
+	memcpy(rules_before, session->state->faults, sizeof(rules_before));
+	status = supervise(command, exec_command, &reply.reason);
+	if (status < 0)
 		return run_failed(&reply.reason);
-	}
-	if (!child) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL); /* the one signal that we cannot pass on */
-		signal(SIGCHLD, on_child);
-		sigprocmask(SIG_SETMASK, &before, NULL);
-		_exit(become(command));
-	}
-	/* A pipe's other end must learn when the command closes it. */
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
-	status = wait_passing_signals(child, &signals);
-	print_stats(session);
-	return end_like(status);
+	print_stats(session, rules_before);
+	exit_like(status);
 }
 
 int command_run(int argc, char **argv)
@@ -209,5 +174,5 @@ int command_run(int argc, char **argv)
 	    prepare_environment(&session, library, &reason))
 		return run_failed(&reason);
 	program_warn_if_no_preload(argv[first]);
-	return options.stats ? run_with_stats(&session, argv + first) : become(argv + first);
+	return options.stats ? run_with_stats(&session, argv + first) : exec_command(argv + first);
 }

@@ -78,7 +78,7 @@ static void draw_qp(const struct top_qp *qp)
 	const struct qp_row *row = qp->row;
 
 	screen_print(STYLE_PLAIN, "0x%-6x %-4s ", row->qpn, row->type);
-	screen_print(strcmp(row->state, "ERR") ? STYLE_PLAIN : STYLE_BAD, "%-5s", row->state);
+	screen_print(qp->failed && row->in_error ? STYLE_BAD : STYLE_PLAIN, "%-5s", row->state);
 	screen_print(STYLE_PLAIN, " %12s %12s %7d %s", bit_rate(qp->sent).text,
 		     bit_rate(qp->received).text, row->pid, row->command);
 	screen_pad(STYLE_PLAIN, COMMAND_COLUMN + COMMAND_SIZE);
@@ -143,14 +143,11 @@ static size_t lines_for_qps(const struct top *top)
 	return room < 2 ? 0 : room - min_u64(errors, room / 2);
 }
 
-/* A reason is a cause, a semicolon and a cure. */
-static void draw_reason(const char *text)
+static void draw_reason(const struct reason *reason)
 {
-	size_t cause = strcspn(text, ";");
-
-	screen_print(STYLE_NAME, "%.*s", (int)cause, text);
+	screen_print(STYLE_NAME, "%.*s", reason->cause_length, reason->text);
 	screen_next_line();
-	screen_print(STYLE_PLAIN, "%s", text + cause + strspn(text + cause, "; "));
+	screen_print(STYLE_PLAIN, "%s", reason_cure(reason));
 }
 
 void top_draw(const struct top *top)
@@ -165,6 +162,6 @@ void top_draw(const struct top *top)
 	if (top->report.count)
 		draw_errors(top);
 	else
-		draw_reason(top->reason.text);
+		draw_reason(&top->reason);
 	screen_end();
 }

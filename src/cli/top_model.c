@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "cli/top_model.h"
 #include "report/array.h"
-#include "report/catalog.h"
 
 /* A counter that fell was reset, or belongs to a new device. */
 static double rate(uint64_t before, uint64_t now, double seconds)
@@ -90,11 +89,13 @@ static void update_alarms(struct top *top, const struct report *report, double s
 			const struct sample *before =
 				earlier ? reading_find(earlier, sample->name) : NULL;
 			struct top_alarm alarm = { .reading = reading, .sample = sample };
+			uint64_t trouble = reading_trouble(reading, sample);
 
-			if (!sample->value || !catalog_is_trouble(sample->name, sample->info) ||
-			    reading_repeats(reading, sample))
+			if (!trouble || reading_repeats(reading, sample))
 				continue;
-			alarm.rate = before ? rate(before->value, sample->value, seconds) : 0;
+			alarm.rate =
+				before ? rate(reading_trouble(earlier, before), trouble, seconds)
+				       : 0;
 			alarm.rose_at = alarm.rate > 0 ? now : last_rise(top, before);
 			*array_push(alarms, count) = alarm;
 		}
@@ -144,6 +145,12 @@ static void update_qps(struct top *top, const struct report *report, double seco
 	top->qps = qps;
 }
 
+static void mark_failed(struct top *top, uint32_t qpn)
+{
+	for (size_t i = 0; i < top->busiest_count; i++)
+		top->busiest[i].failed |= top->busiest[i].row->qpn == qpn;
+}
+
 static void update_failure(struct top *top, const struct report *report)
 {
 	const struct state *state = top->source.state;
@@ -155,6 +162,8 @@ static void update_failure(struct top *top, const struct report *report)
 	for (size_t i = 0; i < list.count && !top->failure.time; i++)
 		if (report_find(report, state->devices[list.errors[i].device].name))
 			top->failure = list.errors[i];
+	for (size_t i = 0; i < list.count; i++)
+		mark_failed(top, list.errors[i].qpn);
 	error_list_free(&list);
 }
 

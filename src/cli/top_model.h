@@ -16,6 +16,7 @@ struct top_port {
 struct top_qp {
 	const struct qp_row *row;
 	double sent, received; /* bytes a second */
+	bool failed;	       /* a disconnected QP is in ERR too, but has not failed */
 };
 
 /* An error counter that is not zero. */

@@ -1,6 +1,6 @@
 #include "report/catalog.h"
 
-#include <limits.h>
+#include "base/text.h"
 
 #define ROW(name, group, kind, meaning, advice)                      \
 	{                                                            \
@@ -83,26 +83,6 @@ const struct counter_info *catalog_find(const char *name)
 	return NULL;
 }
 
-/* Letters to add, remove or change, with case ignored. */
-static size_t edit_distance(const char *typed, const char *known)
-{
-	size_t length = strnlen(known, NAME_MAX), row[NAME_MAX + 1];
-
-	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (; *typed; typed++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 1; j <= length; j++) {
-			size_t changed = diagonal + !!strncasecmp(typed, &known[j - 1], 1);
-
-			diagonal = row[j];
-			row[j] = min_u64(changed, min_u64(row[j], row[j - 1]) + 1);
-		}
-	}
-	return row[length];
-}
-
 const char *catalog_nearest(const char *name)
 {
 	const char *nearest = NULL;
@@ -110,7 +90,7 @@ const char *catalog_nearest(const char *name)
 
 	for (unsigned int i = 0; i < catalog_size(); i++) {
 		const char *known = catalog_at(i).name;
-		size_t distance = edit_distance(name, known);
+		size_t distance = text_edit_distance(name, known);
 
 		if (distance < least && (distance <= 3 || strcasestr(known, name))) {
 			least = distance;

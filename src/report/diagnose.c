@@ -2,6 +2,7 @@
 
 #include "report/catalog.h"
 #include "report/format.h"
+#include "report/injected.h"
 #include "report/inventory.h"
 
 #define FAILURES_SHOWN 8
@@ -56,33 +57,39 @@ static void check_links(struct diagnosis *diagnosis)
 			"Traffic left a member that went down. Some retransmissions are expected then.");
 }
 
-static void check_faults(struct diagnosis *diagnosis, unsigned int device)
+static void check_faults(struct diagnosis *diagnosis)
 {
 	diagnosis->heading = "injected faults";
-	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++) {
-		const struct fault_rule *rule = &diagnosis->state->faults[i];
-		char text[FAULT_TEXT_SIZE], what[256];
-		uint64_t fired;
+	for (unsigned int i = 0; i < diagnosis->reading->rule_count; i++) {
+		const struct fired_rule *rule = &diagnosis->reading->rules[i];
+		char what[256];
 
-		if (!fault_read(rule, text, &fired) || !fired ||
-		    (rule->devices && !(rule->devices >> device & 1)))
-			continue;
-		snprintf(what, sizeof(what), "The rule %s has fired: %s.", text,
-			 format_count(fired).text);
+		snprintf(what, sizeof(what), "The rule %s has fired: %s.", rule->text,
+			 format_count(rule->fired).text);
 		add_finding(diagnosis, what,
-			    "It may explain what follows. `uroce fault clear` removes all rules.");
+			    rule->cleared
+				    ? "It has been cleared, but what it caused is still counted."
+				    : "`uroce fault clear` removes all rules.");
 	}
 }
 
-static const char *failure_advice(const struct qp_error *error)
+static void add_injected_finding(struct diagnosis *diagnosis, const char *what,
+				 const struct fired_rule *rule, const struct counter_info *info)
 {
-	if (error->advice[0] || error->counter >= NAMED_COUNTERS)
-		return error->advice;
-	return counter_info(error->counter)->advice;
+	char cure[640];
+
+	snprintf(
+		cure, sizeof(cure),
+		"The rule %s causes this. If it also happens without the rule, see `uroce explain %s`.%s",
+		rule->text, info->name, rule->kind == FAULT_RNR ? " " RNR_TIMER_ADVICE : "");
+	add_finding(diagnosis, what, cure);
 }
 
 static void add_failure(struct diagnosis *diagnosis, const struct qp_error *error)
 {
+	const struct counter_info *info =
+		error->counter < NAMED_COUNTERS ? counter_info(error->counter) : NULL;
+	const struct fired_rule *rule = rule_behind(diagnosis->reading, info);
 	char what[sizeof(error->cause) + 256] = "";
 
 	text_append(what, sizeof(what), "QP 0x%x of pid %d (%s) failed %s", error->qpn, error->pid,
@@ -91,7 +98,12 @@ static void add_failure(struct diagnosis *diagnosis, const struct qp_error *erro
 		text_append(what, sizeof(what), " against QP 0x%x at %s", error->peer_qpn,
 			    gid_format(&error->peer).text);
 	text_append(what, sizeof(what), ": %s.", error->cause);
-	add_finding(diagnosis, what, failure_advice(error));
+	if (error->advice[0] || !info)
+		add_finding(diagnosis, what, error->advice);
+	else if (rule && !rule->cleared) /* the failure may be later than a cleared rule */
+		add_injected_finding(diagnosis, what, rule, info);
+	else
+		add_finding(diagnosis, what, info->advice);
 }
 
 static void check_failures(struct diagnosis *diagnosis, unsigned int device)
@@ -129,24 +141,31 @@ static void check_limits(struct diagnosis *diagnosis)
 	}
 }
 
+static void add_counter(struct diagnosis *diagnosis, const struct sample *sample)
+{
+	const struct counter_info *info = sample->info;
+	const struct fired_rule *rule = rule_behind(diagnosis->reading, info);
+	char what[512];
+
+	snprintf(what, sizeof(what), "%s is %s. %s", sample->name, format_count(sample->value).text,
+		 info ? info->meaning : "Its name suggests trouble.");
+	if (!info)
+		add_finding(diagnosis, what,
+			    "uroce has no description of it; see the driver's documentation.");
+	else if (rule)
+		add_injected_finding(diagnosis, what, rule, info);
+	else
+		add_finding(diagnosis, what, info->advice);
+}
+
 static void check_counters(struct diagnosis *diagnosis)
 {
-	diagnosis->heading = "counters";
-	for_each_sample(sample, diagnosis->reading) {
-		const struct counter_info *info = sample->info;
-		char what[512];
+	const struct reading *reading = diagnosis->reading;
 
-		if (!sample->value || !catalog_is_trouble(sample->name, info) ||
-		    reading_repeats(diagnosis->reading, sample))
-			continue;
-		snprintf(what, sizeof(what), "%s is %s. %s", sample->name,
-			 format_count(sample->value).text,
-			 info ? info->meaning : "Its name suggests trouble.");
-		add_finding(
-			diagnosis, what,
-			info ? info->advice
-			     : "uroce has no description of it; see the driver's documentation.");
-	}
+	diagnosis->heading = "counters";
+	for_each_sample(sample, reading)
+		if (reading_trouble(reading, sample) && !reading_repeats(reading, sample))
+			add_counter(diagnosis, sample);
 }
 
 static void diagnose_port(struct diagnosis *diagnosis)
@@ -157,7 +176,7 @@ static void diagnose_port(struct diagnosis *diagnosis)
 	if (diagnosis->state) {
 		unsigned int device = state_find_device(diagnosis->state, reading->name);
 
-		check_faults(diagnosis, device);
+		check_faults(diagnosis);
 		check_failures(diagnosis, device);
 		check_limits(diagnosis);
 	}

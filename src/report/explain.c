@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/catalog.h"
 #include "report/format.h"
+#include "report/injected.h"
 
 static const char *const kind_names[] = {
 	[KIND_EVENTS] = "events", [KIND_PACKETS] = "packets", [KIND_BYTES] = "bytes",
@@ -41,6 +42,16 @@ static void describe(FILE *out, const char *name, const struct counter_info *inf
 		print_paragraph(out, 2, "Also named: %s", others);
 }
 
+static void print_value(FILE *out, const struct reading *reading, const struct sample *sample)
+{
+	const struct fired_rule *rule = rule_behind(reading, sample->info);
+
+	fputs(format_counter(sample->info, sample->value).text, out);
+	if (rule && reading_trouble(reading, sample))
+		fprintf(out, ", after the rule %s fired", rule->text);
+	fputc('\n', out);
+}
+
 void explain_counter(FILE *out, const char *name, const struct counter_info *info,
 		     const struct report *report)
 {
@@ -54,9 +65,32 @@ void explain_counter(FILE *out, const char *name, const struct counter_info *inf
 		for_each_sample(sample, reading) {
 			if (info ? sample->info != info : strcmp(sample->name, name) != 0)
 				continue;
-			fprintf(out, "  Now on %s: %s\n", reading->name,
-				format_counter(info, sample->value).text);
+			fprintf(out, "  Now on %s: ", reading->name);
+			print_value(out, reading, sample);
 			break;
+		}
+	}
+}
+
+void explain_status(FILE *out, const struct wc_status_info *status, const struct report *report)
+{
+	char counters[256] = "";
+
+	fprintf(out, "%s (completion status %d)\n", status->name, status->status);
+	print_paragraph(out, 2, "Meaning: %s", status->meaning);
+	if (*status->advice)
+		print_paragraph(out, 2, "Cause and cure: %s", status->advice);
+	for (const char *const *name = status->counters; *name; name++)
+		text_append(counters, sizeof(counters), "%s%s", counters[0] ? ", " : "", *name);
+	print_paragraph(out, 2, "Counters: %s", counters[0] ? counters : "none");
+	for_each_reading(reading, report) {
+		for (const char *const *name = status->counters; *name; name++) {
+			const struct sample *sample = reading_find(reading, *name);
+
+			if (!sample || !sample->value)
+				continue;
+			fprintf(out, "  Now on %s: %s is ", reading->name, *name);
+			print_value(out, reading, sample);
 		}
 	}
 }

@@ -48,6 +48,7 @@ static void describe_qp(struct qp_row *row, const struct device *device,
 	copy_name(row->device, device->name);
 	row->type = type_name(summary->type);
 	row->state = state_name(summary->state);
+	row->in_error = summary->state == IBV_QPS_ERR;
 	if (!gid_is_zero(&summary->dgid)) {
 		row->peer = gid_format(&summary->dgid);
 		row->peer_qpn = summary->dest_qpn;

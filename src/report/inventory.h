@@ -18,6 +18,7 @@ struct qp_row {
 	char command[COMMAND_SIZE];
 	char device[DEVICE_NAME_SIZE];
 	const char *type, *state;
+	bool in_error;
 	struct gid_text peer;				      /* empty unless connected */
 	char member[IF_NAMESIZE], active_member[IF_NAMESIZE]; /* empty unless bonded */
 	uint64_t tx_bytes, rx_bytes;

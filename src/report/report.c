@@ -77,6 +77,26 @@ bool reading_repeats(const struct reading *reading, const struct sample *sample)
 	return main_name && main_name != sample && main_name->value == sample->value;
 }
 
+/* The counter of the flushes that `info` includes, or NULL. */
+static const struct counter_info *included_flushes(const struct counter_info *info)
+{
+	if (info == counter_info(COUNTER_REQ_CQE_ERROR))
+		return counter_info(COUNTER_REQ_CQE_FLUSH_ERROR);
+	if (info == counter_info(COUNTER_RESP_CQE_ERROR))
+		return counter_info(COUNTER_RESP_CQE_FLUSH_ERROR);
+	return NULL;
+}
+
+uint64_t reading_trouble(const struct reading *reading, const struct sample *sample)
+{
+	const struct counter_info *flush_info = included_flushes(sample->info);
+	const struct sample *flushes = flush_info ? reading_find(reading, flush_info->name) : NULL;
+
+	if (!catalog_is_trouble(sample->name, sample->info))
+		return 0;
+	return sample->value - (flushes ? min_u64(flushes->value, sample->value) : 0);
+}
+
 bool reading_traffic(const struct reading *reading, enum member_cell cell, uint64_t *value)
 {
 	static const char *const standard_names[MEMBER_CELLS] = {

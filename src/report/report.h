@@ -20,6 +20,14 @@ struct member_reading {
 	uint64_t cells[MEMBER_CELLS];
 };
 
+struct fired_rule {
+	char text[FAULT_TEXT_SIZE];
+	enum fault_kind kind;
+	uint64_t value; /* as in struct fault_rule */
+	uint64_t fired;
+	bool cleared;
+};
+
 enum port_condition {
 	PORT_UNKNOWN,
 	PORT_ACTIVE,
@@ -38,6 +46,8 @@ struct reading {
 	uint64_t failovers;
 	bool has_limits; /* only a whole device of uroce's has the next two */
 	uint64_t limits[LIMITED_RESOURCES], refusals[LIMITED_RESOURCES];
+	struct fired_rule rules[MAX_FAULT_RULES];
+	unsigned int rule_count;
 };
 
 /* A zeroed report is empty. */
@@ -68,5 +78,7 @@ void reading_add(struct reading *reading, const char *name, uint64_t value);
 const struct sample *reading_find(const struct reading *reading, const char *name);
 /* Whether the reading has the same value under the counter's main name too. */
 bool reading_repeats(const struct reading *reading, const struct sample *sample);
+/* How much of the sample's value means trouble: none of a harmless counter's, and no flushes. */
+uint64_t reading_trouble(const struct reading *reading, const struct sample *sample);
 /* Packets or bytes through the port, by whatever name its driver has. False if it has none. */
 bool reading_traffic(const struct reading *reading, enum member_cell cell, uint64_t *value);

@@ -2,28 +2,44 @@
 
 #include "report/catalog.h"
 #include "report/format.h"
-#include "report/from_state.h"
+#include "report/injected.h"
 
-/* Returns whether any of them means trouble. */
+/* Returns whether it marked any trouble that no fault rule accounts for. */
 static bool add_group(struct table *table, const struct reading *reading, unsigned int group,
 		      bool all)
 {
 	size_t first = table->count;
-	bool any_trouble = false;
+	bool unexplained = false;
 
 	for_each_sample(sample, reading) {
-		bool trouble = sample->value && catalog_is_trouble(sample->name, sample->info);
+		bool trouble = reading_trouble(reading, sample);
+		const struct fired_rule *rule = trouble ? rule_behind(reading, sample->info) : NULL;
 
 		if (catalog_group(sample->info) != group ||
 		    (!all && (!sample->value || reading_repeats(reading, sample))))
 			continue;
 		if (table->count == first)
 			table_add(table, "%s", catalog_group_name(group));
-		table_add(table, "  %s\t%s\t%s", sample->name,
-			  format_counter(sample->info, sample->value).text, trouble ? "!" : "");
-		any_trouble |= trouble;
+		table_add(table, "  %s\t%s\t%s%s%s", sample->name,
+			  format_counter(sample->info, sample->value).text, trouble ? "!" : "",
+			  rule ? " rule " : "", rule ? rule->text : "");
+		unexplained |= trouble && !rule;
 	}
-	return any_trouble;
+	return unexplained;
+}
+
+static void print_rules(FILE *out, const struct reading *reading)
+{
+	struct table table = { .alignment = "lrl" };
+
+	table_add(&table, "fault rules that fired");
+	for (unsigned int i = 0; i < reading->rule_count; i++) {
+		const struct fired_rule *rule = &reading->rules[i];
+
+		table_add(&table, "  %s\t%s\t%s", rule->text, format_count(rule->fired).text,
+			  rule->cleared ? "(cleared)" : "");
+	}
+	table_print(&table, out, 2);
 }
 
 static void print_members(FILE *out, const struct reading *reading)
@@ -57,6 +73,8 @@ static void print_counters(FILE *out, const struct reading *reading, bool all)
 	table_print(&table, out, 2);
 	if (reading->member_count)
 		print_members(out, reading);
+	if (reading->rule_count)
+		print_rules(out, reading);
 	if (reading->unreadable)
 		fprintf(out, "  files left out because they hold no number: %u\n",
 			reading->unreadable);
@@ -79,11 +97,8 @@ void report_print_text(FILE *out, const struct report *report, bool all)
 	}
 }
 
-void report_print_caused(FILE *out, const char *device_name, const struct counters *counters)
+void report_print_caused(FILE *out, const struct reading *reading)
 {
-	struct report report = { 0 };
-
-	fprintf(out, "%s: what this command caused\n", device_name);
-	print_counters(out, report_add_cells(&report, device_name, counters->cells), false);
-	report_free(&report);
+	fprintf(out, "%s: what this command caused\n", reading->name);
+	print_counters(out, reading, false);
 }

@@ -6,4 +6,4 @@
 /* Leaves out what is zero, unless `all`. */
 void report_print_text(FILE *out, const struct report *report, bool all);
 /* For `uroce run --stats`. */
-void report_print_caused(FILE *out, const char *device_name, const struct counters *counters);
+void report_print_caused(FILE *out, const struct reading *reading);

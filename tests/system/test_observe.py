@@ -2,11 +2,13 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from puppets import REGION_BYTES, Op, Puppet, Qp, Status, connect, start_puppets
+from puppets import REGION_BYTES, Op, Puppet, Qp, State, Status, connect, start_puppets
 from testbed import REPOSITORY
+from transfers import Transfer
 
 # Quotes, a backslash, an escape sequence, a line break, UTF-8 and a byte that is not.
 ODD_NAME = b'a"\\%s\x1b[1m\n\xc3\xa9\xff'
@@ -57,6 +59,7 @@ def test_status_json_without_devices(host):
     ("top --interval 0", "0.05 to 3600"), ("top extra", "extra"), ("doctor extra", "extra"),
     ("explain a b", "one counter"), ("explain --markdown tx_pkts", "alone"),
     ("explain out_of_bufer", "the nearest is out_of_buffer"), ("explain zzzzzzzzzz", "stat --all"),
+    ("explain 24", "from 0 to 23"), ("explain IBV_WC_RETRY_EXC", "is IBV_WC_RETRY_EXC_ERR"),
 ])
 def test_usage_errors(host, arguments, complaint):
     assert complaint in host.uroce(*arguments.split(), status=2).stderr
@@ -190,6 +193,102 @@ def test_a_process_name_stays_text(host):
 def test_explain_a_counter_without_devices(host, name, words):
     text = host.uroce("explain", name).stdout
     assert all(word in text for word in words), text
+
+
+def test_explain_knows_every_completion_status(host):
+    header = Path("/usr/include/infiniband/verbs.h").read_text()
+    names = re.findall(r"IBV_WC_\w+", re.search(r"enum ibv_wc_status \{[^}]*", header)[0])
+    assert names[12] == "IBV_WC_RETRY_EXC_ERR"
+    host.up()
+    known = {*host.counters(), "none"}
+    for number, name in enumerate(names):
+        text = host.uroce("explain", name).stdout
+        assert text.startswith(f"{name} (completion status {number})\n  Meaning: ")
+        assert ("Cause and cure: " in text) == (number > 0)
+        assert set(re.search("Counters: (.*)", text)[1].split(", ")) <= known
+        assert host.uroce("explain", number).stdout == text
+
+
+def test_explain_takes_a_status_as_people_type_it(host):
+    text = host.uroce("explain", 12).stdout
+    for typed in ("retry_exc_err", "ibv_wc_retry_exc_err", "IB_WC_RETRY_EXC_ERR", "0xC", " 12\r\n"):
+        assert host.uroce("explain", typed).stdout == text
+    both = host.uroce("explain", "BAD_RESP_ERR").stdout
+    assert both.startswith("bad_resp_err (requester") and "completion status 7" in both
+
+
+def marked(text):
+    """The counters that `stat` or `--stats` marks as trouble, and what follows each mark."""
+    return dict(re.findall(r"(?m)^ +(\w+) +[\d,]+ +! ?(.*)$", text))
+
+
+def test_flushes_are_no_trouble_but_a_failure_among_them_is(host):
+    a, b = connected(host)
+    b.receive(count=3)
+    for qp in (a, b):
+        qp.ask("move", state=State.ERR)
+    a.perform(Op.SEND, expect=Status.WR_FLUSH_ERR, count=2)
+    for options in ([], ["--qp", a.qpn], ["--pid", a.puppet.pid]):
+        text = host.uroce("stat", *options).stdout
+        assert has_row(text, "req_cqe_error", 2) and "!" not in text
+    assert host.uroce("explain").stdout == "uroce0: no sign of trouble\n"
+    a, b = connect(a.puppet, b.puppet)
+    b.receive(length=1)
+    a.perform(Op.SEND, expect=Status.REM_INV_REQ_ERR)
+    assert {"req_cqe_error", "resp_cqe_error"} <= marked(host.uroce("stat").stdout).keys()
+
+
+@pytest.mark.parametrize("name", ["rnr_nak_retry_err", "retry_rnr_exceeded_err", "out_of_buffer",
+                                  "send_rnr_err", "IBV_WC_RNR_RETRY_EXC_ERR"])
+def test_explain_names_the_rnr_timer(host, name):
+    text = host.uroce("explain", name).stdout
+    assert all(words in text for words in ("655 ms", "min_rnr_timer", "ibv_modify_qp"))
+
+
+@pytest.mark.parametrize("rule, status", [
+    ("drop", Status.RETRY_EXC_ERR), ("corrupt", Status.RETRY_EXC_ERR),
+    ("drop,count=1", Status.SUCCESS), ("duplicate,opcode=send", Status.SUCCESS),
+    ("reorder,count=1", Status.SUCCESS), ("ecn,opcode=send", Status.SUCCESS),
+    ("rnr", Status.RNR_RETRY_EXC_ERR), ("nak=sequence", Status.RETRY_EXC_ERR),
+    ("nak=invalid", Status.REM_INV_REQ_ERR), ("nak=access", Status.REM_ACCESS_ERR),
+    ("nak=operation", Status.REM_OP_ERR), ("bad-response", Status.BAD_RESP_ERR),
+    ("memory,direction=tx", Status.LOC_PROT_ERR), ("memory,direction=rx", Status.REM_OP_ERR),
+    ("qp-fatal,direction=rx", Status.REM_OP_ERR), ("cq-load,direction=rx", Status.REM_OP_ERR),
+])
+def test_what_a_rule_did_is_blamed_on_the_rule(host, rule, status):
+    timeout = 12 if rule in ("drop", "corrupt") else 20
+    a, b = connect(*start_puppets((host, host)), timeout=timeout, retry_cnt=2, rnr_retry=1)
+    b.receive()
+    host.uroce("fault", "add", rule)
+    a.perform(Op.SEND, 3000, status)
+    for moment in ("active", "cleared"):
+        trouble = marked(host.uroce("stat").stdout)
+        assert set(trouble.values()) == {f"rule {rule}"}, (moment, trouble)
+        text = host.uroce("explain").stdout
+        cures = re.findall(r"(?m)^      (.*)", text.split("\n  counters\n")[1])
+        assert all(cure.startswith(f"The rule {rule} causes this") for cure in cures), text
+        assert ("655 ms" in text) == (rule == "rnr")
+        assert moment == "cleared" or "Check that it is alive" not in text
+        host.uroce("fault", "clear")
+
+
+def test_a_rule_is_not_blamed_for_what_it_cannot_do(host):
+    a, b = connected(host, "--fault", "duplicate,opcode=write,count=1")
+    a.perform(Op.WRITE)
+    write_past_the_end(a, b)
+    assert marked(host.uroce("stat").stdout)["res_rx_range_err"] == ""
+    assert "register a larger region" in host.uroce("explain").stdout
+
+
+def test_run_stats_names_the_rules_that_fired_meanwhile(host):
+    rule = "drop,opcode=write,after=3,count=2"
+    host.up("--fault", rule)
+    host.options.append("--stats")
+    stream = Transfer((host, host), "stream", "--bytes", "1M")
+    stream.finish()
+    report = stream.client.stderr
+    assert has_row(report, rule, 2) and set(marked(report).values()) == {f"rule {rule}"}
+    assert rule not in host.run("true").stderr
 
 
 def test_explain_names_the_qp_its_process_its_peer_and_the_cure(host):

@@ -67,3 +67,9 @@ def test_a_missing_provider_is_a_failure(host):
     host.admin("mount", "-t", "tmpfs", "empty", "/etc/libibverbs.d")
     found = doctor(host, status=1)["provider"]
     assert found.startswith("FAIL ") and "ibverbs-providers" in found
+
+
+def test_a_semicolon_in_a_path_is_not_taken_for_the_cure(host):
+    (host.folder / "a; b").write_text("a file")
+    found = doctor(host, 1, UROCE_DIR=f"{host.folder}/a; b/state")["state directory"]
+    assert "a; b/state" in found.split("\n")[0]

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from observing import eventually
+from puppets import Op, State, Status, connect, start_puppets
 from transfers import Transfer
 
 COLOUR = r"\x1b\[(\d+;)*3[0-7]m"
@@ -62,6 +63,14 @@ def test_traffic_qps_members_and_errors_fit_in_80_columns(host):
     terminal.wait_for(r"^QP 0x\w+ of verbs_cases failed")
     terminal.tmux("send-keys", "q")
     terminal.wait_for("^status 0$")
+
+
+def test_a_clean_shutdown_is_no_error(host):
+    a, _ = connect(*start_puppets((host, host)))
+    a.ask("move", state=State.ERR)
+    a.perform(Op.SEND, expect=Status.WR_FLUSH_ERR)
+    screen = Terminal(host).wait_for(r"RC +ERR (.*\n)*.*no errors", "-e")
+    assert "\x1b[31m" not in screen
 
 
 def test_it_follows_the_terminals_size(host):
