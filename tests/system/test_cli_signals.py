@@ -50,7 +50,7 @@ def command_pid(program):
 
 
 def heard(program, uroce):
-    """What the command has received since the last call. The marker follows whatever is forwarded."""
+    """What the command has received since the last call. The marker arrives last."""
     count = program.stdout.split().count(str(MARKER))
     os.kill(uroce, MARKER)
     program.wait_until(lambda: program.stdout.split().count(str(MARKER)) > count, "the marker")
