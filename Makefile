@@ -65,8 +65,9 @@ test-tsan: SANITIZE = thread
 # Stock programs race or crash under TSan by themselves. It also cannot join a main thread, start
 # one after a fork among threads, or run a handler while a restarted call blocks. One case is unsafe
 # in its handler on purpose.
-test-tsan: SCOPE = tests/system/test_verbs.py tests/system/test_cm.py \
-	-k "not (last_thread or fork_may_interrupt or sa_restart or in_a_signal_handler)"
+# Without ALL=1, only the cases that start threads of their own run.
+test-tsan: SCOPE = tests/system/test_verbs.py tests/system/test_cm.py -k "$(if $(ALL),,thread and) \
+	not (last_thread or fork_may_interrupt or sa_restart or in_a_signal_handler)"
 test-asan test-tsan: test-%:
 	tools/install-packages build test
 	$(call build,$(BUILD)-$*,-DUROCE_TESTS=ON -DUROCE_SANITIZE=$(SANITIZE))
