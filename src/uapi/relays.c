@@ -12,8 +12,12 @@
 
 int relay_socket_pair(int flags, int ends[2])
 {
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return -errno;
+	/* ThreadSanitizer does not see raw_close(), and would take a reused number for a race. */
+	int error =
+		(int)raw_syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
+
+	if (error)
+		return error;
 	if (flags & O_NONBLOCK)
 		raw_syscall(SYS_fcntl, ends[0], F_SETFL, O_NONBLOCK);
 	if (!(flags & O_CLOEXEC))
