@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/compat.h"
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
