@@ -10,6 +10,9 @@ struct gather {
 	struct iovec *next;
 };
 
+/* One over a single buffer, for the rest of the enclosing block. */
+#define GATHER(bytes, length) (&(struct gather){ &(struct iovec){ (void *)(bytes), length } })
+
 /* Passes over bytes of the current piece. */
 static inline void gather_skip(struct gather *gather, size_t length)
 {

@@ -6,11 +6,73 @@
 
 #include "base/races.h"
 
-static __thread sigjmp_buf *recovery __attribute__((tls_model("initial-exec")));
-static __thread bool unblocked __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL sigjmp_buf *recovery;
+static THREAD_LOCAL bool unblocked;
 static sigaction_fn *set_action;
 static struct sigaction program_actions[2];
 static pid_t owner; /* a child of vfork() shares that table, but has handlers of its own */
+
+#if defined(__x86_64__)
+/*
+ * sigsetjmp() costs several times what a short copy does. So short copies have a routine that needs
+ * no preparation: the handler knows it by its address, and makes it return the error.
+ */
+#define SHORT_COPY 64
+
+extern const char __start_uroce_short_copy[] __attribute__((visibility("hidden")));
+extern const char __stop_uroce_short_copy[] __attribute__((visibility("hidden")));
+
+#define BARE __attribute__((naked, noinline, used, no_sanitize("address", "thread", "undefined")))
+
+BARE __attribute__((section("uroce_short_copy"))) static int short_copy(void *to, const void *from,
+									size_t length)
+{
+	/* Whole words go a word at a time, and other lengths a byte at a time, in rising order. */
+	__asm__("	test $7, %dl\n"
+		"	jnz 3f\n"
+		"	cmp $8, %edx\n"
+		"	je 2f\n"
+		"	xor %ecx, %ecx\n"
+		"	lea -8(%rdx), %r8\n"
+		"1:	mov (%rsi,%rcx), %rax\n"
+		"	mov %rax, (%rdi,%rcx)\n"
+		"	add $8, %rcx\n"
+		"	cmp %r8, %rcx\n"
+		"	jb 1b\n"
+		"2:	mov -8(%rsi,%rdx), %rax\n"
+		"	mov %rax, -8(%rdi,%rdx)\n"
+		"	xor %eax, %eax\n"
+		"	ret\n"
+		"3:	mov (%rsi), %al\n"
+		"	mov %al, (%rdi)\n"
+		"	inc %rsi\n"
+		"	inc %rdi\n"
+		"	dec %rdx\n"
+		"	jnz 3b\n"
+		"	xor %eax, %eax\n"
+		"	ret\n");
+}
+
+static int fail_short_copy(void)
+{
+	return -EFAULT;
+}
+
+static bool abandon_short_copy(ucontext_t *context)
+{
+	greg_t *next = &context->uc_mcontext.gregs[REG_RIP];
+
+	if (*next < (greg_t)__start_uroce_short_copy || *next >= (greg_t)__stop_uroce_short_copy)
+		return false;
+	*next = (greg_t)fail_short_copy;
+	return true;
+}
+#else
+static bool abandon_short_copy(ucontext_t *context)
+{
+	return false;
+}
+#endif
 
 static void adopt_actions(void)
 {
@@ -42,6 +104,8 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	void (*handler)(int) = program_action(number)->sa_handler;
 	bool was_sent = info->si_code <= 0;
 
+	if (!was_sent && abandon_short_copy(context))
+		return;
 	if (recovery && !was_sent)
 		siglongjmp(*recovery, 1);
 	if (handler != SIG_DFL && handler != SIG_IGN) {
@@ -104,15 +168,15 @@ static COLD void unblock_faults(void)
 	unblocked = true;
 }
 
-int guard_call(void (*function)(void *), void *argument)
+NOINLINE int guard_call(void (*function)(void *), void *argument)
 {
-	sigjmp_buf here;
+	sigjmp_buf here, *outer = recovery;
 
 	if (unlikely(!unblocked))
 		unblock_faults();
 	races_ignore();
 	if (sigsetjmp(here, 0)) {
-		recovery = NULL;
+		recovery = outer;
 		races_heed();
 		return -EFAULT;
 	}
@@ -120,27 +184,42 @@ int guard_call(void (*function)(void *), void *argument)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	function(argument);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	recovery = NULL;
+	recovery = outer;
 	races_heed();
 	return 0;
 }
 
 struct copy {
-	void *to;
-	const void *from;
+	char *to;
+	const char *from;
 	size_t length;
 };
 
 static void run_copy(void *argument)
 {
-	struct copy *copy = argument;
+	const struct copy *copy = argument;
+	size_t tail = copy->length >= 8 ? 8 : 1, body = copy->length - tail;
 
-	memcpy(copy->to, copy->from, copy->length);
+	memcpy(copy->to, copy->from, body);
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+	if (tail == 8)
+		memcpy(copy->to + body, copy->from + body, 8);
+	else
+		copy->to[body] = copy->from[body];
 }
 
-int guard_copy(void *to, const void *from, size_t length)
+static NOINLINE int copy_any_length(void *to, const void *from, size_t length)
 {
 	if (!length)
 		return 0;
 	return to && from ? guard_call(run_copy, &(struct copy){ to, from, length }) : -EFAULT;
+}
+
+int guard_copy(void *to, const void *from, size_t length)
+{
+#ifdef SHORT_COPY
+	if (likely(length - 1 < SHORT_COPY && unblocked))
+		return short_copy(to, from, length);
+#endif
+	return copy_any_length(to, from, length);
 }

@@ -10,8 +10,6 @@
 
 #include "base/util.h"
 
-#define NEARBY_FRAMES 512 /* bytes of stack */
-
 typedef int sigaction_fn(int number, const struct sigaction *action, struct sigaction *old);
 
 /* `kernel_sigaction` must reach the kernel, not our wrapper. */
@@ -22,12 +20,7 @@ void guard_sigaction(int number, const struct sigaction *action, struct sigactio
 /* The program has changed this thread's signal mask. */
 void guard_mask_changed(void);
 
-/* These return -EFAULT if memory faulted. The function must take no lock. */
+/* These return -EFAULT if memory faulted. The function must take no lock. Calls may nest. */
 int guard_call(void (*function)(void *), void *argument);
+/* Stores the last eight bytes last, as programs that watch the end of a buffer expect. */
 int guard_copy(void *to, const void *from, size_t length);
-
-/* A variable of a caller's is as readable as our own stack, and needs no guard. */
-static inline bool guard_is_needless(const void *variable)
-{
-	return (uintptr_t)variable - (uintptr_t)__builtin_frame_address(0) <= NEARBY_FRAMES;
-}

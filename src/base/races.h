@@ -12,6 +12,8 @@
 ANNOTATION(AnnotateIgnoreWritesBegin); /* ThreadSanitizer ignores reads along with writes */
 ANNOTATION(AnnotateIgnoreWritesEnd);
 #undef ANNOTATION
+void __tsan_acquire(void *address) __attribute__((weak, visibility("default")));
+void __tsan_release(void *address) __attribute__((weak, visibility("default")));
 
 static inline bool races_are_watched(void)
 {
@@ -28,4 +30,17 @@ static inline void races_heed(void)
 {
 	if (unlikely(AnnotateIgnoreWritesEnd))
 		AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+}
+
+/* These two show it a lock of our own. */
+static inline void races_acquire(void *lock)
+{
+	if (unlikely(__tsan_acquire))
+		__tsan_acquire(lock);
+}
+
+static inline void races_release(void *lock)
+{
+	if (unlikely(__tsan_release))
+		__tsan_release(lock);
 }

@@ -1,6 +1,7 @@
 /* Locks in shared memory that the kernel releases when their holder dies. */
 #pragma once
 
+#include <linux/futex.h>
 #include <pthread.h>
 
 #include "base/util.h"
@@ -23,4 +24,15 @@ static inline bool robust_lock(pthread_mutex_t *mutex)
 		return false;
 	pthread_mutex_consistent(mutex);
 	return true;
+}
+
+/* The kernel marks the lock when its holder ends, which exec does before the memory changes. */
+static inline bool robust_owner_died(const pthread_mutex_t *mutex)
+{
+	return load_relaxed((const uint32_t *)mutex) & FUTEX_OWNER_DIED;
+}
+
+static inline bool robust_is_held(const pthread_mutex_t *mutex)
+{
+	return load_relaxed((const uint32_t *)mutex) & FUTEX_TID_MASK && !robust_owner_died(mutex);
 }

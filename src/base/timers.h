@@ -20,6 +20,12 @@ void timer_cancel(struct timers *timers, struct timer *timer);
 /* Stops and returns a timer that is due, or NULL. */
 struct timer *timers_take_due(struct timers *timers, uint64_t now);
 
+/* Needs a timer that is running. */
+static inline struct timer *timers_first(const struct timers *timers)
+{
+	return timers->heap[1];
+}
+
 static inline uint64_t timers_next(const struct timers *timers)
 {
 	return timers->count ? timers->heap[1]->deadline : NEVER;

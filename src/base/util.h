@@ -19,6 +19,9 @@
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define COLD __attribute__((cold, noinline))
 #define NOINLINE __attribute__((noinline))
+/* An entry to the data path. All that it calls is inlined, but for what is COLD or NOINLINE. */
+#define HOT __attribute__((flatten))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 
 #define KIB 1024UL

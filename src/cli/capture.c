@@ -11,7 +11,8 @@
 #include "cli/capture.h"
 #include "cli/cli.h"
 #include "cli/session.h"
-#include "link/link.h"
+#include "link/inbox.h"
+#include "link/send.h"
 #include "wire/bytes.h"
 
 #define SNAPSHOT_LENGTH (ETHER_HDR_LEN + MAX_FLOW_HEADER_SIZE + 64 * KIB)
@@ -23,6 +24,8 @@ struct recorder {
 	pcap_t *pcap;
 	pcap_dumper_t *file;
 	uint64_t now, packets;
+	uint32_t lane;
+	struct peer_lookup lookup;
 	struct link link;
 };
 
@@ -30,10 +33,9 @@ static volatile sig_atomic_t stopped;
 static int wake_fd;
 
 /* There is no Ethernet below us, so each address gets a made-up MAC with its last four bytes. */
-static void record(void *context, uint64_t time, const uint8_t *packet, uint32_t size)
+static void record(struct recorder *recorder, uint64_t time, const uint8_t *packet, uint32_t size)
 {
 	static uint8_t frame[SNAPSHOT_LENGTH] = { 2, 0, 0, 0, 0, 0, 2 };
-	struct recorder *recorder = context;
 	bool ipv4 = packet[0] >> 4 == 4;
 	struct pcap_pkthdr header = { .ts = { (time_t)(time / SECOND),
 					      (suseconds_t)(time % SECOND) } };
@@ -48,23 +50,8 @@ static void record(void *context, uint64_t time, const uint8_t *packet, uint32_t
 	recorder->packets++;
 }
 
-static int open_peer(struct link *link, uint32_t lane, struct peer_files *files)
-{
-	struct control_reply reply;
-	struct control_fds fds;
-	int error =
-		control_call(container_of(link, struct recorder, link)->session.control,
-			     &(struct control_request){ .op = CONTROL_OPEN_LANE, .number = lane },
-			     NULL, &reply, &fds);
-
-	if (!error)
-		*files = (struct peer_files){ fds.fds[0], fds.fds[1], fds.fds[2], reply.number };
-	return error;
-}
-
 static int take_lane(struct recorder *recorder, struct control_reply *reply)
 {
-	static const struct link_ops ops = { .open_peer = open_peer };
 	struct session *session = &recorder->session;
 	struct lane_header *header;
 	struct control_fds sockets = { 0 };
@@ -85,27 +72,35 @@ static int take_lane(struct recorder *recorder, struct control_reply *reply)
 			&(struct control_request){ .op = CONTROL_ADD_LANE, .number = NEW_SLOT },
 			&(struct control_fds){ 1, { inbox } }, reply, &sockets);
 	control_fds_release(&sockets);
-	if (!error)
-		link_init(&recorder->link, &ops, session->state, reply->number, header, -1,
-			  &recorder->now);
-	return error;
+	if (error)
+		return error;
+	recorder->lane = reply->number;
+	peer_lookup_init(&recorder->lookup, &session->directory);
+	link_init(&recorder->link,
+		  &(struct link_setup){ session->state, recorder->lane, header, -1, &recorder->now,
+					&recorder->lookup.source, true });
+	return 0;
 }
 
 static int select_devices(struct recorder *recorder, uint32_t devices, struct control_reply *reply)
 {
 	return session_call(&recorder->session,
 			    &(struct control_request){ .op = CONTROL_CAPTURE,
-						       .number = recorder->link.lane,
+						       .number = recorder->lane,
 						       .device = devices },
 			    reply);
 }
 
 static unsigned int drain(struct recorder *recorder)
 {
-	unsigned int frames;
+	struct capture_record next;
+	struct inbox_pass pass;
+	unsigned int frames = 0;
 
 	recorder->now = clock_now();
-	frames = link_poll_captured(&recorder->link, record, recorder);
+	for (inbox_begin(&recorder->link, &pass);
+	     inbox_next_captured(&recorder->link, &pass, &next); frames++)
+		record(recorder, next.time, next.ip_packet, next.size);
 	link_flush(&recorder->link);
 	return frames;
 }
@@ -124,8 +119,8 @@ static int record_all(struct recorder *recorder)
 		    (pcap_dump_flush(recorder->file) || ferror(pcap_dump_file(recorder->file))))
 			return -errno;
 		if (!busy) {
-			exchange(&recorder->link.header->attention, ATTENTION_ASLEEP);
-			busy = link_inbox_waiting(&recorder->link);
+			link_set_attention(&recorder->link, ATTENTION_ASLEEP);
+			busy = inbox_waiting(&recorder->link);
 		}
 		if (poll(fds, ARRAY_SIZE(fds), busy ? 0 : -1) > 0)
 			raw_read(wake_fd, &count, sizeof(count));

@@ -164,9 +164,9 @@ int directory_map_state(const struct directory *directory, struct state **state,
 }
 
 /* A socket's address holds only a short path, so it goes by way of the open directory. */
-static int use_socket(const struct directory *directory, long call)
+static int use_socket(const struct directory *directory, long call, int flags)
 {
-	int fd = fd_own(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+	int fd = fd_own(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int error;
 
@@ -188,8 +188,8 @@ int directory_listen(const struct directory *directory)
 	int fd;
 
 	unlinkat(directory->fd, SOCKET_FILE, 0);
-	fd = use_socket(directory, SYS_bind);
-	if (fd >= 0 && (listen(fd, SOMAXCONN) || fcntl(fd, F_SETFL, O_NONBLOCK))) {
+	fd = use_socket(directory, SYS_bind, SOCK_NONBLOCK);
+	if (fd >= 0 && listen(fd, SOMAXCONN)) {
 		fd_release(&fd);
 		return -EIO;
 	}
@@ -198,7 +198,21 @@ int directory_listen(const struct directory *directory)
 
 int directory_connect(const struct directory *directory)
 {
-	return use_socket(directory, SYS_connect);
+	return use_socket(directory, SYS_connect, 0);
+}
+
+int directory_post(const struct directory *directory, enum control_op op, uint32_t number)
+{
+	struct control_request request = { .version = STATE_VERSION, .op = op, .number = number };
+	int fd = use_socket(directory, SYS_connect, SOCK_NONBLOCK);
+	int error =
+		fd < 0 ? fd
+		       : control_send(fd, &request, offsetof(struct control_request, data), NULL);
+
+	if (!error)
+		return fd;
+	fd_release(&fd);
+	return error;
 }
 
 int lease_mark_process(int lease, uint32_t slot)

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "device/state.h"
+#include "control/protocol.h"
 
 #define STATE_FILE "state"
 #define SOCKET_FILE "control"
@@ -36,6 +36,8 @@ int directory_map_state(const struct directory *directory, struct state **state,
 int directory_listen(const struct directory *directory);
 /* Returns -ENOENT or -ECONNREFUSED if no daemon listens. */
 int directory_connect(const struct directory *directory);
+/* Sends the daemon a request without waiting for anything. Returns the socket for its reply. */
+int directory_post(const struct directory *directory, enum control_op op, uint32_t number);
 
 /* A process slot's byte of the lease shows that its process lives, even to a new daemon. */
 int lease_mark_process(int lease, uint32_t slot);

@@ -76,6 +76,8 @@ static bool update_device(struct devices *devices, struct device *device)
 	store_release(&device->active, active);
 	if (readdressed)
 		store_release(&state->gid_generation, state->gid_generation + 1);
+	if (remapped || readdressed || toggled)
+		state_withdraw_routes(state);
 	/* A program that gets the event reads sysfs next, so write that first. */
 	if ((remapped || readdressed || toggled) && devices->sysfs)
 		sysfs_update_port(devices->sysfs, index);
@@ -202,6 +204,7 @@ static int set_member(struct devices *devices, struct call *call, struct device 
 			       device->netdev, member->name, up ? "up" : "down");
 	members_set_disabled(device, &devices->members[device_index(devices->state, device)],
 			     member, !up, devices->loop->now);
+	state_withdraw_routes(devices->state);
 	update_all(devices);
 	return 0;
 }

@@ -87,6 +87,7 @@ void lanes_drop_inbox(struct lanes *lanes, uint32_t lane)
 void lanes_release(struct lanes *lanes, uint32_t lane, bool owner_ended)
 {
 	store_release(&lanes->file->state->lanes[lane].generation, 0);
+	state_withdraw_routes(lanes->file->state);
 	if (owner_ended && lanes_has_inbox(lanes, lane))
 		free_rings(&lanes->inboxes[lane]);
 	lanes_drop_inbox(lanes, lane);

@@ -5,14 +5,22 @@
 
 #include "base/fd.h"
 #include "daemon/descriptors.h"
+#include "link/inbox.h"
+#include "link/outlet.h"
+#include "link/receive.h"
+#include "link/send.h"
 #include "link/sockets.h"
+#include "link/stage.h"
+#include "link/udp_receive.h"
 
 #define INBOX_BATCHES_PER_RUN 16
 #define SOCKET_BATCHES_PER_EVENT 16
 
-static struct qp1_link *qp1_of(struct link *link)
+static struct link *fresh_link(struct qp1_link *qp1)
 {
-	return container_of(link, struct qp1_link, link);
+	if (link_is_stale(&qp1->link))
+		link_refresh(&qp1->link);
+	return &qp1->link;
 }
 
 /* The flow's hash picks the bond member, so a connection's MADs and its QP use the same one. */
@@ -31,14 +39,14 @@ void qp1_link_send(struct qp1_link *qp1, unsigned int device, const struct flow 
 				 .length = MAD_SIZE,
 				 .qkey = GSI_QKEY,
 				 .src_qp = GSI_QPN };
-	struct iovec payload = { (void *)mad, MAD_SIZE };
+	struct route route = { .qpn = GSI_QPN };
 
 	path.flow.traffic_class = (flow->traffic_class & ~ECN_MASK) | ECN_CAPABLE;
 	path_find_owner(&path, qp1->state);
 	if (device_on_wire(sender) && !path_is_local(&path))
 		path.socket = source_port_get(&path.flow);
-	link_send(&qp1->link, &(struct sender){ .qpn = GSI_QPN, .cursor = &qp1->faults }, &path,
-		  &packet, &(struct gather){ &payload });
+	route_decide(fresh_link(qp1), &route, &path, qpn, MAX_MTU);
+	link_send(&qp1->link, &route, &packet, GATHER(mad, MAD_SIZE));
 	link_flush(&qp1->link);
 	source_port_put(&path.socket);
 }
@@ -56,23 +64,42 @@ static bool take_mad(struct qp1_link *qp1, unsigned int device, const struct pac
 	return qp1->receive(qp1->context, device, flow, packet->src_qp, mad);
 }
 
-static void on_deliver(struct link *link, unsigned int device, const struct packet *packet,
-		       const struct flow *flow)
+static void deliver(struct qp1_link *qp1, const struct transit *transit)
 {
-	struct counters *counters = link_counters(link, device);
+	const struct packet *packet = &transit->packet;
+	const struct flow *flow = &transit->envelope->flow;
+	struct counters *counters = link_counters(&qp1->link, transit->envelope->device);
 
-	if (!take_mad(qp1_of(link), device, packet, flow)) {
+	if (!take_mad(qp1, transit->envelope->device, packet, flow)) {
 		count(counters, COUNTER_RX_ROCE_DISCARDS, packet->span);
 		return;
 	}
 	count(counters, COUNTER_RX_ROCE_GOOD_PKTS, 1);
-	count(counters, COUNTER_RX_ROCE_GOOD_BYTES, packet_wire_size(packet, flow));
+	count(counters, COUNTER_RX_ROCE_GOOD_BYTES, transit->wire_size);
 	count(counters, COUNTER_NP_ECN_MARKED_ROCE_PACKETS, flow_congested(flow));
 }
 
-static int on_open_peer(struct link *link, uint32_t lane, struct peer_files *files)
+static void deliver_staged(struct qp1_link *qp1)
 {
-	int error = lanes_get_files(qp1_of(link)->lanes, lane, files);
+	struct transit transit;
+
+	while (link_next_staged(&qp1->link, &transit))
+		deliver(qp1, &transit);
+}
+
+static void admit(struct qp1_link *qp1, struct transit *transit)
+{
+	if (link_admit(&qp1->link, transit))
+		deliver(qp1, transit);
+	else
+		deliver_staged(qp1);
+}
+
+static int open_peer(struct peer_source *source, uint32_t lane, int *pending,
+		     struct peer_files *files)
+{
+	int error =
+		lanes_get_files(container_of(source, struct qp1_link, peers)->lanes, lane, files);
 	struct reason reason;
 
 	if (error)
@@ -89,13 +116,6 @@ static int on_open_peer(struct link *link, uint32_t lane, struct peer_files *fil
 	return error;
 }
 
-static struct fault_cursor *on_find_cursor(struct link *link, uint32_t qpn)
-{
-	return qpn == GSI_QPN ? &qp1_of(link)->faults : NULL;
-}
-
-static const struct link_ops link_ops = { on_open_peer, on_deliver, on_find_cursor };
-
 static void on_wake(struct watch *watch, uint32_t events)
 {
 	uint64_t count;
@@ -106,7 +126,8 @@ static void on_wake(struct watch *watch, uint32_t events)
 int qp1_link_open(struct qp1_link *qp1, struct loop *loop, struct state *state, struct lanes *lanes,
 		  struct reason *reason)
 {
-	int file = link_create_inbox(&qp1->header), error;
+	struct lane_header *header;
+	int file = link_create_inbox(&header), error;
 
 	qp1->loop = loop;
 	qp1->state = state;
@@ -119,8 +140,10 @@ int qp1_link_open(struct qp1_link *qp1, struct loop *loop, struct state *state, 
 	error = lanes_claim(lanes, DAEMON_LANE, NO_PROCESS, reason);
 	if (error)
 		return error;
-	lanes_set_inbox(lanes, DAEMON_LANE, (struct lane_inbox){ qp1->header, file, qp1->wake.fd });
-	link_init(&qp1->link, &link_ops, state, DAEMON_LANE, qp1->header, -1, &loop->now);
+	lanes_set_inbox(lanes, DAEMON_LANE, (struct lane_inbox){ header, file, qp1->wake.fd });
+	qp1->peers.open = open_peer;
+	link_init(&qp1->link, &(struct link_setup){ state, DAEMON_LANE, header, -1, &loop->now,
+						    &qp1->peers, true });
 	return 0;
 }
 
@@ -132,30 +155,39 @@ void qp1_link_set_receiver(struct qp1_link *qp1, mad_receiver *receive, void *co
 
 void qp1_link_read_socket(struct qp1_link *qp1, int socket, uint32_t *drops_counted)
 {
-	for (int i = 0; i < SOCKET_BATCHES_PER_EVENT; i++)
-		if (!link_poll_socket(&qp1->link, socket, drops_counted))
-			return;
+	struct transit transit;
+
+	for (int i = 0; i < SOCKET_BATCHES_PER_EVENT &&
+			udp_read_socket(fresh_link(qp1), socket, drops_counted);
+	     i++)
+		while (udp_next(&qp1->link, &transit))
+			admit(qp1, &transit);
 }
 
 void qp1_link_run(struct qp1_link *qp1)
 {
-	struct link *link = &qp1->link;
+	struct link *link = fresh_link(qp1);
+	struct transit transit = { 0 };
+	struct inbox_pass pass;
 
-	if (link_deadline(link) <= qp1->loop->now)
-		link_expire(link);
-	store_relaxed(&qp1->header->attention, ATTENTION_POLLING);
-	for (int i = 0; i < INBOX_BATCHES_PER_RUN && link_poll_inbox(link); i++)
-		;
+	if (link_deadline(link) <= qp1->loop->now) {
+		stage_expire(link);
+		deliver_staged(qp1);
+	}
+	link_set_attention(link, ATTENTION_POLLING);
+	for (int i = 0; i < INBOX_BATCHES_PER_RUN && inbox_waiting(link); i++)
+		for (inbox_begin(link, &pass); inbox_next(link, &pass, &transit);)
+			admit(qp1, &transit);
 	link_flush(link);
-	exchange(&qp1->header->attention, ATTENTION_ASLEEP);
+	link_set_attention(link, ATTENTION_ASLEEP);
 }
 
 uint64_t qp1_link_deadline(const struct qp1_link *qp1)
 {
-	return link_inbox_waiting(&qp1->link) ? qp1->loop->now : link_deadline(&qp1->link);
+	return inbox_waiting(&qp1->link) ? qp1->loop->now : link_deadline(&qp1->link);
 }
 
 void qp1_link_sweep(struct qp1_link *qp1)
 {
-	link_sweep(&qp1->link);
+	outlets_sweep(&qp1->link);
 }

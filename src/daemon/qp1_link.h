@@ -14,9 +14,8 @@ struct qp1_link {
 	const struct lanes *lanes;
 	mad_receiver *receive;
 	void *context;
-	struct lane_header *header;
+	struct peer_source peers;
 	struct watch wake;
-	struct fault_cursor faults;
 	uint32_t psn;
 	struct link link;
 };

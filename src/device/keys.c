@@ -4,24 +4,37 @@
 
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 
-static enum key_verdict judge(const struct key_entry *entry, const struct key_request *request,
-			      uint64_t *address)
+static enum key_verdict check_access(const struct key_entry *entry,
+				     const struct key_request *request, uint64_t *address)
 {
 	uint64_t iova = load_relaxed(&entry->iova), length = load_relaxed(&entry->length);
 	uint64_t offset = request->iova - iova;
 
-	if (!load_relaxed(&entry->valid) || load_relaxed(&entry->key) != request->key ||
-	    (entry->kind != KEY_MR && !(request->access & REMOTE_ACCESS)))
-		return KEY_UNKNOWN;
-	if (entry->pd != request->pd ||
-	    (entry->kind == KEY_MW_TYPE_2 && load_relaxed(&entry->qpn) != request->qpn))
+	if (unlikely(entry->pd != request->pd))
 		return KEY_WRONG_DOMAIN;
-	if ((load_relaxed(&entry->access) & request->access) != request->access)
+	if (unlikely(request->access & ~load_relaxed(&entry->access)))
 		return KEY_NO_PERMISSION;
-	if (request->iova < iova || offset > length || request->length > length - offset)
+	if (unlikely(request->iova < iova || offset > length || request->length > length - offset))
 		return KEY_OUT_OF_RANGE;
 	*address = load_relaxed(&entry->address) + offset;
 	return KEY_OK;
+}
+
+/* Another thread may rebind the window meanwhile. It counts as unbound for that moment. */
+static NOINLINE enum key_verdict check_window(const struct key_entry *window,
+					      struct key_request request, uint64_t *address)
+{
+	uint32_t version = load_acquire(&window->version);
+	enum key_verdict verdict;
+
+	if (!load_relaxed(&window->valid) || load_relaxed(&window->key) != request.key ||
+	    !(request.access & REMOTE_ACCESS))
+		return KEY_UNKNOWN;
+	if (window->kind == KEY_MW_TYPE_2 && load_relaxed(&window->qpn) != request.qpn)
+		return KEY_WRONG_DOMAIN;
+	verdict = check_access(window, &request, address);
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return version & 1 || load_relaxed(&window->version) != version ? KEY_UNKNOWN : verdict;
 }
 
 enum key_verdict key_resolve(struct key_table *table, const struct key_request *request,
@@ -29,15 +42,15 @@ enum key_verdict key_resolve(struct key_table *table, const struct key_request *
 {
 	const struct key_entry *entry = key_find(table, request->key);
 	enum key_verdict verdict;
-	uint32_t version;
+	uint64_t in_window = 0;
 
-	if (!entry)
+	if (unlikely(!entry))
 		return KEY_UNKNOWN;
-	version = load_acquire(&entry->version);
-	verdict = judge(entry, request, address);
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	/* A window that is being rebound is, for that moment, not bound. */
-	return version & 1 || load_relaxed(&entry->version) != version ? KEY_UNKNOWN : verdict;
+	if (likely(entry->kind == KEY_MR))
+		return likely(entry->valid) ? check_access(entry, request, address) : KEY_UNKNOWN;
+	verdict = check_window(entry, *request, &in_window);
+	*address = in_window;
+	return verdict;
 }
 
 static const char *access_name(uint32_t access)

@@ -13,6 +13,12 @@ struct path {
 	int socket;		 /* to send from; negative if it has none */
 };
 
+/* An address handle, as a datagram's request finds it. */
+struct address {
+	uint32_t pd;
+	struct path path;
+};
+
 static inline void path_find_owner(struct path *path, const struct state *state)
 {
 	path->gid_generation = load_acquire(&state->gid_generation);

@@ -6,7 +6,7 @@
 
 #define STATE_MAGIC 0x65636f7275ULL /* "uroce" */
 /* Raise this with any change to shared memory or to control messages. */
-#define STATE_VERSION 2
+#define STATE_VERSION 3
 #define COMMAND_SIZE 16
 #define QP_ERROR_HISTORY 8
 #define LANE_WORDS ((MAX_LANES + 63) / 64)
@@ -67,6 +67,7 @@ struct state {
 	bool removed;	   /* by `uroce down`, under running programs */
 	bool intercepting; /* there are fault rules or a capture: packets go one by one */
 	uint32_t device_count;
+	uint32_t route_generation;			  /* see state_withdraw_routes() */
 	uint32_t gid_generation;			  /* rises when any GID table changes */
 	uint32_t lanes_used, processes_used, groups_used; /* no slot from here on was ever used */
 	uint32_t last_generation, last_fault_id;
@@ -91,6 +92,15 @@ struct state {
 static inline unsigned int device_index(const struct state *state, const struct device *device)
 {
 	return device - state->devices;
+}
+
+/*
+ * Senders keep what they have decided about a destination. The daemon calls this after any change
+ * that such a decision rests on: addresses, ports, a bond's map, lanes, rules and the capture.
+ */
+static inline void state_withdraw_routes(struct state *state)
+{
+	fetch_add(&state->route_generation, 1);
 }
 
 /* Maps the state file, and checks its version. */

@@ -38,6 +38,8 @@ struct process_file {
 	struct key_table keys;
 };
 
+#define OWES_ANSWER UINT64_MAX /* as answered_at: an ACK or a response has yet to leave */
+
 struct qp_summary {
 	uint32_t qpn; /* 0 while the slot is free */
 	uint8_t device, type, state;
@@ -49,6 +51,7 @@ struct qp_summary {
 	uint32_t counter_set; /* 0 is none; the daemon writes this */
 	uint32_t sq_psn CACHE_ALIGNED;
 	uint32_t rq_psn;
+	uint64_t answered_at; /* its place in the ring to its peer after its last answer */
 	uint64_t counters[NAMED_COUNTERS];
 } CACHE_ALIGNED;
 
@@ -56,19 +59,20 @@ struct qp_summary {
 enum attention {
 	ATTENTION_POLLING,  /* someone looks often; no need to wake anyone */
 	ATTENTION_ASLEEP,   /* wake the process's thread */
-	ATTENTION_WATCHING, /* likewise, but the program is busy and may be watching memory */
+	ATTENTION_WATCHING, /* wake it too, but the program is busy and may be watching memory */
+	ATTENTIONS = 4,
 };
 
 /* The start of a lane's file. The inbox's rings follow, at LANE_RINGS_OFFSET. */
 struct lane_header {
-	uint32_t attention CACHE_ALIGNED; /* a sender that wakes the thread sets it to POLLING */
+	uint32_t attention CACHE_ALIGNED; /* plus ATTENTIONS for each change so far */
 	uint32_t sender_changes CACHE_ALIGNED;
 	uint64_t senders[LANE_WORDS]; /* lanes that have written to their ring here */
 	/* Held by the process's thread, so that the kernel marks it on exit and on exec. */
 	pthread_mutex_t alive CACHE_ALIGNED;
-	uint64_t stamp_secret; /* so that no payload can pass for a frame */
-	int32_t pid;	       /* as the process sees it */
-	uint64_t pid_namespace;
+	uint64_t stamp_secret;	/* so that no payload can pass for a frame */
+	int32_t pid, tid;	/* of the process and of its thread, as it sees them */
+	uint64_t pid_namespace; /* 0 if it cannot see its own processes in /proc */
 	uint32_t summaries_used;
 	uint16_t summary_of[LANE_QPS]; /* by a QP number's index */
 	struct qp_summary summaries[LANE_QPS];

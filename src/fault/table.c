@@ -7,6 +7,7 @@
 void fault_table_update_interception(struct state *state)
 {
 	store_release(&state->intercepting, state->faults[0].id || state->capture.devices);
+	state_withdraw_routes(state);
 }
 
 static struct fault_rule *find_free_slot(struct state *state)
@@ -76,6 +77,6 @@ void fault_table_clear(struct state *state)
 		store_release(&state->faults[i].id, 0);
 	/* `uroce run --fault` compares its rules with these, to see whether they are in force. */
 	state->settings.fault_count = 0;
-	fault_table_update_interception(state);
 	store_release(&state->faults_cleared, state->faults_cleared + 1);
+	fault_table_update_interception(state);
 }

@@ -1,5 +1,6 @@
-/* Copies of packets for `uroce capture`, which is a lane like any other. */
-#include "link/internal.h"
+#include "link/capture.h"
+
+#include "link/outlet.h"
 
 bool capture_wants(const struct link *link, unsigned int device)
 {
@@ -9,9 +10,11 @@ bool capture_wants(const struct link *link, unsigned int device)
 bool capture_has_room(struct link *link, uint32_t payload)
 {
 	const struct capture *capture = &link->state->capture;
+	uint32_t lane = load_relaxed(&capture->lane);
 
-	return !load_acquire(&capture->devices) ||
-	       shm_has_room(link, load_relaxed(&capture->lane), payload);
+	/* A stopped daemon, which cannot say where the capture is, must not stop the traffic. */
+	return !load_acquire(&capture->devices) || outlet_accepts(link, lane, payload) ||
+	       (outlet_is_opening(link, lane) && outlet_is_overdue(link, lane));
 }
 
 void capture_datagram(struct link *link, const struct flow *flow, uint16_t ip_id,
@@ -25,8 +28,7 @@ void capture_datagram(struct link *link, const struct flow *flow, uint16_t ip_id
 				  { (void *)datagram, size } };
 	struct packet record = { .span = 1, .length = sizeof(time) + pieces[1].iov_len + size };
 
-	if (shm_send(link, load_relaxed(&capture->lane),
-		     &(struct envelope){ .kind = FRAME_CAPTURED, .flow = flow }, &record,
-		     &(struct gather){ pieces }))
+	if (outlet_send(link, load_relaxed(&capture->lane), &(struct envelope){ 0 }, FRAME_CAPTURED,
+			&record, &(struct gather){ pieces }))
 		fetch_add(&capture->left_out, 1);
 }

@@ -14,11 +14,18 @@
 #define FRAME_RING_SIZE (512 * KIB)
 #define MAX_FRAME_PAYLOAD (32 * KIB)
 
+/* A copy that the ring's producer makes straight into the consumer's memory; see direct.h. */
+struct direct_copy {
+	uint32_t serial; /* odd while one is under way */
+	int32_t pid, tid;
+	uint32_t rkey, dest_qpn;
+	struct iovec source; /* the kernel reads this; the consumer revokes it by a length of 0 */
+};
+
 struct frame_ring {
 	uint64_t tail CACHE_ALIGNED;
 	uint32_t wants_room CACHE_ALIGNED;
-	/* Robust. The producer holds it while it copies straight into the consumer's memory. */
-	pthread_mutex_t copying CACHE_ALIGNED;
+	struct direct_copy copy CACHE_ALIGNED;
 	uint8_t bytes[FRAME_RING_SIZE] __attribute__((aligned(4096)));
 };
 
@@ -31,18 +38,13 @@ static inline off_t frame_ring_offset(uint32_t sender)
 	return (off_t)(LANE_RINGS_OFFSET + sender * FRAME_RING_STRIDE);
 }
 
+/* All but the first use only the packet's payload and length. */
 enum frame_kind {
 	FRAME_PACKETS,
+	FRAME_ENVELOPE, /* the addresses of the frames that follow */
 	FRAME_DATAGRAM, /* a UDP payload whose ICRC is still to be checked */
 	FRAME_CAPTURED, /* a time, and a packet from its IP header on */
-};
-
-/* How a frame travels. The last two kinds use only the packet's payload and length. */
-struct envelope {
-	enum frame_kind kind;
-	uint8_t device; /* that receives it */
-	uint8_t member;
-	const struct flow *flow;
+	FRAME_WRAP,	/* the ring's own: the next frame is at its start */
 };
 
 struct frame_writer {
@@ -57,34 +59,20 @@ struct frame_reader {
 	uint64_t tail;
 };
 
-struct received_frame {
-	struct envelope envelope;
-	struct flow flow;
-	struct packet packet;
-	uint32_t size;
-};
-
 /* Takes over from the ring's last producer, if it had one. */
 void frame_writer_init(struct frame_writer *writer, struct frame_ring *ring, uint64_t secret);
-/* Whether frames of this much payload in all are sure to fit. */
+/* Whether a frame of this much payload is sure to fit, after an envelope. */
 bool frame_writer_has_room(struct frame_writer *writer, uint32_t payload);
 /* Needs room. Returns -EFAULT, having sent nothing, if the payload cannot be read. */
-int frame_write(struct frame_writer *writer, const struct envelope *envelope,
-		const struct packet *packet, struct gather *payload);
+int frame_write(struct frame_writer *writer, enum frame_kind kind, const struct packet *packet,
+		struct gather *payload);
 
-static inline uint64_t frame_stamp(uint64_t secret, uint64_t position)
-{
-	return (secret | 1) ^ position;
-}
-
-static inline bool frame_waiting(const struct frame_reader *reader)
-{
-	uint64_t tail = load_relaxed(&reader->tail);
-	const uint64_t *stamp = (const void *)&reader->ring->bytes[tail % FRAME_RING_SIZE];
-
-	return load_acquire(stamp) == frame_stamp(reader->secret, tail);
-}
-
-/* Returns -EAGAIN if no frame waits, and -EBADMSG for a malformed one, which must be released. */
-int frame_read(struct frame_reader *reader, struct received_frame *frame);
-void frame_release(struct frame_reader *reader, const struct received_frame *frame);
+void frame_reader_init(struct frame_reader *reader, struct frame_ring *ring, uint64_t secret);
+/* Safe for any thread. */
+bool frame_waiting(const struct frame_reader *reader);
+/*
+ * Returns the kind of the next frame, -EAGAIN if none waits, or -EBADMSG for a malformed one. Both
+ * a good and a bad frame must be released by their `*size`.
+ */
+int frame_read(struct frame_reader *reader, struct packet *packet, uint32_t *size);
+void frame_release(struct frame_reader *reader, uint32_t size);

@@ -95,7 +95,7 @@ static void configure_for_sending(int fd, bool ipv4)
 	socket_set(fd, SOL_SOCKET, SO_SNDBUF, WANTED_BUFFER);
 	socket_set(fd, SOL_SOCKET, SO_REUSEPORT, 1);
 	if (ipv4) {
-		/* Unconnected and unfragmented, a packet's ID is its place in its train. */
+		/* Unconnected and unfragmented, a packet's ID is its place in its batch. */
 		socket_set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
 		socket_set(fd, SOL_IP, IP_MULTICAST_LOOP, 0);
 		return;

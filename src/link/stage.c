@@ -1,99 +1,76 @@
-/* The slow path in front of both links, where faults act on single packets. */
-#include "base/random.h"
-#include "link/internal.h"
+#include "link/stage.h"
+
+#include "fault/fate.h"
+#include "link/capture.h"
+#include "link/count.h"
+#include "link/datagram.h"
+#include "link/emit.h"
+#include "link/outlet.h"
 #include "link/sockets.h"
+#include "link/udp_send.h"
 
 #define MAX_HELD 8192
-#define HELD_RESERVE 64			      /* senders wait before the last of the pool goes */
-#define REORDER_TIMEOUT MILLISECOND	      /* if no later packet comes to overtake */
-#define RATE_QUEUE_TIME MILLISECOND	      /* of a capped path, before its senders pause */
-#define RX_RATE_QUEUE_TIME (20 * MILLISECOND) /* before it drops what it cannot pause */
+#define HELD_RESERVE 256	    /* senders wait before the last of the pool goes */
+#define REORDER_TIMEOUT MILLISECOND /* if no later packet comes to overtake */
 #define RETRY_INTERVAL (100 * MICROSECOND)
 
-/* One packet, whole, on its way in or out. */
-struct transit {
+/* One packet, whole, with what the rules have done to it. */
+struct staged {
 	enum fault_direction direction;
-	uint32_t qpn;	  /* ours */
-	struct path path; /* coming in, only its flow and device are set */
-	uint8_t member;
 	uint32_t corruption;
+	struct route route; /* coming in, only its QP number, device and envelope are set */
 	struct packet packet;
 };
 
 struct held_packet {
 	struct timer timer;
 	struct list node;
-	struct transit transit;
+	struct staged staged;
 	uint8_t payload[MAX_MTU];
 };
 
-struct fate {
-	bool lost, overtaken;
-	unsigned int copies;
-	uint64_t release; /* 0 is now */
-	uint64_t pause_until;
-};
-
-static bool caps_rate(const struct state *state)
+struct fault_cursor *stage_cursor(struct link *link, uint32_t qpn)
 {
-	for (unsigned int i = 0; i < MAX_FAULT_RULES && load_acquire(&state->faults[i].id); i++)
-		if (state->faults[i].kind == FAULT_RATE)
-			return true;
-	return false;
+	const struct qp_summary *summary;
+
+	if (qpn == MULTICAST_QPN)
+		return &link->multicast_faults;
+	if (link->lane == DAEMON_LANE)
+		return qpn == GSI_QPN ? &link->gsi_faults : NULL;
+	summary = lane_find_summary(link->header, qpn);
+	return summary ? &link->qp_faults[summary - link->header->summaries] : NULL;
 }
 
-/* Faults act on single packets either way; a longer frame only spares the transport some work. */
-uint32_t stage_room(struct link *link, bool local)
+uint32_t stage_room(struct link *link, const struct route *route)
 {
-	uint32_t packets = local || caps_rate(link->state) ? 1 : HELD_RESERVE / 4;
+	uint32_t packets = route->way == WAY_RING || fate_caps_rate(link->state->faults)
+				   ? 1
+				   : min_u64(route->frame_packets, HELD_RESERVE / 4);
 
+	if (load_relaxed(&link->state->capture.devices))
+		packets = min_u64(packets, 16);
 	if (link->stage.held >= MAX_HELD - HELD_RESERVE ||
 	    !capture_has_room(link, (packets + 2) * MAX_PACKET_SIZE))
 		return 0;
 	return packets;
 }
 
-static void pass_out(struct link *link, struct transit *transit)
+static bool is_captured(const struct link *link, const struct route *route)
 {
-	struct path *path = &transit->path;
-	struct iovec vector;
-	struct gather payload =
-		gather_from(&vector, transit->packet.payload, transit->packet.length);
-	uint8_t datagram[MAX_PACKET_SIZE];
-
-	if (capture_wants(link, path->device) ||
-	    (path_is_local(path) && capture_wants(link, path->owner)))
-		capture_datagram(link, &path->flow, 0, datagram,
-				 link_make_datagram(&transit->packet, &path->flow,
-						    transit->corruption, datagram));
-	link_emit(link, &(struct shipment){ .path = path,
-					    .frame = &transit->packet,
-					    .payload = &payload,
-					    .member = transit->member,
-					    .counted = true,
-					    .corruption = transit->corruption });
+	return capture_wants(link, route->device) || capture_wants(link, route->envelope.device);
 }
 
-static void pass_in(struct link *link, const struct transit *transit)
+static void pass_out(struct link *link, const struct staged *staged)
 {
-	const struct flow *flow = &transit->path.flow;
-	struct envelope envelope = { FRAME_PACKETS, transit->path.device, transit->member, flow };
+	const struct flow *flow = &staged->route.envelope.flow;
+	const struct packet *packet = &staged->packet;
 	uint8_t datagram[MAX_PACKET_SIZE];
 
-	if (transit->corruption == NO_CORRUPTION)
-		link_accept(link, &envelope, &transit->packet);
-	else
-		link_receive_datagram(
-			link, &envelope, datagram,
-			link_make_datagram(&transit->packet, flow, transit->corruption, datagram));
-}
-
-static void pass(struct link *link, struct transit *transit)
-{
-	if (transit->direction == DIRECTION_TX)
-		pass_out(link, transit);
-	else
-		pass_in(link, transit);
+	if (is_captured(link, &staged->route))
+		capture_datagram(link, flow, 0, datagram,
+				 datagram_make(packet, flow, staged->corruption, datagram));
+	emit(link, &staged->route, packet, GATHER(packet->payload, packet->length),
+	     staged->corruption);
 }
 
 static struct held_packet *take_from_pool(struct stage *stage)
@@ -113,68 +90,85 @@ static struct held_packet *take_from_pool(struct stage *stage)
 	return &stage->pool[stage->pool_used++];
 }
 
-static void lose(struct link *link, const struct transit *transit)
+/* Returns NULL, having counted the loss, if the pool is empty. */
+static struct held_packet *keep_copy(struct link *link, const struct staged *staged)
 {
-	link_count_loss(link, transit->path.device, NULL,
-			transit->direction == DIRECTION_TX ? COUNTER_TX_ROCE_DISCARDS
-							   : COUNTER_RX_ROCE_DISCARDS,
-			1);
-}
-
-static void hold(struct link *link, const struct transit *transit, uint64_t release,
-		 bool overtakable)
-{
-	struct stage *stage = &link->stage;
-	struct held_packet *held = take_from_pool(stage);
+	struct held_packet *held = take_from_pool(&link->stage);
+	bool outgoing = staged->direction == DIRECTION_TX;
 
 	if (!held) {
-		lose(link, transit);
-		return;
+		count_loss(link, staged->route.device, NULL,
+			   outgoing ? COUNTER_TX_ROCE_DISCARDS : COUNTER_RX_ROCE_DISCARDS, 1);
+		return NULL;
 	}
-	stage->held++;
-	held->transit = *transit;
-	held->transit.packet.payload =
-		memcpy(held->payload, transit->packet.payload, transit->packet.length);
-	if (transit->path.socket >= 0) /* the QP may be gone by then */
-		held->transit.path.socket = source_port_get(&held->transit.path.flow);
+	link->stage.held++;
+	held->staged = *staged;
+	held->staged.packet.payload =
+		memcpy(held->payload, staged->packet.payload, staged->packet.length);
+	if (outgoing && staged->route.socket >= 0) /* the QP may be gone by then */
+		held->staged.route.socket = source_port_get(&held->staged.route.envelope.flow);
+	return held;
+}
+
+static void return_to_pool(struct stage *stage, struct held_packet *held)
+{
+	stage->held--;
+	list_append(&stage->free, &held->node);
+}
+
+static void hold(struct link *link, const struct staged *staged, const struct fate *fate)
+{
+	struct stage *stage = &link->stage;
+	struct held_packet *held = keep_copy(link, staged);
+	uint64_t release = fate->release;
+
+	if (!held)
+		return;
+	if (fate->overtaken)
+		release = max_u64(release, *link->now) + REORDER_TIMEOUT;
 	/* The heap keeps no order among equals, so packets of one instant get distinct times. */
 	if (release <= stage->last_release && stage->last_release - release < MAX_HELD)
 		release = stage->last_release + 1;
 	stage->last_release = release;
 	timer_set(&stage->timers, &held->timer, release);
-	if (overtakable)
+	if (!fate->release)
 		list_append(&stage->overtakable, &held->node);
 }
 
+/* An incoming packet only joins a queue, so nothing that its delivery sends can re-enter here. */
 static void release(struct link *link, struct held_packet *held)
 {
 	timer_cancel(&link->stage.timers, &held->timer);
 	list_remove(&held->node);
-	pass(link, &held->transit);
-	if (held->transit.path.socket >= 0) {
-		link_flush(link);
-		source_port_put(&held->transit.path.socket);
+	if (held->staged.direction == DIRECTION_RX) {
+		list_append(&link->stage.ready, &held->node);
+		return;
 	}
-	link->stage.held--;
-	list_append(&link->stage.free, &held->node);
+	pass_out(link, &held->staged);
+	if (held->staged.route.socket >= 0) {
+		if (link->udp.out.packets)
+			udp_flush(link);
+		source_port_put(&held->staged.route.socket);
+	}
+	return_to_pool(&link->stage, held);
 }
 
-static bool can_release(struct link *link, const struct transit *transit)
+static bool can_release(struct link *link, const struct staged *staged)
 {
-	return transit->direction == DIRECTION_RX || !path_is_local(&transit->path) ||
-	       shm_has_room(link, qpn_lane(transit->packet.dest_qp), MAX_PACKET_SIZE);
+	return staged->direction == DIRECTION_RX || staged->route.way != WAY_RING ||
+	       outlet_accepts(link, qpn_lane(staged->packet.dest_qp), MAX_PACKET_SIZE);
 }
 
-void link_expire(struct link *link)
+void stage_expire(struct link *link)
 {
 	struct stage *stage = &link->stage;
 
 	stage->blocked_until = 0;
 	while (timers_next(&stage->timers) <= *link->now) {
 		struct held_packet *held =
-			container_of(stage->timers.heap[1], struct held_packet, timer);
+			container_of(timers_first(&stage->timers), struct held_packet, timer);
 
-		if (!can_release(link, &held->transit)) {
+		if (!can_release(link, &held->staged)) {
 			stage->blocked_until = *link->now + RETRY_INTERVAL;
 			return;
 		}
@@ -182,129 +176,178 @@ void link_expire(struct link *link)
 	}
 }
 
-static void release_overtaken(struct link *link, const struct transit *overtaker)
+/* Times long past, which keep the packets in their order. */
+void stage_make_all_due(struct link *link)
+{
+	struct stage *stage = &link->stage;
+	struct list in_order = LIST_INIT(in_order);
+	struct timer *timer;
+	uint64_t time = 0;
+
+	while ((timer = timers_take_due(&stage->timers, NEVER - 1)))
+		list_move_to_end(&in_order, &container_of(timer, struct held_packet, timer)->node);
+	list_for_each(held, &in_order, struct held_packet, node) {
+		list_remove(&held->node);
+		timer_set(&stage->timers, &held->timer, ++time);
+	}
+	stage->last_release = stage->blocked_until = 0;
+}
+
+static void release_overtaken(struct link *link, enum fault_direction direction, uint32_t qpn)
 {
 	list_for_each(held, &link->stage.overtakable, struct held_packet, node)
-		if (held->transit.qpn == overtaker->qpn &&
-		    held->transit.direction == overtaker->direction)
+		if (held->staged.route.qpn == qpn && held->staged.direction == direction)
 			release(link, held);
 }
 
-/* All processes share a capped path, so they queue on one clock. */
-static void queue_for_rate(struct fault_rule *rule, const struct transit *transit, uint64_t now,
-			   struct fate *fate)
+static bool draw_fate(struct link *link, enum fault_direction direction, uint32_t qpn,
+		      unsigned int device, const struct flow *flow, const struct packet *packet,
+		      struct fate *fate)
 {
-	bool incoming = transit->direction == DIRECTION_RX;
-	uint64_t bits = 8ULL * packet_wire_size(&transit->packet, &transit->path.flow);
-	uint64_t *free_at = &rule->rate_free_at[incoming], start = load_relaxed(free_at), end;
+	struct fault_cursor *cursor = stage_cursor(link, qpn);
+	struct fault_event event = { device, direction, fault_classify(packet->opcode, qpn), qpn,
+				     direction == DIRECTION_TX ? &flow->dgid : &flow->sgid };
 
-	do {
-		fate->lost = incoming && start > now + RX_RATE_QUEUE_TIME;
-		if (fate->lost)
-			return;
-		end = max_u64(start, now) + bits * SECOND / max_u64(rule->value, 1);
-	} while (!__atomic_compare_exchange_n(free_at, &start, end, true, __ATOMIC_RELAXED,
-					      __ATOMIC_RELAXED));
-	fate->release = max_u64(fate->release, now) + (end - now);
-	fate->pause_until = end - min_u64(end, RATE_QUEUE_TIME);
+	*fate = (struct fate){ 0 };
+	return cursor && fate_draw(link->state->faults, cursor, &event,
+				   packet_wire_size(packet, flow), *link->now, fate);
 }
 
-static void apply(struct fault_rule *rule, uint64_t bits, struct transit *transit, uint64_t now,
-		  struct fate *fate)
+static void pass(struct link *link, const struct staged *staged)
 {
-	uint64_t delay;
+	struct held_packet *held;
 
-	switch (rule->kind) {
-	case FAULT_DROP:
-		fate->lost = true;
-		break;
-	case FAULT_CORRUPT:
-		transit->corruption = bits >> 33;
-		break;
-	case FAULT_DUPLICATE:
-		fate->copies = 2;
-		break;
-	case FAULT_REORDER:
-		fate->overtaken = true;
-		break;
-	case FAULT_DELAY:
-		delay = rule->value + bits % (2 * rule->jitter + 1);
-		fate->release =
-			max_u64(fate->release, now) + (delay - min_u64(delay, rule->jitter));
-		break;
-	case FAULT_ECN:
-		transit->path.flow.traffic_class |= ECN_CONGESTED;
-		break;
-	default:
-		queue_for_rate(rule, transit, now, fate);
-	}
+	if (staged->direction == DIRECTION_TX)
+		pass_out(link, staged);
+	else if ((held = keep_copy(link, staged)))
+		list_append(&link->stage.ready, &held->node);
 }
 
-/* Returns until when the sender should pause. */
-static uint64_t run_through(struct link *link, struct transit *transit, struct fault_cursor *cursor)
+static void carry_out(struct link *link, struct staged *staged, const struct fate *fate)
 {
-	const struct flow *flow = &transit->path.flow;
-	struct fault_event event = { transit->path.device, transit->direction,
-				     fault_classify(transit->packet.opcode, transit->qpn),
-				     transit->qpn,
-				     transit->direction == DIRECTION_TX ? &flow->dgid
-									: &flow->sgid };
-	struct fate fate = { .copies = 1 };
-	struct fault_rule *rule;
-	unsigned int index = 0;
-	uint64_t bits;
-
-	while (cursor && !fate.lost &&
-	       (rule = fault_next(link->state->faults, &index, PACKET_FAULTS, cursor, &event,
-				  &bits)))
-		apply(rule, bits, transit, *link->now, &fate);
-	for (unsigned int i = 0; !fate.lost && i < fate.copies; i++) {
-		if (fate.overtaken)
-			hold(link, transit, max_u64(fate.release, *link->now) + REORDER_TIMEOUT,
-			     !fate.release);
-		else if (fate.release)
-			hold(link, transit, fate.release, false);
+	if (fate->lost)
+		return;
+	staged->corruption = fate->corrupted ? fate->corruption : NO_CORRUPTION;
+	if (fate->marked)
+		staged->route.envelope.flow.traffic_class |= ECN_CONGESTED;
+	for (int copies = 1 + fate->duplicated; copies; copies--) {
+		if (fate->overtaken || fate->release)
+			hold(link, staged, fate);
 		else
-			pass(link, transit);
+			pass(link, staged);
 	}
-	if (!fate.lost && !fate.overtaken)
-		release_overtaken(link, transit);
-	return fate.pause_until;
+	if (!fate->overtaken)
+		release_overtaken(link, staged->direction, staged->route.qpn);
 }
 
-int stage_send(struct link *link, struct sender *sender, const struct shipment *shipment)
+/* Sends packets `first` to `end` of the frame together, as no rule has touched them. */
+static int send_untouched(struct link *link, const struct route *route, const struct packet *frame,
+			  uint32_t first, uint32_t end, struct gather *payload)
 {
-	uint8_t payload[MAX_MTU];
+	struct packet part;
 
-	for (uint32_t i = 0; i < shipment->frame->span; i++) {
-		struct transit transit = { DIRECTION_TX,     sender->qpn,   *shipment->path,
-					   shipment->member, NO_CORRUPTION, { 0 } };
+	if (first == end)
+		return 0;
+	packet_part(frame, first, end, &part);
+	return emit(link, route, &part, payload, NO_CORRUPTION);
+}
 
-		packet_slice(shipment->frame, i, &transit.packet);
-		transit.packet.payload = payload;
-		if (gather_read(shipment->payload, payload, transit.packet.length))
+int stage_send(struct link *link, struct route *route, const struct packet *frame,
+	       struct gather *payload)
+{
+	struct route counted = *route;
+	bool captured = is_captured(link, route);
+	uint32_t untouched = 0;
+	uint8_t bytes[MAX_MTU];
+
+	/* A packet counts as sent even if a rule then drops it. */
+	route->pause_until = 0;
+	counted.counters = NULL;
+	counted.qp_counters = NULL;
+	for (uint32_t i = 0; i < frame->span; i++) {
+		struct packet packet;
+		struct fate fate;
+
+		packet_slice(frame, i, &packet);
+		if (!draw_fate(link, DIRECTION_TX, route->qpn, route->device, &route->envelope.flow,
+			       &packet, &fate) &&
+		    !captured && list_empty(&link->stage.overtakable))
+			continue;
+		if (send_untouched(link, &counted, frame, untouched, i, payload) ||
+		    gather_read(payload, bytes, packet.length))
 			return -EFAULT;
-		sender->pause_until = run_through(link, &transit, sender->cursor);
+		untouched = i + 1;
+		packet.payload = bytes;
+		route->pause_until = fate.pause_until;
+		carry_out(link, &(struct staged){ DIRECTION_TX, 0, counted, packet }, &fate);
 	}
-	link_count_sent(link, shipment);
+	if (send_untouched(link, &counted, frame, untouched, frame->span, payload))
+		return -EFAULT;
+	count_frame_sent(route, frame);
 	return 0;
 }
 
-void stage_receive(struct link *link, const struct envelope *envelope, const struct packet *frame)
+void stage_receive(struct link *link, const struct transit *frame)
 {
-	struct fault_cursor *cursor = link->ops->find_cursor(link, frame->dest_qp);
+	link->stage.incoming = *frame;
+	link->stage.incoming_left = frame->packet.span;
+}
 
-	for (uint32_t i = 0; i < frame->span; i++) {
-		struct transit transit = {
-			DIRECTION_RX,
-			frame->dest_qp,
-			{ .flow = *envelope->flow, .device = envelope->device, .socket = -1 },
-			envelope->member,
-			NO_CORRUPTION,
-			{ 0 }
-		};
+/* Returns true if the incoming frame's next packet passes untouched. */
+static bool take_incoming(struct link *link, struct transit *transit)
+{
+	const struct transit *frame = &link->stage.incoming;
+	const struct envelope *envelope = transit->envelope = frame->envelope;
+	uint32_t qpn = frame->packet.dest_qp;
+	struct fate fate;
 
-		packet_slice(frame, i, &transit.packet);
-		run_through(link, &transit, cursor);
+	packet_slice(&frame->packet, frame->packet.span - link->stage.incoming_left--,
+		     &transit->packet);
+	if (!draw_fate(link, DIRECTION_RX, qpn, envelope->device, &envelope->flow, &transit->packet,
+		       &fate)) {
+		release_overtaken(link, DIRECTION_RX, qpn);
+		return true;
+	}
+	carry_out(
+		link,
+		&(struct staged){
+			.direction = DIRECTION_RX,
+			.route = { .qpn = qpn, .device = envelope->device, .envelope = *envelope },
+			.packet = transit->packet },
+		&fate);
+	return false;
+}
+
+/* Returns false if the packet was corrupted, and its ICRC showed it. */
+static bool take_ready(struct link *link, struct held_packet *held, struct transit *transit)
+{
+	const struct staged *staged = &held->staged;
+	uint8_t datagram[MAX_PACKET_SIZE];
+
+	list_remove(&held->node);
+	link->stage.lent = held;
+	transit->envelope = &staged->route.envelope;
+	transit->packet = staged->packet;
+	return staged->corruption == NO_CORRUPTION ||
+	       datagram_check_alone(link, datagram,
+				    datagram_make(&staged->packet, &transit->envelope->flow,
+						  staged->corruption, datagram),
+				    transit);
+}
+
+bool stage_next(struct link *link, struct transit *transit)
+{
+	struct stage *stage = &link->stage;
+
+	for (;;) {
+		struct held_packet *held = list_first(&stage->ready, struct held_packet, node);
+
+		if (stage->lent)
+			return_to_pool(stage, stage->lent);
+		stage->lent = NULL;
+		if (!held && !stage->incoming_left)
+			return false;
+		if (held ? take_ready(link, held, transit) : take_incoming(link, transit))
+			return true;
 	}
 }

@@ -1,12 +1,14 @@
-/* RoCEv2 out of ordinary UDP sockets, in trains that the kernel segments. */
+#include "link/udp_send.h"
+
 #include <netinet/udp.h>
 
 #include "base/fd.h"
 #include "base/guard.h"
-#include "link/internal.h"
+#include "link/count.h"
+#include "link/datagram.h"
 #include "link/sockets.h"
 
-#define MAX_TRAIN_PACKETS 64 /* the oldest kernels' limit */
+#define MAX_BATCH_PACKETS 64 /* the oldest kernels' limit */
 
 struct send_call {
 	struct msghdr message;
@@ -85,142 +87,141 @@ static COLD int resend_with_lease(int socket, const struct flow *flow, struct se
 
 static int send_bytes(const struct link *link, uint8_t *bytes, uint32_t size, uint16_t segment_size)
 {
-	const struct train *train = &link->udp.train;
-	const struct device *device = &link->state->devices[train->device];
+	const struct gso_batch *batch = &link->udp.out;
+	const struct device *device = &link->state->devices[batch->device];
 	struct send_call call;
 	int error;
 
-	address_call(&call, &train->flow,
-		     device->form == FORM_BOND ? device->members[train->member].ifindex
+	address_call(&call, &batch->flow,
+		     device->form == FORM_BOND ? device->members[batch->member].ifindex
 					       : device->ifindex);
 	call.vector = (struct iovec){ bytes, size };
 	if (size > segment_size)
 		add_control(&call, SOL_UDP, UDP_SEGMENT, &segment_size, sizeof(segment_size));
-	error = send_message(train->socket, &call);
-	if (unlikely(error == -EINVAL) && train->flow.label && !gid_is_ipv4(&train->flow.dgid))
-		return resend_with_lease(train->socket, &train->flow, &call);
+	error = send_message(batch->socket, &call);
+	if (unlikely(error == -EINVAL) && batch->flow.label && !gid_is_ipv4(&batch->flow.dgid))
+		return resend_with_lease(batch->socket, &batch->flow, &call);
 	return error;
 }
 
 static void count_outcome(struct link *link, int error, uint32_t packets, uint32_t bytes)
 {
-	const struct train *train = &link->udp.train;
+	const struct gso_batch *batch = &link->udp.out;
 	bool congested = error == -EAGAIN || error == -ENOBUFS;
 
 	if (likely(!error)) {
-		if (!train->counted)
-			link_count_traffic(link_counters(link, train->device), train->qp_counters,
-					   train->member, false, packets,
-					   bytes + packets * flow_header_size(&train->flow));
+		if (!batch->counted)
+			count_sent(link_counters(link, batch->device), batch->qp_counters,
+				   batch->member, packets,
+				   bytes + packets * flow_header_size(&batch->flow));
 		return;
 	}
-	link_count_loss(link, train->device, train->qp_counters,
-			congested ? COUNTER_TX_ROCE_DISCARDS : COUNTER_TX_ROCE_ERRORS, packets);
+	count_loss(link, batch->device, batch->qp_counters,
+		   congested ? COUNTER_TX_ROCE_DISCARDS : COUNTER_TX_ROCE_ERRORS, packets);
 	/* A bond loses a few packets whenever a member goes, and recovers by itself. */
 	if (!congested &&
-	    !(error == -ENETUNREACH && link->state->devices[train->device].member_count))
+	    !(error == -ENETUNREACH && link->state->devices[batch->device].member_count))
 		log_warn("%s: cannot send to %s: %s; check the route, the MTU and the firewall",
-			 link->state->devices[train->device].name,
-			 gid_format(&train->flow.dgid).text, strerror(-error));
+			 link->state->devices[batch->device].name,
+			 gid_format(&batch->flow.dgid).text, strerror(-error));
 }
 
 /* Alone, each packet has identification 0, and so needs another ICRC. */
 static COLD void send_one_by_one(struct link *link)
 {
-	struct train *train = &link->udp.train;
+	struct gso_batch *batch = &link->udp.out;
 
-	for (uint32_t offset = 0; offset < train->bytes; offset += train->segment_size) {
-		uint32_t size = min_u64(train->segment_size, train->bytes - offset);
+	for (uint32_t offset = 0; offset < batch->bytes; offset += batch->segment_size) {
+		uint32_t size = min_u64(batch->segment_size, batch->bytes - offset);
 		int error;
 
-		icrc_prefix_init(&train->prefix, &train->flow, size);
-		icrc_seal(&train->prefix, 0, train->buffer + offset);
-		error = send_bytes(link, train->buffer + offset, size, size);
+		icrc_prefix_init(&batch->prefix, &batch->flow, size);
+		icrc_seal(&batch->prefix, 0, batch->buffer + offset);
+		error = send_bytes(link, batch->buffer + offset, size, size);
 		count_outcome(link, error, 1, size);
 		link->udp.segments &= error != 0;
 	}
 }
 
-void udp_flush(struct link *link)
+NOINLINE void udp_flush(struct link *link)
 {
-	struct train *train = &link->udp.train;
-	int error = send_bytes(link, train->buffer, train->bytes, train->segment_size);
+	struct gso_batch *batch = &link->udp.out;
+	int error = send_bytes(link, batch->buffer, batch->bytes, batch->segment_size);
 
 	/* A kernel or an interface that cannot segment says one of these. */
-	if (unlikely(error == -EINVAL || error == -EIO || error == -EMSGSIZE) && train->packets > 1)
+	if (unlikely(error == -EINVAL || error == -EIO || error == -EMSGSIZE) && batch->packets > 1)
 		send_one_by_one(link);
 	else
-		count_outcome(link, error, train->packets, train->bytes);
-	train->packets = train->bytes = 0;
+		count_outcome(link, error, batch->packets, batch->bytes);
+	batch->packets = batch->bytes = 0;
 }
 
-/* The receiver steers a train by its first packet, so all must be for one QP. */
-static bool same_journey(const struct train *train, const struct shipment *shipment)
+/* The receiver steers a batch by its first packet, so all must be for one QP. */
+static bool has_route(const struct gso_batch *batch, const struct route *route)
 {
-	const struct path *path = shipment->path;
-
-	return train->dest_qpn == shipment->frame->dest_qp && train->socket == path->socket &&
-	       train->qp_counters == shipment->qp_counters && train->member == shipment->member &&
-	       train->device == path->device && train->counted == shipment->counted &&
-	       flow_equal(&train->flow, &path->flow);
+	return batch->dest_qpn == route->dest_qpn && batch->socket == route->socket &&
+	       batch->qp_counters == route->qp_counters &&
+	       batch->member == route->envelope.member && batch->device == route->device &&
+	       batch->counted == !route->counters &&
+	       flow_equal(&batch->flow, &route->envelope.flow);
 }
 
-static void begin_journey(struct train *train, const struct shipment *shipment)
+static void set_route(struct gso_batch *batch, const struct route *route)
 {
-	train->flow = shipment->path->flow;
-	if (unlikely(group_needs_alias(&train->flow.dgid)))
-		group_toggle_alias(&train->flow.dgid);
-	train->socket = shipment->path->socket;
-	train->dest_qpn = shipment->frame->dest_qp;
-	train->device = shipment->path->device;
-	train->member = shipment->member;
-	train->counted = shipment->counted;
-	train->qp_counters = shipment->qp_counters;
-	train->prefix.size = 0;
+	batch->flow = route->envelope.flow;
+	if (unlikely(group_needs_alias(&batch->flow.dgid)))
+		group_toggle_alias(&batch->flow.dgid);
+	batch->socket = route->socket;
+	batch->dest_qpn = route->dest_qpn;
+	batch->device = route->device;
+	batch->member = route->envelope.member;
+	batch->counted = !route->counters;
+	batch->qp_counters = route->qp_counters;
+	batch->prefix.size = 0;
 }
 
 /* All segments are of one size, except that the last may be shorter. */
-static bool can_couple(const struct udp *udp, uint32_t size)
+static bool can_append(const struct udp *udp, uint32_t size)
 {
-	const struct train *train = &udp->train;
+	const struct gso_batch *batch = &udp->out;
 
-	return udp->segments && size <= train->segment_size && train->packets < MAX_TRAIN_PACKETS &&
-	       train->bytes == train->packets * train->segment_size &&
-	       train->bytes + size <= sizeof(train->buffer);
+	return udp->segments && size <= batch->segment_size && batch->packets < MAX_BATCH_PACKETS &&
+	       batch->bytes == batch->packets * batch->segment_size &&
+	       batch->bytes + size <= sizeof(batch->buffer);
 }
 
-/* Returns where a packet of this size goes, having sent the train off if it cannot join. */
+/* Returns where a packet of this size goes, having sent the batch if it cannot join. */
 static uint8_t *make_room(struct link *link, uint32_t size)
 {
-	struct train *train = &link->udp.train;
+	struct gso_batch *batch = &link->udp.out;
 
-	if (train->packets && !can_couple(&link->udp, size))
+	if (batch->packets && !can_append(&link->udp, size))
 		udp_flush(link);
-	if (train->prefix.size != size)
-		train->prefix = icrc_prefix_for(&train->prefixes, &train->flow, size);
-	return train->buffer + train->bytes;
+	if (batch->prefix.size != size)
+		batch->prefix = icrc_prefix_for(&batch->prefixes, &batch->flow, size);
+	return batch->buffer + batch->bytes;
 }
 
-static void couple(struct train *train, uint32_t size)
+static void append(struct gso_batch *batch, uint32_t size)
 {
-	if (!train->packets++)
-		train->segment_size = size;
-	train->bytes += size;
+	if (!batch->packets++)
+		batch->segment_size = size;
+	batch->bytes += size;
 }
 
 /* These two return how many packets they added. */
-static int add_packet(struct link *link, const struct packet *packet,
-		      const struct shipment *shipment)
+static int add_packet(struct link *link, const struct packet *packet, struct gather *payload,
+		      uint32_t corruption)
 {
-	struct train *train = &link->udp.train;
+	struct gso_batch *batch = &link->udp.out;
 	uint32_t size = packet_size(packet);
 	uint8_t *bytes = make_room(link, size);
 
-	if (unlikely(link_serialize(packet, shipment->payload, bytes)))
+	if (unlikely(datagram_write(packet, payload, bytes)))
 		return -EFAULT;
-	icrc_seal(&train->prefix, train->packets, bytes);
-	link_corrupt(bytes, size, shipment->corruption);
-	couple(train, size);
+	icrc_seal(&batch->prefix, batch->packets, bytes);
+	datagram_corrupt(bytes, size, corruption);
+	append(batch, size);
 	return 1;
 }
 
@@ -234,17 +235,17 @@ struct run {
 static void fill_run(void *argument)
 {
 	struct run *run = argument;
-	struct train *train = &run->udp->train;
+	struct gso_batch *batch = &run->udp->out;
 
 	do {
-		uint8_t *bytes = train->buffer + train->bytes;
+		uint8_t *bytes = batch->buffer + batch->bytes;
 
 		packet_encode_headers(run->packet, bytes);
-		icrc_fill_and_seal(&train->prefix, train->packets, bytes,
+		icrc_fill_and_seal(&batch->prefix, batch->packets, bytes,
 				   run->payload + (size_t)run->added * run->packet->length);
-		couple(train, train->prefix.size);
+		append(batch, batch->prefix.size);
 		run->packet->psn++;
-	} while (++run->added < run->wanted && can_couple(run->udp, train->prefix.size));
+	} while (++run->added < run->wanted && can_append(run->udp, batch->prefix.size));
 }
 
 /* The bulk of a message: full packets with a bare BTH, from one piece of memory. */
@@ -261,31 +262,31 @@ static int add_run(struct link *link, struct packet *packet, struct gather *payl
 	return (int)run.added;
 }
 
-static bool starts_run(const struct packet *packet, const struct shipment *shipment)
+static bool starts_run(const struct packet *packet, const struct gather *payload,
+		       uint32_t corruption)
 {
 	return opcode_traits(packet->opcode) == HAS_PAYLOAD && packet->length == packet->mtu &&
-	       shipment->payload->next->iov_len >= packet->length &&
-	       shipment->corruption == NO_CORRUPTION;
+	       payload->next->iov_len >= packet->length && corruption == NO_CORRUPTION;
 }
 
-int udp_send(struct link *link, const struct shipment *shipment)
+int udp_send(struct link *link, const struct route *route, const struct packet *frame,
+	     struct gather *payload, uint32_t corruption)
 {
-	const struct packet *frame = shipment->frame;
-	struct train *train = &link->udp.train;
+	struct gso_batch *batch = &link->udp.out;
 	struct packet packet;
 	int added;
 
-	if (!same_journey(train, shipment)) {
-		if (train->packets)
+	if (!has_route(batch, route)) {
+		if (batch->packets)
 			udp_flush(link);
-		begin_journey(train, shipment);
+		set_route(batch, route);
 	}
 	for (uint32_t i = 0; i < frame->span; i += added) {
 		packet_slice(frame, i, &packet);
 		/* The last packet may differ from the others, so it is no part of their run. */
-		added = starts_run(&packet, shipment) ? add_run(link, &packet, shipment->payload,
-								max_u64(frame->span - i - 1, 1))
-						      : add_packet(link, &packet, shipment);
+		added = starts_run(&packet, payload, corruption)
+				? add_run(link, &packet, payload, max_u64(frame->span - i - 1, 1))
+				: add_packet(link, &packet, payload, corruption);
 		if (unlikely(added < 0))
 			return added;
 	}

@@ -43,13 +43,8 @@ static NOINLINE ssize_t read_file(int fd, void *buffer, size_t length, off_t off
 
 WRAP(ssize_t, write, (int fd, const void *buffer, size_t length))
 {
-	struct file *file = file_peek(fd);
-	ssize_t result;
+	ssize_t result = file_peek(fd) ? write_file(fd, buffer, length) : NOT_HANDLED;
 
-	if (!file)
-		return NEXT(write)(fd, buffer, length);
-	if (!uverbs_try_doorbell(file, buffer, length, &result))
-		result = write_file(fd, buffer, length);
 	return result == NOT_HANDLED ? NEXT(write)(fd, buffer, length) : to_libc(result);
 }
 

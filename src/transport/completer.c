@@ -1,17 +1,15 @@
-/* An RC requester's handling of ACKs, NAKs and responses. */
-#include "transport/internal.h"
+#include "transport/completer.h"
 
-static struct rxe_send_wqe *oldest(const struct qp *qp)
-{
-	return wqe_at(qp, qp->requester.head);
-}
+#include "transport/faults.h"
+#include "transport/recovery.h"
+#include "transport/requester.h"
 
 static bool is_outstanding(const struct qp *qp)
 {
-	return qp->state != IBV_QPS_ERR && qp->requester.head != qp->requester.prepared;
+	return qp->send_queue.consumer != qp->requester.prepared;
 }
 
-static void on_implied_nak(struct qp *qp)
+static COLD void on_implied_nak(struct qp *qp)
 {
 	if (qp->requester.gap_seen || qp->requester.rnr_deadline)
 		return;
@@ -25,11 +23,14 @@ static uint32_t reach_of_ack(const struct qp *qp, uint32_t end)
 	const struct requester *requester = &qp->requester;
 	uint32_t reached = requester->unacked_psn;
 
-	for (uint32_t i = requester->head; i != requester->prepared && psn_before(reached, end);
-	     i = ring_after(&qp->send_queue, i)) {
-		if (wqe_flags(wqe_at(qp, i)) & WQE_AWAITS_RESPONSE)
+	/* The usual case needs no search: nothing that was sent awaits a response. */
+	if (likely(!requester->rd_atomic_in_flight && !psn_before(requester->next_psn, end)))
+		return end;
+	for (uint32_t i = qp->send_queue.consumer;
+	     i != requester->prepared && psn_before(reached, end); i++) {
+		if (wqe_at(qp, i)->kind.traits & WQE_AWAITS_RESPONSE)
 			break;
-		reached = wqe_end_psn(wqe_at(qp, i));
+		reached = wqe_at(qp, i)->end_psn;
 	}
 	return psn_before(end, reached) ? end : reached;
 }
@@ -56,8 +57,7 @@ static bool acknowledge(struct qp *qp, uint32_t end)
 static COLD void fail(struct qp *qp, enum ibv_wc_status status, enum counter counter,
 		      const char *cause)
 {
-	wqe_refuse(qp, oldest(qp), status, counter, cause);
-	wqe_retire(qp);
+	faults_fail_oldest(qp, status, (struct failure){ counter, cause, NULL });
 }
 
 static COLD void fail_bad_response(struct qp *qp)
@@ -66,7 +66,7 @@ static COLD void fail_bad_response(struct qp *qp)
 	     "whose response had the wrong opcode or length");
 }
 
-static void on_nak(struct qp *qp, uint8_t syndrome)
+static COLD void on_nak(struct qp *qp, uint8_t syndrome)
 {
 	if ((syndrome & AETH_KIND_MASK) == AETH_RNR_NAK) {
 		recovery_on_rnr(qp, syndrome & ~AETH_KIND_MASK);
@@ -94,8 +94,8 @@ static void on_nak(struct qp *qp, uint8_t syndrome)
 }
 
 /* A response may begin anywhere, since we may have asked again from there. It may not end early. */
-static bool fits_read(const struct qp *qp, const struct rxe_send_wqe *wqe,
-		      const struct packet *packet, uint32_t psn)
+static bool fits_read(const struct qp *qp, const struct send_wqe *wqe, const struct packet *packet,
+		      uint32_t psn)
 {
 	uint64_t offset = (uint64_t)(psn - wqe->first_psn) * qp->mtu;
 	uint32_t end = requester_chunk_end(qp, wqe, psn);
@@ -106,14 +106,13 @@ static bool fits_read(const struct qp *qp, const struct rxe_send_wqe *wqe,
 	    psn_before(end, psn + packet->span) ||
 	    !(traits & IS_LAST) != (psn + packet->span != end))
 		return false;
-	return packet->length ==
-	       min_u64(wqe->dma.length - offset, (uint64_t)packet->span * qp->mtu);
+	return packet->length == min_u64(wqe->length - offset, (uint64_t)packet->span * qp->mtu);
 }
 
-static bool fits(const struct qp *qp, const struct rxe_send_wqe *wqe, const struct packet *packet,
+static bool fits(const struct qp *qp, const struct send_wqe *wqe, const struct packet *packet,
 		 uint32_t psn)
 {
-	switch (opcode_operation(wqe_kind(wqe)->opcode)) {
+	switch (opcode_operation(wqe->kind.packet_opcode)) {
 	case OPERATION_READ:
 		return fits_read(qp, wqe, packet, psn);
 	case OPERATION_ATOMIC:
@@ -128,14 +127,13 @@ static bool fits(const struct qp *qp, const struct rxe_send_wqe *wqe, const stru
 static void on_response(struct qp *qp, const struct packet *packet, uint32_t psn)
 {
 	struct requester *requester = &qp->requester;
-	struct rxe_send_wqe *wqe = oldest(qp);
-	struct sge_list list = wqe_sges(qp, wqe);
+	struct send_wqe *wqe = wqe_oldest(qp);
 	bool atomic = packet->opcode == OP_ATOMIC_ACKNOWLEDGE;
 	uint32_t end = psn + packet->span;
 	struct access access;
 	int error;
 
-	error = memory_scatter(qp, &list, (psn - wqe->first_psn) * qp->mtu,
+	error = memory_scatter(qp, wqe_sges(qp, wqe), (psn - wqe->first_psn) * qp->mtu,
 			       atomic ? (const void *)&packet->original : packet->payload,
 			       atomic ? sizeof(packet->original) : packet->length, &access);
 	if (unlikely(error)) {
@@ -147,20 +145,41 @@ static void on_response(struct qp *qp, const struct packet *packet, uint32_t psn
 	if (opcode_traits(packet->opcode) & IS_LAST && psn_before(psn, requester->next_psn) &&
 	    requester->rd_atomic_in_flight)
 		requester->rd_atomic_in_flight--;
-	if (wqe->wr.opcode == IBV_WR_RDMA_READ && end == wqe_end_psn(wqe))
+	if (wqe->opcode == IBV_WR_RDMA_READ && end == wqe->end_psn)
 		qp_count(qp, COUNTER_RX_READ_RESP, 1);
 	recovery_on_progress(qp, end);
 	wqe_retire(qp);
 }
 
-static bool made_bad_by_fault(struct qp *qp, uint32_t psn)
+static NOINLINE bool receive_response(struct qp *qp, const struct packet *packet, uint32_t psn)
 {
-	const struct rxe_send_wqe *wqe = oldest(qp);
+	if (!acknowledge(qp, psn))
+		return true;
+	if (likely(fits(qp, wqe_oldest(qp), packet, psn)))
+		on_response(qp, packet, psn);
+	else if (packet->span > 1)
+		return false;
+	else
+		fail_bad_response(qp);
+	return true;
+}
 
-	return !psn_before(psn + 1, wqe_end_psn(wqe)) &&
-	       qp_inject(qp, FAULT_BIT(FAULT_BAD_RESPONSE), DIRECTION_RX, wqe_kind(wqe)->opcode,
-			 &qp->path.flow.dgid)
-		       .kind;
+static COLD void receive_nak(struct qp *qp, const struct packet *packet, uint32_t psn)
+{
+	if (acknowledge(qp, psn))
+		on_nak(qp, packet->syndrome);
+}
+
+/* An answer about a PSN that is not in flight is stale, unless the two ends never agreed. */
+static COLD void note_stray(struct qp *qp, const struct packet *packet)
+{
+	bool acknowledges = (packet->syndrome & AETH_KIND_MASK) == AETH_ACK;
+	uint32_t expected = (packet->psn + acknowledges) & PSN_MASK;
+
+	if (packet->opcode != OP_ACKNOWLEDGE || expected == qp->attr.sq_psn)
+		return;
+	qp->requester.psn_mismatch = true;
+	qp->requester.peer_psn = expected;
 }
 
 bool completer_receive(struct qp *qp, const struct packet *packet)
@@ -169,24 +188,17 @@ bool completer_receive(struct qp *qp, const struct packet *packet)
 	int32_t distance = psn_distance(packet->psn, requester->unacked_psn);
 	uint32_t psn = requester->unacked_psn + distance;
 
-	if (distance < 0 || !is_outstanding(qp) || !psn_before(psn, requester->new_psn))
+	if (unlikely(distance < 0 || !is_outstanding(qp) || !psn_before(psn, requester->new_psn))) {
+		note_stray(qp, packet);
 		return distance >= 0 || distance + packet->span <= 0;
-	if (unlikely(load_relaxed(qp->transport->intercepting)) && made_bad_by_fault(qp, psn)) {
-		fail(qp, IBV_WC_BAD_RESP_ERR, COUNTER_BAD_RESP_ERR,
-		     "whose response was spoilt by " INJECTED_FAULT);
-	} else if (packet->opcode != OP_ACKNOWLEDGE) {
-		if (!acknowledge(qp, psn))
-			return true;
-		if (likely(fits(qp, oldest(qp), packet, psn)))
-			on_response(qp, packet, psn);
-		else if (packet->span > 1)
-			return false;
-		else
-			fail_bad_response(qp);
-	} else if (likely((packet->syndrome & AETH_KIND_MASK) == AETH_ACK)) {
-		acknowledge(qp, psn + 1);
-	} else if (acknowledge(qp, psn)) {
-		on_nak(qp, packet->syndrome);
 	}
+	if (unlikely(qp->transport->rules) && faults_offer_response(qp, psn))
+		return true;
+	if (packet->opcode != OP_ACKNOWLEDGE)
+		return receive_response(qp, packet, psn);
+	if (likely((packet->syndrome & AETH_KIND_MASK) == AETH_ACK))
+		acknowledge(qp, psn + 1);
+	else
+		receive_nak(qp, packet, psn);
 	return true;
 }

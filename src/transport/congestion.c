@@ -1,7 +1,10 @@
 #include "transport/congestion.h"
 
-#define MIN_WINDOW 8
-#define WINDOW_GROWTH 16 /* packets a round trip */
+/* In packets. */
+#define INITIAL_WINDOW 16
+#define MIN_WINDOW 8 /* after a loss */
+#define TIMEOUT_WINDOW 2
+#define WINDOW_GROWTH 16 /* in a round trip */
 
 #define MEGABIT (1e6 / 8 / SECOND)
 #define MIN_RATE (20 * MEGABIT)
@@ -18,25 +21,70 @@ void congestion_init(struct congestion *congestion)
 	*congestion = (struct congestion){ .window = MAX_CONGESTION_WINDOW };
 }
 
+void congestion_start_slowly(struct congestion *congestion)
+{
+	congestion->window = INITIAL_WINDOW;
+	congestion->threshold = MAX_CONGESTION_WINDOW;
+}
+
+static void cut_window(struct congestion *congestion, uint32_t window)
+{
+	congestion->window = congestion->threshold = min_u64(window, congestion->window);
+	congestion->window_credit = 0;
+}
+
 void congestion_on_loss(struct congestion *congestion, uint32_t in_flight)
 {
 	/* A QP with little to send says little about the path, so the bound is loose. */
 	uint32_t bound = max_u64(2ULL * in_flight, 8ULL * MIN_WINDOW);
 
-	congestion->window = max_u64(min_u64(congestion->window, bound) / 2, MIN_WINDOW);
-	congestion->window_credit = 0;
+	cut_window(congestion, max_u64(min_u64(congestion->window, bound) / 2, MIN_WINDOW));
 }
 
-void congestion_on_ack(struct congestion *congestion, uint32_t packets)
+void congestion_on_delay(struct congestion *congestion, uint32_t in_flight)
+{
+	uint32_t bound = max_u64(2ULL * in_flight, INITIAL_WINDOW);
+
+	cut_window(congestion, max_u64(min_u64(congestion->window, bound) / 2, TIMEOUT_WINDOW));
+}
+
+void congestion_on_silence(struct congestion *congestion, uint32_t in_flight)
+{
+	congestion->threshold = max_u64(congestion->threshold, congestion->window);
+	congestion->window = min_u64(congestion->window, max_u64(in_flight, TIMEOUT_WINDOW));
+}
+
+void congestion_on_timeout(struct congestion *congestion)
+{
+	congestion->window = TIMEOUT_WINDOW;
+}
+
+void congestion_on_ack(struct congestion *congestion, uint32_t packets, uint32_t in_flight)
 {
 	uint32_t cost;
 
 	if (likely(congestion->window >= MAX_CONGESTION_WINDOW))
 		return;
+	if (congestion->window < congestion->threshold) {
+		/* A window that the QP does not use proves nothing, and would allow a burst. */
+		if (4ULL * in_flight >= congestion->window)
+			congestion->window =
+				min_u64(congestion->window + packets, congestion->threshold);
+		return;
+	}
 	cost = max_u64(congestion->window / WINDOW_GROWTH, 2);
 	congestion->window_credit += packets;
 	congestion->window += congestion->window_credit / cost;
 	congestion->window_credit %= cost;
+}
+
+void congestion_resume(struct congestion *congestion, bool on_wire)
+{
+	congestion->threshold = MAX_CONGESTION_WINDOW;
+	if (!on_wire)
+		congestion->window = MAX_CONGESTION_WINDOW;
+	congestion->rate = 0;
+	congestion->next_send = congestion->paused_until = 0;
 }
 
 /* Catches up on the steps of recovery since the last call, so that no timer is needed. */
@@ -82,7 +130,7 @@ void congestion_on_cnp(struct congestion *congestion, uint64_t now)
 	congestion->last_cut = congestion->last_step = now;
 }
 
-void congestion_on_send(struct congestion *congestion, uint64_t now, uint32_t bytes)
+bool congestion_on_send(struct congestion *congestion, uint64_t now, uint32_t bytes)
 {
 	if (unlikely(now - congestion->meter_start > METER_INTERVAL)) {
 		congestion->metered_rate =
@@ -92,11 +140,13 @@ void congestion_on_send(struct congestion *congestion, uint64_t now, uint32_t by
 	}
 	congestion->meter_bytes += bytes;
 	if (likely(congestion->rate == 0))
-		return;
+		return false;
 	congestion->next_send = max_u64(congestion->next_send, now - min_u64(now, BURST_TIME)) +
 				(uint64_t)(bytes / congestion->rate);
-	if (congestion->next_send > now)
-		congestion->paused_until = max_u64(congestion->paused_until, congestion->next_send);
+	if (congestion->next_send <= now)
+		return false;
+	congestion->paused_until = max_u64(congestion->paused_until, congestion->next_send);
+	return true;
 }
 
 uint32_t congestion_allowance(struct congestion *congestion, uint64_t now, uint32_t mtu)

@@ -8,6 +8,7 @@
 
 struct congestion {
 	uint32_t window;	/* packets in flight */
+	uint32_t threshold;	/* below which the window doubles each round trip */
 	uint32_t window_credit; /* towards the next increase */
 
 	double rate, target;  /* bytes a nanosecond; a rate of 0 is unlimited */
@@ -22,10 +23,20 @@ struct congestion {
 	double metered_rate;
 };
 
+/* A ring within the host loses nothing, so a QP starts with no limit unless it is on the wire. */
 void congestion_init(struct congestion *congestion);
+void congestion_start_slowly(struct congestion *congestion);
+void congestion_on_ack(struct congestion *congestion, uint32_t packets, uint32_t in_flight);
 void congestion_on_loss(struct congestion *congestion, uint32_t in_flight);
-void congestion_on_ack(struct congestion *congestion, uint32_t packets);
+/* A round trip has taken a good part of the ACK timeout. */
+void congestion_on_delay(struct congestion *congestion, uint32_t in_flight);
+/* No ACK has come for a while, so nothing more should leave until one does. */
+void congestion_on_silence(struct congestion *congestion, uint32_t in_flight);
+void congestion_on_timeout(struct congestion *congestion);
+/* Forgets the limits that fault rules that are now gone may have caused. */
+void congestion_resume(struct congestion *congestion, bool on_wire);
 void congestion_on_cnp(struct congestion *congestion, uint64_t now);
-void congestion_on_send(struct congestion *congestion, uint64_t now, uint32_t bytes);
+/* Returns whether the QP must now pause. */
+bool congestion_on_send(struct congestion *congestion, uint64_t now, uint32_t bytes);
 /* How many packets may leave now, back to back. */
 uint32_t congestion_allowance(struct congestion *congestion, uint64_t now, uint32_t mtu);

@@ -1,5 +1,9 @@
-/* Carries out the requests that arrive in sequence. */
-#include "transport/internal.h"
+#include "transport/execute.h"
+
+#include "base/guard.h"
+#include "transport/memory_window.h"
+#include "transport/receives.h"
+#include "transport/responses.h"
 
 /* What adapters report as a datagram's service level on RoCEv2; UCX reads it. */
 enum {
@@ -11,8 +15,8 @@ static bool refuse_as(struct refusal *refusal, uint8_t syndrome, enum counter co
 		      const char *cause)
 {
 	refusal->syndrome = syndrome;
-	refusal->counter = counter;
-	refusal->cause = cause;
+	refusal->takes_receive = false;
+	refusal->failure = (struct failure){ counter, cause, NULL };
 	refusal->status = IBV_WC_REM_INV_REQ_ERR;
 	return false;
 }
@@ -37,66 +41,26 @@ static bool refuse_memory(struct refusal *refusal, int error)
 	return false;
 }
 
-enum counter access_counter(enum key_verdict verdict, bool reading)
-{
-	static const enum counter counters[][2] = {
-		[KEY_UNKNOWN] = { COUNTER_RES_RX_INVALID_RKEY, COUNTER_RES_TX_INVALID_RKEY },
-		[KEY_WRONG_DOMAIN] = { COUNTER_RES_RX_DOMAIN_ERR, COUNTER_RES_TX_DOMAIN_ERR },
-		[KEY_NO_PERMISSION] = { COUNTER_RES_RX_NO_PERM, COUNTER_RES_TX_NO_PERM },
-		[KEY_OUT_OF_RANGE] = { COUNTER_RES_RX_RANGE_ERR, COUNTER_RES_TX_RANGE_ERR },
-	};
-
-	return counters[verdict][reading];
-}
-
 /* A transfer of no bytes needs no key. */
 static bool resolve_remote(struct qp *qp, struct key_request request, void **address,
 			   struct refusal *refusal)
 {
 	*address = NULL;
-	if (!(qp->attr.qp_access_flags & request.access))
+	if (unlikely(!(qp->attr.qp_access_flags & request.access)))
 		return refuse_invalid(refusal, COUNTER_RES_UNSUP_OPCODE,
 				      "that the QP's qp_access_flags do not allow");
-	if (request.length > MAX_MESSAGE_SIZE)
+	if (unlikely(request.length > MAX_MESSAGE_SIZE))
 		return refuse_invalid(refusal, COUNTER_RES_EXCEED_MAX, "of more than 2 GiB");
 	request.pd = qp->pd;
-	refusal->access.request = request;
-	if (!request.length || !memory_resolve(qp, &refusal->access, address))
+	if (!request.length || !memory_resolve(qp, request, address, &refusal->access))
 		return true;
-	refusal->error = -EACCES;
-	return refuse_as(
+	refuse_as(
 		refusal, AETH_NAK_REMOTE_ACCESS,
-		access_counter(refusal->access.verdict, request.access == IBV_ACCESS_REMOTE_READ),
+		refusal_counter(refusal->access.verdict, request.access == IBV_ACCESS_REMOTE_READ),
 		NULL);
-}
-
-bool receive_take(struct qp *qp)
-{
-	struct responder *responder = &qp->responder;
-	bool limit_reached;
-
-	if (responder->has_receive)
-		return true;
-	responder->has_receive =
-		receive_queue_take(qp->receive_queue, &responder->receive, &limit_reached);
-	if (unlikely(limit_reached))
-		qp->transport->ops->event(qp, qp->receive_queue, IBV_EVENT_SRQ_LIMIT_REACHED);
-	return responder->has_receive;
-}
-
-bool receive_complete(struct qp *qp, struct ib_uverbs_wc *completion, bool solicited)
-{
-	qp->responder.has_receive = false;
-	completion->wr_id = qp->responder.receive.wr_id;
-	if (unlikely(completion->status != IBV_WC_SUCCESS)) {
-		qp_count(qp, COUNTER_RESP_CQE_ERROR, 1);
-		qp_count(qp, COUNTER_RESP_CQE_FLUSH_ERROR,
-			 completion->status == IBV_WC_WR_FLUSH_ERR);
-	}
-	if (unlikely(!qp_complete(qp, qp->receive_cq, completion, solicited)))
-		return false;
-	qp_count(qp, COUNTER_RDMA_RECVS, completion->status == IBV_WC_SUCCESS);
-	return true;
+	refusal->status = IBV_WC_LOC_ACCESS_ERR;
+	refusal->error = -EACCES;
+	return false;
 }
 
 static bool claim_receive(struct qp *qp, struct refusal *refusal)
@@ -115,18 +79,17 @@ static bool claim_receive(struct qp *qp, struct refusal *refusal)
 }
 
 static bool finish_receive(struct qp *qp, const struct packet *packet,
-			   struct ib_uverbs_wc *completion, struct refusal *refusal)
+			   struct completion *completion, struct refusal *refusal)
 {
 	unsigned int traits = opcode_traits(packet->opcode);
 
 	if (traits & HAS_IMM) {
-		completion->wc_flags |= IBV_WC_WITH_IMM;
-		completion->ex.imm_data = htobe32(packet->immediate);
+		completion->flags |= IBV_WC_WITH_IMM;
+		completion->immediate = htobe32(packet->immediate);
 	} else if (traits & HAS_IETH) {
-		completion->wc_flags |= IBV_WC_WITH_INV;
-		completion->ex.invalidate_rkey = packet->immediate;
+		completion->flags |= IBV_WC_WITH_INV;
+		completion->immediate = packet->immediate;
 	}
-	completion->src_qp = traits & HAS_DETH ? packet->src_qp : qp->attr.dest_qp_num;
 	return receive_complete(qp, completion, packet->solicited) ||
 	       refuse_as(refusal, AETH_NAK_REMOTE_OPERATION, COUNTER_RES_CMP_ERR,
 			 "whose completion the CQ could not take");
@@ -146,18 +109,19 @@ static bool store_in_receive(struct qp *qp, uint32_t offset, const void *bytes, 
 		refusal->status = IBV_WC_LOC_LEN_ERR;
 		return false;
 	}
-	error = memory_scatter(qp, &list, offset, bytes, length, &refusal->access);
+	error = memory_scatter(qp, list, offset, bytes, length, &refusal->access);
 	return !error || refuse_memory(refusal, error);
 }
 
-static bool execute_datagram(struct qp *qp, const struct packet *packet, const struct flow *flow,
-			     struct refusal *refusal)
+static NOINLINE bool execute_datagram(struct qp *qp, const struct packet *packet,
+				      const struct flow *flow, struct refusal *refusal)
 {
-	struct ib_uverbs_wc completion = {
+	struct completion completion = {
 		.opcode = IBV_WC_RECV,
 		.byte_len = GRH_SIZE + packet->length,
-		.wc_flags = IBV_WC_GRH,
-		.sl = gid_is_ipv4(&flow->dgid) ? NETWORK_TYPE_IPV4 : NETWORK_TYPE_IPV6,
+		.src_qpn = packet->src_qp,
+		.flags = IBV_WC_GRH,
+		.service_level = gid_is_ipv4(&flow->dgid) ? NETWORK_TYPE_IPV4 : NETWORK_TYPE_IPV6,
 	};
 	uint8_t grh[GRH_SIZE];
 
@@ -172,15 +136,16 @@ static bool execute_send(struct qp *qp, const struct packet *packet, struct refu
 {
 	unsigned int traits = opcode_traits(packet->opcode);
 	uint32_t offset = qp->responder.offset;
-	struct ib_uverbs_wc completion = { .opcode = IBV_WC_RECV,
-					   .byte_len = offset + packet->length };
+	struct completion completion = { .opcode = IBV_WC_RECV,
+					 .byte_len = offset + packet->length,
+					 .src_qpn = qp->attr.dest_qp_num };
 	const char *problem;
 
 	if (!claim_receive(qp, refusal) ||
 	    !store_in_receive(qp, offset, packet->payload, packet->length, refusal))
 		return false;
-	problem = traits & HAS_IETH ? window_invalidate(qp, packet->immediate, true) : NULL;
-	if (problem)
+	problem = traits & HAS_IETH ? memory_window_invalidate(qp, packet->immediate) : NULL;
+	if (unlikely(problem))
 		return refuse_invalid(refusal, COUNTER_RES_REM_INV_ERR, problem);
 	return !(traits & IS_LAST) || finish_receive(qp, packet, &completion, refusal);
 }
@@ -192,7 +157,7 @@ static bool execute_write(struct qp *qp, const struct packet *packet, struct ref
 	uint64_t end = (uint64_t)responder->offset + packet->length;
 	void *start;
 
-	if (packet->placed) {
+	if (unlikely(packet->placed)) {
 		store_relaxed(&qp->transport->memory_written, true);
 		return true;
 	}
@@ -207,19 +172,24 @@ static bool execute_write(struct qp *qp, const struct packet *packet, struct ref
 						  .access = IBV_ACCESS_REMOTE_WRITE,
 						  .iova = responder->va,
 						  .length = responder->length },
-			    &start, refusal))
+			    &start, refusal)) {
+		/* The receiver learns the cause from the receive that the message would have used.
+		 */
+		refusal->takes_receive =
+			traits & HAS_IMM && refusal->syndrome == AETH_NAK_REMOTE_ACCESS;
 		return false;
+	}
 	if (traits & IS_LAST ? end != responder->length : end >= responder->length)
 		return refuse_length(refusal, "whose payload disagrees with its stated length");
 	if (traits & HAS_IMM && !claim_receive(qp, refusal))
 		return false;
-	if (start &&
-	    memory_place((char *)start + responder->offset, packet->payload, packet->length))
+	if (start && guard_copy((char *)start + responder->offset, packet->payload, packet->length))
 		return refuse_memory(refusal, -EFAULT);
 	if (traits & HAS_IMM)
 		return finish_receive(qp, packet,
-				      &(struct ib_uverbs_wc){ .opcode = IBV_WC_RECV_RDMA_WITH_IMM,
-							      .byte_len = responder->length },
+				      &(struct completion){ .opcode = IBV_WC_RECV_RDMA_WITH_IMM,
+							    .byte_len = responder->length,
+							    .src_qpn = qp->attr.dest_qp_num },
 				      refusal);
 	store_relaxed(&qp->transport->memory_written, true);
 	return true;
@@ -235,7 +205,8 @@ static bool continues_read(const struct qp *qp, const struct packet *packet)
 	       latest->packets * max_u64(qp->mtu, KIB) >= 16 * KIB;
 }
 
-static bool execute_read(struct qp *qp, const struct packet *packet, struct refusal *refusal)
+static NOINLINE bool execute_read(struct qp *qp, const struct packet *packet,
+				  struct refusal *refusal)
 {
 	void *start;
 
@@ -254,7 +225,8 @@ static bool execute_read(struct qp *qp, const struct packet *packet, struct refu
 	return true;
 }
 
-static bool execute_atomic(struct qp *qp, const struct packet *packet, struct refusal *refusal)
+static NOINLINE bool execute_atomic(struct qp *qp, const struct packet *packet,
+				    struct refusal *refusal)
 {
 	static const char misaligned[] = "on an address that is no multiple of 8";
 	bool writes = packet->opcode == OP_ATOMIC_WRITE;
@@ -278,7 +250,8 @@ static bool execute_atomic(struct qp *qp, const struct packet *packet, struct re
 	if (memory_atomic(target, packet, &original))
 		return refuse_memory(refusal, -EFAULT);
 	qp_count(qp, writes ? COUNTER_RX_WRITE_REQUESTS : COUNTER_RX_ATOMIC_REQUESTS, 1);
-	qp->transport->memory_written |= writes;
+	if (writes)
+		store_relaxed(&qp->transport->memory_written, true);
 	responses_add(qp, packet)->original = original;
 	return true;
 }
@@ -288,6 +261,9 @@ static bool length_suits_mtu(const struct qp *qp, const struct packet *packet)
 	unsigned int traits = opcode_traits(packet->opcode);
 	uint32_t full = packet->span * qp->mtu;
 
+	if (likely(packet->span == 1 &&
+		   (traits & (HAS_PAYLOAD | IS_ONLY)) == (HAS_PAYLOAD | IS_ONLY)))
+		return packet->length <= qp->mtu;
 	if (!(traits & HAS_PAYLOAD))
 		return !packet->length;
 	if (packet->span > 1 && packet->mtu != qp->mtu)
@@ -302,12 +278,12 @@ static bool check_form(const struct qp *qp, const struct packet *packet, struct 
 	enum operation operation = opcode_operation(packet->opcode);
 	bool first = opcode_traits(packet->opcode) & IS_FIRST;
 
-	if (operation == OPERATION_RESERVED)
+	if (unlikely(operation == OPERATION_RESERVED))
 		return refuse_invalid(refusal, COUNTER_RES_UNSUP_OPCODE, "with a reserved opcode");
-	if (qp->responder.operation != (first ? OPERATION_RESERVED : operation))
+	if (unlikely(qp->responder.operation != (first ? OPERATION_RESERVED : operation)))
 		return refuse_invalid(refusal, COUNTER_RES_OPCODE_ERR,
 				      "whose packet cannot follow the one before");
-	if (!length_suits_mtu(qp, packet))
+	if (unlikely(!length_suits_mtu(qp, packet)))
 		return refuse_length(refusal, "whose packet's length does not suit the path MTU");
 	if (operation >= OPERATION_READ && responses_full(qp))
 		return refuse_invalid(refusal, COUNTER_RES_IRRQ_OFLOW, "beyond max_dest_rd_atomic");
@@ -321,8 +297,8 @@ bool execute_request(struct qp *qp, const struct packet *packet, const struct fl
 		return false;
 	switch (opcode_operation(packet->opcode)) {
 	case OPERATION_SEND:
-		return qp->type == IBV_QPT_UD ? execute_datagram(qp, packet, flow, refusal)
-					      : execute_send(qp, packet, refusal);
+		return qp->service.connected ? execute_send(qp, packet, refusal)
+					     : execute_datagram(qp, packet, flow, refusal);
 	case OPERATION_WRITE:
 		return execute_write(qp, packet, refusal);
 	case OPERATION_READ:

@@ -1,84 +1,99 @@
-/* Access to the program's memory through its keys. */
-#include <stdio.h>
+#include "transport/memory.h"
 
 #include "base/guard.h"
-#include "transport/internal.h"
 
-int memory_resolve(struct qp *qp, struct access *access, void **address)
+int memory_resolve(struct qp *qp, struct key_request request, void **address, struct access *failed)
 {
+	enum key_verdict verdict;
 	uint64_t resolved = 0;
 
-	access->request.qpn = qp->qpn;
-	access->verdict = key_resolve(qp->transport->keys, &access->request, &resolved);
+	request.qpn = qp->qpn;
+	verdict = key_resolve(qp->transport->keys, &request, &resolved);
+	if (unlikely(verdict != KEY_OK)) {
+		*failed = (struct access){ request, verdict };
+		return -EACCES;
+	}
 	*address = u64_to_pointer(resolved);
-	return access->verdict == KEY_OK ? 0 : -EACCES;
+	return 0;
 }
 
-int memory_map_list(struct qp *qp, const struct sge_list *list, uint32_t offset, uint32_t length,
-		    uint32_t rights, struct iovec *pieces, struct access *access)
+/* The whole entry must lie in its region, however little of it is used. */
+static int map_entry(struct qp *qp, const struct ibv_sge *sge, uint32_t pd, uint32_t rights,
+		     void **address, struct access *failed)
 {
-	for (uint32_t i = 0; length && i < list->count; i++) {
-		struct rxe_sge sge = list->sges[i];
+	return memory_resolve(qp,
+			      (struct key_request){ .key = sge->lkey,
+						    .pd = pd,
+						    .access = rights,
+						    .iova = sge->addr,
+						    .length = sge->length },
+			      address, failed);
+}
+
+static NOINLINE int map_entries(struct qp *qp, struct sge_list list, uint32_t offset,
+				uint32_t length, uint32_t rights, struct iovec *pieces,
+				struct access *failed)
+{
+	for (const struct ibv_sge *sge = list.sges; length && sge < list.sges + list.count; sge++) {
 		void *address;
 
-		if (offset >= sge.length) {
-			offset -= sge.length;
+		if (offset >= sge->length) {
+			offset -= sge->length;
 			continue;
 		}
-		access->request = (struct key_request){ .key = sge.lkey,
-							.pd = list->pd,
-							.access = rights,
-							.iova = sge.addr,
-							.length = sge.length };
-		if (memory_resolve(qp, access, &address))
+		if (map_entry(qp, sge, list.pd, rights, &address, failed))
 			return -EACCES;
 		pieces->iov_base = (char *)address + offset;
-		pieces->iov_len = min_u64(sge.length - offset, length);
+		pieces->iov_len = min_u64(sge->length - offset, length);
 		length -= pieces++->iov_len;
 		offset = 0;
 	}
 	return length ? -EFAULT : 0;
 }
 
-int memory_scatter(struct qp *qp, const struct sge_list *list, uint32_t offset, const void *from,
-		   uint32_t length, struct access *access)
+static bool lies_in_first_entry(struct sge_list list, uint32_t offset, uint32_t length)
+{
+	return likely(length && list.count && (uint64_t)offset + length <= list.sges[0].length);
+}
+
+int memory_map_list(struct qp *qp, struct sge_list list, uint32_t offset, uint32_t length,
+		    uint32_t rights, struct iovec *pieces, struct access *failed)
+{
+	void *address;
+
+	if (!lies_in_first_entry(list, offset, length))
+		return map_entries(qp, list, offset, length, rights, pieces, failed);
+	if (map_entry(qp, list.sges, list.pd, rights, &address, failed))
+		return -EACCES;
+	pieces[0] = (struct iovec){ (char *)address + offset, length };
+	return 0;
+}
+
+static NOINLINE int scatter_to_entries(struct qp *qp, struct sge_list list, uint32_t offset,
+				       const char *from, uint32_t length, struct access *failed)
 {
 	struct iovec pieces[MAX_SGE];
-	int error =
-		memory_map_list(qp, list, offset, length, IBV_ACCESS_LOCAL_WRITE, pieces, access);
+	int error = map_entries(qp, list, offset, length, IBV_ACCESS_LOCAL_WRITE, pieces, failed);
 
 	for (const struct iovec *piece = pieces; !error && length; piece++) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): pieces cover length */
-		error = memory_place(piece->iov_base, from, piece->iov_len);
-		from = (const char *)from + piece->iov_len;
+		error = guard_copy(piece->iov_base, from, piece->iov_len);
+		from += piece->iov_len;
 		length -= piece->iov_len;
 	}
 	return error;
 }
 
-struct placement {
-	char *to;
-	const char *from;
-	uint32_t length;
-};
-
-static void run_placement(void *argument)
+int memory_scatter(struct qp *qp, struct sge_list list, uint32_t offset, const void *from,
+		   uint32_t length, struct access *failed)
 {
-	const struct placement *placement = argument;
-	uint32_t tail = placement->length >= 8 ? 8 : 1, body = placement->length - tail;
+	void *address;
 
-	if (body)
-		memcpy(placement->to, placement->from, body);
-	__atomic_thread_fence(__ATOMIC_RELEASE);
-	if (tail == 8)
-		memcpy(placement->to + body, placement->from + body, 8);
-	else
-		placement->to[body] = placement->from[body];
-}
-
-int memory_place(void *to, const void *from, uint32_t length)
-{
-	return length ? guard_call(run_placement, &(struct placement){ to, from, length }) : 0;
+	if (!lies_in_first_entry(list, offset, length))
+		return scatter_to_entries(qp, list, offset, from, length, failed);
+	if (map_entry(qp, list.sges, list.pd, IBV_ACCESS_LOCAL_WRITE, &address, failed))
+		return -EACCES;
+	return guard_copy((char *)address + offset, from, length);
 }
 
 struct atomic {
@@ -115,11 +130,11 @@ int memory_atomic(void *target, const struct packet *packet, uint64_t *original)
 	return error;
 }
 
-const char *memory_describe(struct qp *qp, const struct access *access, int error,
+const char *memory_describe(struct qp *qp, const struct access *failed, int error,
 			    char text[CAUSE_SIZE])
 {
 	if (error == -EFAULT)
 		return "on registered memory that is unmapped or protected";
-	key_describe(qp->transport->keys, &access->request, access->verdict, text, CAUSE_SIZE);
+	key_describe(qp->transport->keys, &failed->request, failed->verdict, text, CAUSE_SIZE);
 	return text;
 }

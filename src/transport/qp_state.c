@@ -1,6 +1,11 @@
-/* The QP state machine, and the attributes that each transition takes. */
-#include "transport/internal.h"
+#include "transport/qp_state.h"
 
+#include "transport/failure.h"
+#include "transport/requester.h"
+#include "transport/responses.h"
+#include "transport/wqe.h"
+
+#define MAX_RETRIES 7
 #define TIMERS (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY)
 #define PORT (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
 #define PEER (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
@@ -14,7 +19,7 @@
 /* Masks for RC, UC and UD, in that order. Any state may go to RESET, any other to ERR. */
 static const struct transition {
 	enum ibv_qp_state from, to;
-	int required[3], optional[3];
+	int required[SERVICES], optional[SERVICES];
 } transitions[] = {
 	{ IBV_QPS_RESET,
 	  IBV_QPS_INIT,
@@ -70,8 +75,8 @@ static const struct field {
 	FIELD(IBV_QP_AV, ah_attr, 0, 0),
 	FIELD(IBV_QP_PATH_MTU, path_mtu, IBV_MTU_256, IBV_MTU_4096),
 	FIELD(IBV_QP_TIMEOUT, timeout, 0, 31),
-	FIELD(IBV_QP_RETRY_CNT, retry_cnt, 0, 7),
-	FIELD(IBV_QP_RNR_RETRY, rnr_retry, 0, 7),
+	FIELD(IBV_QP_RETRY_CNT, retry_cnt, 0, 0),
+	FIELD(IBV_QP_RNR_RETRY, rnr_retry, 0, 0),
 	FIELD(IBV_QP_RQ_PSN, rq_psn, 0, 0),
 	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, 0, MAX_RD_ATOMIC),
 	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer, 0, 31),
@@ -100,7 +105,7 @@ static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
 	static const struct transition bare;
 	bool leaves = to == IBV_QPS_RESET || (to == IBV_QPS_ERR && qp->state != IBV_QPS_RESET);
 	const struct transition *found = leaves ? &bare : NULL;
-	unsigned int type = qp->type - IBV_QPT_RC;
+	unsigned int service = qp->service.index;
 	int missing, extra;
 
 	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++)
@@ -110,8 +115,8 @@ static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
 		return refuse(EINVAL,
 			      "QP 0x%x cannot go from %s to %s; the order is RESET, INIT, RTR, RTS",
 			      qp->qpn, state_name(qp->state), state_name(to));
-	missing = found->required[type] & ~mask;
-	extra = mask & ~(found->required[type] | found->optional[type] | IBV_QP_STATE);
+	missing = found->required[service] & ~mask;
+	extra = mask & ~(found->required[service] | found->optional[service] | IBV_QP_STATE);
 	if (missing || extra)
 		return refuse(EINVAL, "QP 0x%x: going from %s to %s %s %s; see ibv_modify_qp(3)",
 			      qp->qpn, state_name(qp->state), state_name(to),
@@ -137,6 +142,22 @@ static int check_ranges(const struct qp *qp, const struct ibv_qp_attr *attr, int
 	return 0;
 }
 
+/* rxe and mlx5 accept these, and some other adapters do not. */
+static void warn_of_unwise(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
+			   enum ibv_mtu port_mtu)
+{
+	if (mask & IBV_QP_PATH_MTU && attr->path_mtu > port_mtu)
+		log_warn(
+			"QP 0x%x: path_mtu %u exceeds the port's %u, so full packets cannot leave it; use active_mtu, or raise the interface's MTU",
+			qp->qpn, mtu_to_bytes(attr->path_mtu), mtu_to_bytes(port_mtu));
+	if (mask & IBV_QP_RETRY_CNT && attr->retry_cnt > MAX_RETRIES)
+		log_warn("QP 0x%x: retry_cnt is %u, and is taken as 7; give 0 to 7", qp->qpn,
+			 attr->retry_cnt);
+	if (mask & IBV_QP_RNR_RETRY && attr->rnr_retry > MAX_RETRIES)
+		log_warn("QP 0x%x: rnr_retry is %u, and is taken as 7; give 0 to 7", qp->qpn,
+			 attr->rnr_retry);
+}
+
 int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 		    enum ibv_mtu port_mtu)
 {
@@ -150,11 +171,6 @@ int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mas
 	if (mask & IBV_QP_PKEY_INDEX && attr->pkey_index)
 		return refuse(EINVAL, "QP 0x%x: the port has one P_Key; give pkey_index 0",
 			      qp->qpn);
-	if (mask & IBV_QP_PATH_MTU && attr->path_mtu > port_mtu)
-		return refuse(
-			EINVAL,
-			"QP 0x%x: path_mtu %u exceeds the port's %u; use active_mtu, or raise the interface's MTU",
-			qp->qpn, mtu_to_bytes(attr->path_mtu), mtu_to_bytes(port_mtu));
 	if (mask & IBV_QP_ALT_PATH ||
 	    (mask & IBV_QP_PATH_MIG_STATE && attr->path_mig_state != IBV_MIG_MIGRATED))
 		return refuse(EOPNOTSUPP,
@@ -163,6 +179,7 @@ int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mas
 	if (qp->requester.draining && mask & ~IBV_QP_STATE & ~UC_RUNNING)
 		return refuse(EINVAL, "QP 0x%x is still draining; wait for IBV_EVENT_SQ_DRAINED",
 			      qp->qpn);
+	warn_of_unwise(qp, attr, mask, port_mtu);
 	return 0;
 }
 
@@ -173,23 +190,21 @@ static void reset(struct qp *qp)
 	struct response *responses = qp->responder.responses;
 	struct receive_queue *receives = qp->receive_queue;
 
-	recovery_stop(qp);
-	transport_add_pending(qp->transport, -(int)((qp->requester.prepared - qp->requester.head) &
-						    qp->send_queue.mask));
-	memset(&qp->requester, 0, sizeof(qp->requester));
+	wqe_discard_all(qp);
+	qp->requester = (struct requester){ .sending = qp->requester.sending,
+					    .prepared = qp->requester.prepared };
 	memset(&qp->responder, 0, sizeof(qp->responder));
 	qp->responder.responses = responses;
 	qp->attr = (struct ibv_qp_attr){ .cap = cap };
-	qp->windowed = qp->paced_by_path = false;
+	qp->on_wire = qp->paced_by_path = false;
 	congestion_init(&qp->congestion);
-	qp_doorbell(qp);
 	if (!receives->shared)
 		ring_set_consumer(&receives->ring, ring_producer(&receives->ring));
 }
 
 static void enter(struct qp *qp, enum ibv_qp_state from, enum ibv_qp_state to)
 {
-	store_relaxed(&qp->state, to);
+	qp_set_state(qp, to);
 	if (to == IBV_QPS_RESET) {
 		reset(qp);
 	} else if (to == IBV_QPS_RTR) {
@@ -198,7 +213,7 @@ static void enter(struct qp *qp, enum ibv_qp_state from, enum ibv_qp_state to)
 		if (from == IBV_QPS_RTR)
 			requester_start(qp);
 		qp->requester.draining = false;
-		qp->wants_requester = true;
+		qp->wants |= WANT_REQUESTER;
 	} else if (to == IBV_QPS_SQD && from == IBV_QPS_RTS) {
 		qp->requester.draining = true;
 		wqe_retire(qp);
@@ -216,6 +231,8 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 			       (const char *)attr + field->offset, field->size);
 	qp->attr.sq_psn &= PSN_MASK;
 	qp->attr.rq_psn &= PSN_MASK;
+	qp->attr.retry_cnt = min_u64(qp->attr.retry_cnt, MAX_RETRIES);
+	qp->attr.rnr_retry = min_u64(qp->attr.rnr_retry, MAX_RETRIES);
 	if (mask & IBV_QP_PATH_MTU)
 		qp->mtu = mtu_to_bytes(attr->path_mtu);
 	if (mask & IBV_QP_AV)
@@ -225,9 +242,9 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
 		responses_drop(qp);
 	if (mask & IBV_QP_RETRY_CNT)
-		qp->requester.retries_left = attr->retry_cnt;
+		qp->requester.retries_left = qp->attr.retry_cnt;
 	if (mask & IBV_QP_RNR_RETRY)
-		qp->requester.rnr_retries_left = attr->rnr_retry;
+		qp->requester.rnr_retries_left = qp->attr.rnr_retry;
 	if (mask & IBV_QP_STATE)
 		enter(qp, qp->state, attr->qp_state);
 }
@@ -236,11 +253,12 @@ void qp_query(const struct qp *qp, struct ibv_qp_attr *attr)
 {
 	*attr = qp->attr;
 	attr->qp_state = attr->cur_qp_state = qp->state;
+	attr->ah_attr.grh.hop_limit = qp->path.flow.hop_limit;
 	attr->sq_draining = qp->requester.draining;
-	if (qp->state >= IBV_QPS_RTR && qp->type != IBV_QPT_UD)
+	if (qp->state >= IBV_QPS_RTR && qp->service.connected)
 		attr->rq_psn = qp->responder.expected_psn;
 	if (qp->state >= IBV_QPS_RTS)
 		attr->sq_psn = qp->requester.new_psn & PSN_MASK;
-	if (qp->type == IBV_QPT_UD)
+	if (!qp->service.connected)
 		attr->path_mtu = log2_ceil(qp->mtu) - 7;
 }

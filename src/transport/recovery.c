@@ -1,14 +1,15 @@
-/* What an RC requester has in flight: its timers, its share of the window, and going back. */
-#include "transport/internal.h"
+#include "transport/recovery.h"
+
+#include <stdio.h>
+
+#include "transport/budget.h"
+#include "transport/faults.h"
 
 #define ENDLESS_RNR_RETRIES 7
 #define LOSSY_TIME SECOND
 #define MIN_PROBE_INTERVAL (100 * MICROSECOND)
 #define FIRST_PROBE_INTERVAL (2 * MILLISECOND)
-/* A QP whose peer is silent for this long gives its share of the window to the others. */
-#define QUIET_TIME (50 * MILLISECOND)
-#define MIN_SEND_WINDOW (32 * KIB)
-#define WINDOW_REGROWTH 32 /* bytes acknowledged for each byte that the window gets back */
+#define AWAITS_CLOCK (NEVER - 1) /* an ACK timer that recovery_start_ack_timer() will start */
 
 static uint64_t ack_timeout(const struct qp *qp)
 {
@@ -23,38 +24,26 @@ static uint64_t rnr_delay(uint8_t code)
 	return 10 * MICROSECOND * (step == 1 ? 1 : (2ULL + step % 2) << (step / 2 - 1));
 }
 
-static void update_charge(struct qp *qp)
+static void start_timer(struct qp *qp, uint64_t *deadline, uint64_t duration)
 {
-	struct requester *requester = &qp->requester;
-	uint64_t charge;
-
-	if (!qp->windowed)
-		return;
-	if (psn_before(requester->charged_from, requester->unacked_psn))
-		requester->charged_from = requester->unacked_psn;
-	/* However small a packet is, it takes about a kilobyte of a socket's buffer. */
-	charge = (requester->next_psn - requester->charged_from) * max_u64(qp->mtu, KIB);
-	qp->transport->window.used += charge - requester->charge;
-	requester->charge = charge;
+	*deadline = qp->transport->now + duration;
+	qp->wants |= WANT_TIMER;
 }
 
-static void narrow_window(struct transport *transport)
+static void restart_ack_timer(struct qp *qp)
 {
-	struct send_window *window = &transport->window;
-	uint64_t open = window->limit - window->withheld;
-
-	if (transport->now < window->last_cut + QUIET_TIME)
-		return;
-	window->last_cut = transport->now;
-	window->withheld = window->limit - min_u64(max_u64(open / 2, MIN_SEND_WINDOW), open);
+	if (qp->transport->now_is_exact) {
+		start_timer(qp, &qp->requester.ack_deadline, ack_timeout(qp));
+	} else {
+		qp->requester.ack_deadline = AWAITS_CLOCK;
+		qp->wants |= WANT_CLOCK;
+	}
 }
 
-static void widen_window(struct qp *qp, uint32_t packets)
+void recovery_start_ack_timer(struct qp *qp)
 {
-	struct send_window *window = &qp->transport->window;
-
-	window->withheld -=
-		min_u64(window->withheld, (uint64_t)packets * qp->mtu / WINDOW_REGROWTH);
+	if (qp->requester.ack_deadline == AWAITS_CLOCK)
+		start_timer(qp, &qp->requester.ack_deadline, ack_timeout(qp));
 }
 
 static bool path_is_lossy(const struct qp *qp)
@@ -67,9 +56,9 @@ static void start_probe_timer(struct qp *qp)
 	struct requester *requester = &qp->requester;
 
 	if (path_is_lossy(qp))
-		requester->probe_deadline = qp->transport->now + requester->probe_interval;
-	else
-		requester->probe_deadline = qp->windowed ? qp->transport->now + QUIET_TIME : 0;
+		start_timer(qp, &requester->probe_deadline, requester->probe_interval);
+	else if (qp->on_wire)
+		start_timer(qp, &requester->probe_deadline, QUIET_TIME);
 }
 
 static void reset_probe_interval(struct requester *requester)
@@ -79,33 +68,56 @@ static void reset_probe_interval(struct requester *requester)
 					    : FIRST_PROBE_INTERVAL;
 }
 
-void recovery_on_send(struct qp *qp, const struct packet *frame, uint32_t end_psn)
+void recovery_on_waiting(struct qp *qp)
+{
+	if (qp->on_wire && !qp_in_flight(qp) && !qp->requester.probe_deadline)
+		start_timer(qp, &qp->requester.probe_deadline, QUIET_TIME);
+}
+
+static void time_sending(struct qp *qp, const struct packet *frame, uint32_t end_psn)
 {
 	struct requester *requester = &qp->requester;
-	uint64_t now = qp->transport->now;
 
 	/* An ACK for a packet sent twice could be for either, so only new ones are timed. */
 	if (!requester->sample_start && frame->ack_request &&
 	    psn_before(requester->new_psn, end_psn)) {
-		requester->sample_start = now;
+		requester->sample_start = qp->transport->now;
 		requester->sample_psn = requester->next_psn + frame->span;
 	}
-	requester->next_psn = end_psn;
-	if (psn_before(requester->new_psn, end_psn))
-		requester->new_psn = end_psn;
-	if (!requester->ack_deadline)
-		requester->ack_deadline = now + ack_timeout(qp);
-	if (!requester->probe_deadline)
+	if (!qp_in_flight(qp) || !requester->probe_deadline)
 		start_probe_timer(qp);
-	update_charge(qp);
+	requester->overdraws = false;
 }
 
-static void sample_round_trip(struct requester *requester, uint64_t now)
+void recovery_on_send(struct qp *qp, const struct packet *frame, uint32_t end_psn)
 {
-	uint64_t sample = now - requester->sample_start + 1;
+	struct requester *requester = &qp->requester;
+
+	if (qp->transport->now_is_exact)
+		time_sending(qp, frame, end_psn);
+	requester->next_psn = end_psn;
+	if (likely(psn_before(requester->new_psn, end_psn)))
+		requester->new_psn = end_psn;
+	if (!requester->ack_deadline)
+		restart_ack_timer(qp);
+	if (!qp->on_wire)
+		return;
+	if (requester->timed_out) /* a silent peer's retries take nothing from the other QPs */
+		budget_release(qp);
+	else
+		budget_update_charge(qp);
+}
+
+static void sample_round_trip(struct qp *qp, uint32_t in_flight)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t sample = qp->transport->now - requester->sample_start + 1;
 
 	if (!requester->sample_start || psn_before(requester->unacked_psn, requester->sample_psn))
 		return;
+	/* The peer's queue is growing towards our timeout, and only its senders can shorten it. */
+	if (qp->on_wire && sample > ack_timeout(qp) / 4)
+		congestion_on_delay(&qp->congestion, in_flight);
 	/* One stall of either process must not blunt the probe for long. */
 	if (requester->round_trip)
 		sample = (3 * requester->round_trip + min_u64(sample, 4 * requester->round_trip)) /
@@ -114,63 +126,88 @@ static void sample_round_trip(struct requester *requester, uint64_t now)
 	requester->sample_start = 0;
 }
 
+static void time_progress(struct qp *qp, uint32_t acknowledged, uint32_t in_flight)
+{
+	struct requester *requester = &qp->requester;
+
+	if (unlikely(requester->timed_out))
+		requester->lossy_until = qp->transport->now + LOSSY_TIME;
+	sample_round_trip(qp, in_flight);
+	reset_probe_interval(requester);
+	if (qp_in_flight(qp))
+		start_probe_timer(qp);
+	if (qp->on_wire) {
+		budget_on_ack(qp, acknowledged);
+		budget_update_charge(qp);
+	}
+}
+
 void recovery_on_progress(struct qp *qp, uint32_t unacked_psn)
 {
 	struct requester *requester = &qp->requester;
-	uint64_t now = qp->transport->now;
+	uint32_t acknowledged = unacked_psn - requester->unacked_psn, in_flight = qp_in_flight(qp);
 
-	congestion_on_ack(&qp->congestion, unacked_psn - requester->unacked_psn);
-	widen_window(qp, unacked_psn - requester->unacked_psn);
+	congestion_on_ack(&qp->congestion, acknowledged, in_flight);
 	requester->unacked_psn = unacked_psn;
-	if (psn_before(requester->next_psn, unacked_psn))
-		requester->next_psn = unacked_psn;
-	if (unlikely(requester->timed_out))
-		requester->lossy_until = now + LOSSY_TIME;
+	requester->ack_deadline = requester->probe_deadline = 0;
+	if (acknowledged < in_flight)
+		restart_ack_timer(qp);
+	else
+		requester->next_psn = unacked_psn; /* a late ACK can pass a retransmission */
+	if (qp->transport->now_is_exact)
+		time_progress(qp, acknowledged, in_flight);
 	requester->gap_seen = requester->timed_out = false;
 	requester->retries_left = qp->attr.retry_cnt;
 	requester->rnr_retries_left = qp->attr.rnr_retry;
-	sample_round_trip(requester, now);
-	reset_probe_interval(requester);
-	requester->ack_deadline = requester->probe_deadline = 0;
-	if (requester->next_psn != unacked_psn) {
-		requester->ack_deadline = now + ack_timeout(qp);
-		start_probe_timer(qp);
-	}
-	update_charge(qp);
-	qp->wants_requester |= requester->sending != ring_producer(&qp->send_queue);
+	if (requester->sending != ring_producer(&qp->send_queue))
+		qp->wants |= WANT_REQUESTER;
 }
 
 static void go_back(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
 
-	requester->sending = requester->head;
-	requester->next_psn = requester->charged_from = requester->unacked_psn;
+	requester->sending = qp->send_queue.consumer;
+	requester->next_psn = requester->unacked_psn;
 	requester->rd_atomic_in_flight = 0;
 	requester->sample_start = requester->probe_deadline = 0;
-	update_charge(qp);
-	qp->wants_requester = true;
+	budget_release(qp);
+	qp->wants |= WANT_REQUESTER;
 }
 
 static void retransmit(struct qp *qp)
 {
 	qp_count(qp, COUNTER_RECOVERABLE_ERRORS, 1);
-	congestion_on_loss(&qp->congestion, qp->requester.next_psn - qp->requester.unacked_psn);
+	congestion_on_loss(&qp->congestion, qp_in_flight(qp));
 	go_back(qp);
 }
 
-static void give_up(struct qp *qp, enum ibv_wc_status status, enum counter counter,
-		    const char *cause)
+static void give_up_retrying(struct qp *qp, enum counter last_retry)
 {
-	wqe_refuse(qp, wqe_at(qp, qp->requester.head), status, counter, cause);
-	wqe_retire(qp);
+	const struct requester *requester = &qp->requester;
+	struct failure failure = { COUNTER_MAX_RETRY_EXCEEDED,
+				   "that was not acknowledged within retry_cnt retries", NULL };
+	char advice[ADVICE_SIZE];
+
+	if (requester->psn_mismatch && requester->unacked_psn == qp->attr.sq_psn) {
+		snprintf(
+			advice, sizeof(advice),
+			"The peer answered that it expects PSN 0x%x, but this QP began at 0x%x. Make sq_psn equal to the peer's rq_psn.",
+			requester->peer_psn, qp->attr.sq_psn);
+		failure.advice = advice;
+		wqe_fail_oldest(qp, IBV_WC_RETRY_EXC_ERR, &failure);
+		return;
+	}
+	if (last_retry != COUNTER_LOCAL_ACK_TIMEOUT_ERR)
+		failure.advice =
+			"The peer answered, but the same packet was missing each time. Check the path for loss, and its MTU.";
+	faults_fail_oldest(qp, IBV_WC_RETRY_EXC_ERR, failure);
 }
 
 static bool spend_retry(struct qp *qp, enum counter counter)
 {
 	if (!qp->requester.retries_left) {
-		give_up(qp, IBV_WC_RETRY_EXC_ERR, COUNTER_MAX_RETRY_EXCEEDED,
-			"that was not acknowledged within retry_cnt retries");
+		give_up_retrying(qp, counter);
 		return false;
 	}
 	qp->requester.retries_left--;
@@ -187,6 +224,39 @@ void recovery_on_gap(struct qp *qp, enum counter counter)
 	spend_retry(qp, counter);
 }
 
+void recovery_on_failover(struct qp *qp)
+{
+	if (!qp->service.reliable || !qp_can_receive(qp))
+		return;
+	/* The peer may notice later than we do, and lose its ACKs meanwhile; probes cover that. */
+	qp->requester.lossy_until = qp->transport->now + LOSSY_TIME;
+	reset_probe_interval(&qp->requester);
+	if (qp_in_flight(qp))
+		retransmit(qp);
+}
+
+void recovery_resume(struct qp *qp)
+{
+	congestion_resume(&qp->congestion, qp->on_wire);
+	qp->paced_by_path = false;
+	qp->wants |= WANT_REQUESTER | WANT_RESPONDER;
+}
+
+static void give_up_on_rnr(struct qp *qp, uint8_t timer)
+{
+	char advice[ADVICE_SIZE];
+
+	snprintf(
+		advice, sizeof(advice),
+		"The peer posted no receive in time; each of %u retries waited its min_rnr_timer, %g ms. Post receives before the sender starts, or set rnr_retry to 7.",
+		qp->attr.rnr_retry, (double)rnr_delay(timer) / MILLISECOND);
+	faults_fail_oldest(
+		qp, IBV_WC_RNR_RETRY_EXC_ERR,
+		(struct failure){ COUNTER_RETRY_RNR_EXCEEDED_ERR,
+				  "that found no receive posted within rnr_retry retries",
+				  advice });
+}
+
 void recovery_on_rnr(struct qp *qp, uint8_t timer)
 {
 	struct requester *requester = &qp->requester;
@@ -195,8 +265,7 @@ void recovery_on_rnr(struct qp *qp, uint8_t timer)
 	if (requester->rnr_deadline) /* a duplicate of the NAK that we are waiting out */
 		return;
 	if (!requester->rnr_retries_left) {
-		give_up(qp, IBV_WC_RNR_RETRY_EXC_ERR, COUNTER_RETRY_RNR_EXCEEDED_ERR,
-			"that found no receive posted within rnr_retry retries");
+		give_up_on_rnr(qp, timer);
 		return;
 	}
 	if (qp->attr.rnr_retry != ENDLESS_RNR_RETRIES)
@@ -204,22 +273,35 @@ void recovery_on_rnr(struct qp *qp, uint8_t timer)
 	/* The peer is alive, so earlier losses no longer count against it. */
 	requester->retries_left = qp->attr.retry_cnt;
 	requester->ack_deadline = 0;
-	requester->rnr_deadline = qp->transport->now + rnr_delay(timer);
+	start_timer(qp, &requester->rnr_deadline, rnr_delay(timer));
 	go_back(qp);
 }
 
-static void probe(struct qp *qp)
+static void on_probe_timer(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
 
 	requester->probe_deadline = 0;
-	if (path_is_lossy(qp)) {
+	if (!qp_in_flight(qp)) { /* it has waited for the budget, perhaps behind dead peers */
+		requester->overdraws = true;
+		qp->wants |= WANT_OVERDRAFT;
+	} else if (path_is_lossy(qp)) {
 		requester->probe_interval *= 2;
 		retransmit(qp);
-	} else {
-		requester->charged_from = requester->next_psn;
-		update_charge(qp);
+	} else if (qp->on_wire) {
+		congestion_on_silence(&qp->congestion, qp_in_flight(qp));
+		budget_release(qp);
 	}
+}
+
+static void on_ack_timeout(struct qp *qp)
+{
+	qp->requester.timed_out = spend_retry(qp, COUNTER_LOCAL_ACK_TIMEOUT_ERR);
+	if (!qp->on_wire)
+		return;
+	budget_on_timeout(qp);
+	congestion_on_timeout(&qp->congestion);
+	qp->wants |= WANT_OVERDRAFT;
 }
 
 static bool is_due(const struct qp *qp, uint64_t deadline)
@@ -227,14 +309,14 @@ static bool is_due(const struct qp *qp, uint64_t deadline)
 	return deadline && deadline <= qp->transport->now;
 }
 
-bool qp_is_timing_out(const struct qp *qp)
+bool recovery_is_timing_out(const struct qp *qp)
 {
 	return is_due(qp, qp->requester.ack_deadline);
 }
 
-void qp_extend_timeout(struct qp *qp)
+void recovery_extend_timeout(struct qp *qp)
 {
-	qp->requester.ack_deadline = qp->transport->now + ack_timeout(qp);
+	start_timer(qp, &qp->requester.ack_deadline, ack_timeout(qp));
 	qp->requester.retries_left = qp->attr.retry_cnt;
 }
 
@@ -244,21 +326,10 @@ void recovery_expire(struct qp *qp)
 
 	if (is_due(qp, requester->rnr_deadline)) {
 		requester->rnr_deadline = 0;
-		qp->wants_requester = true;
+		qp->wants |= WANT_REQUESTER;
 	}
-	if (qp->windowed && is_due(qp, requester->ack_deadline))
-		narrow_window(qp->transport);
 	if (is_due(qp, requester->ack_deadline))
-		requester->timed_out = spend_retry(qp, COUNTER_LOCAL_ACK_TIMEOUT_ERR);
+		on_ack_timeout(qp);
 	else if (is_due(qp, requester->probe_deadline))
-		probe(qp);
-}
-
-void recovery_stop(struct qp *qp)
-{
-	struct requester *requester = &qp->requester;
-
-	requester->ack_deadline = requester->probe_deadline = requester->rnr_deadline = 0;
-	requester->charged_from = requester->next_psn;
-	update_charge(qp);
+		on_probe_timer(qp);
 }

@@ -1,30 +1,28 @@
-/* Turns send work requests into frames. */
-#include "transport/internal.h"
+#include "transport/requester.h"
+
+#include "base/assert.h"
+#include "device/summary.h"
+#include "transport/budget.h"
+#include "transport/faults.h"
+#include "transport/recovery.h"
 
 #define ACK_INTERVAL 48 /* packets */
-#define MESSAGE_COST 4	/* of a turn, at least */
 #define MAX_WIRE_READ (256 * KIB)
 #define MAX_LOCAL_READ (1U << 20) /* packets; keeps the PSNs in flight unambiguous */
 #define USE_OWN_QKEY 0x80000000U
 
-struct turn {
-	struct rxe_send_wqe *wqe;
-	const struct wqe_kind *kind;
-	struct path *path;
-	uint32_t dest_qpn;
-	uint32_t budget; /* packets left of the turn */
-	uint32_t room;	 /* packets that the next frame may have */
-};
-
 void requester_adopt_path(struct qp *qp)
 {
 	/* Nothing paces the response to a READ, so on the wire we ask for a long one in parts. */
-	uint64_t wire_read = min_u64(qp->transport->window.limit / 2, MAX_WIRE_READ);
+	uint64_t wire_read = min_u64(qp->transport->budget.limit / 2, MAX_WIRE_READ);
 
-	recovery_stop(qp);
-	qp->windowed = qp->type == IBV_QPT_RC && !path_is_local(&qp->path);
+	budget_release(qp);
+	qp->on_wire = qp->service.reliable && !path_is_local(&qp->path);
 	qp->requester.read_chunk =
-		qp->windowed ? max_u64(wire_read / max_u64(qp->mtu, KIB), 1) : MAX_LOCAL_READ;
+		qp->on_wire ? max_u64(wire_read / max_u64(qp->mtu, KIB), 1) : MAX_LOCAL_READ;
+	congestion_init(&qp->congestion);
+	if (qp->on_wire)
+		congestion_start_slowly(&qp->congestion);
 }
 
 void requester_start(struct qp *qp)
@@ -38,269 +36,284 @@ void requester_start(struct qp *qp)
 	requester->rnr_retries_left = qp->attr.rnr_retry;
 }
 
-uint32_t requester_chunk_end(const struct qp *qp, const struct rxe_send_wqe *wqe, uint32_t psn)
+uint32_t requester_chunk_end(const struct qp *qp, const struct send_wqe *wqe, uint32_t psn)
 {
 	uint32_t chunk = qp->requester.read_chunk;
 	uint32_t end = psn + chunk - (psn - wqe->first_psn) % chunk;
 
-	return psn_before(end, wqe_end_psn(wqe)) ? end : wqe_end_psn(wqe);
+	return psn_before(end, wqe->end_psn) ? end : wqe->end_psn;
 }
 
-/* Whether a frame of this many packets is the last before the QP has to wait. */
-static bool ends_burst(const struct qp *qp, const struct turn *turn, uint32_t span)
+static bool state_allows_sending(const struct qp *qp)
 {
-	const struct send_window *window = &qp->transport->window;
-	uint32_t in_flight = qp->requester.next_psn - qp->requester.unacked_psn + span;
-
-	return max_u64(span, MESSAGE_COST) >= turn->budget || in_flight >= qp->congestion.window ||
-	       qp->congestion.rate > 0 || qp->paced_by_path ||
-	       (qp->windowed &&
-		window->used + span * max_u64(qp->mtu, KIB) >= window->limit - window->withheld);
+	return likely(qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD);
 }
 
-static int map_payload(struct qp *qp, struct rxe_send_wqe *wqe, uint32_t offset, uint32_t length,
-		       struct iovec *pieces, struct access *access)
+int requester_doorbell(struct qp *qp)
 {
-	struct sge_list list;
-
-	if (wqe_flags(wqe) & WQE_INLINE) {
-		pieces[0] = (struct iovec){ wqe->dma.inline_data + offset, length };
-		return (uint64_t)offset + length <= qp->max_inline ? 0 : -EFAULT;
+	if (state_allows_sending(qp)) {
+		qp->wants |= WANT_REQUESTER;
+		return 0;
 	}
-	list = wqe_sges(qp, wqe);
-	return memory_map_list(qp, &list, offset, length, 0, pieces, access);
-}
-
-/* These three fill in a frame, and return the PSN that follows it. */
-static uint32_t build_data(struct qp *qp, const struct turn *turn, uint32_t offset,
-			   struct packet *frame)
-{
-	const struct rxe_send_wr *request = &turn->wqe->wr;
-	uint32_t left = wqe_end_psn(turn->wqe) - frame->psn, total = turn->wqe->dma.length;
-	uint32_t span = clamp_u64(left, 1, turn->room);
-	bool last = span >= left;
-
-	frame->opcode = opcode_of_part(turn->kind->opcode, offset == 0, last);
-	frame->span = span;
-	frame->length = min_u64(total - offset, (uint64_t)span * qp->mtu);
-	frame->solicited = last && request->send_flags & IBV_SEND_SOLICITED &&
-			   turn->kind->opcode != OP_WRITE_ONLY;
-	frame->dma_length = total;
-	frame->immediate = turn->kind->opcode == OP_SEND_ONLY_INV ? request->ex.invalidate_rkey
-								  : be32toh(request->ex.imm_data);
-	if (qp->type == IBV_QPT_RC) {
-		frame->ack_request = last || qp->requester.unrequested + span >= ACK_INTERVAL ||
-				     ends_burst(qp, turn, span);
-	} else if (qp->type == IBV_QPT_UC) {
-		frame->opcode |= SERVICE_UC;
-	} else {
-		frame->opcode |= SERVICE_UD;
-		frame->src_qp = qp->qpn;
-		frame->qkey = request->wr.ud.remote_qkey & USE_OWN_QKEY
-				      ? qp->attr.qkey
-				      : request->wr.ud.remote_qkey;
+	if (qp->state > IBV_QPS_SQD) {
+		wqe_flush(qp);
+		return 0;
 	}
-	return frame->psn + span;
+	wqe_discard_all(qp);
+	return -EINVAL;
 }
 
-static uint32_t build_read(struct qp *qp, const struct turn *turn, uint32_t offset,
-			   struct packet *frame)
+/* NULL if the address handle is gone, or in another PD. */
+static struct path *path_of(struct qp *qp, const struct send_wqe *wqe)
 {
-	uint32_t end = requester_chunk_end(qp, turn->wqe, frame->psn);
+	uint32_t handle = wqe->datagram.address_handle;
+	struct address *address;
 
-	frame->va += offset;
-	frame->dma_length =
-		min_u64(turn->wqe->dma.length - offset, (uint64_t)(end - frame->psn) * qp->mtu);
-	/* The bit means nothing on a READ, so it can tell our responder where a message begins. */
-	frame->ack_request = offset == 0;
-	return end;
+	if (likely(qp->service.connected))
+		return &qp->path;
+	address = handle < MAX_HANDLES ? load_acquire(&qp->transport->addresses[handle]) : NULL;
+	return address && address->pd == qp->pd ? &address->path : NULL;
 }
 
-static uint32_t build_atomic(const struct turn *turn, struct packet *frame)
+static COLD void offer_to_faults(struct qp *qp, struct send_wqe *wqe)
 {
-	const struct rxe_send_wr *request = &turn->wqe->wr;
-	bool swaps = frame->opcode == OP_COMPARE_SWAP;
+	const struct path *path = wqe->status == IBV_WC_SUCCESS ? path_of(qp, wqe) : NULL;
 
-	frame->rkey = request->wr.atomic.rkey;
-	frame->swap_add = swaps ? request->wr.atomic.swap : request->wr.atomic.compare_add;
-	frame->compare = swaps ? request->wr.atomic.compare_add : 0;
-	frame->ack_request = true;
-	return frame->psn + 1;
+	if (path)
+		faults_offer_request(qp, wqe, &path->flow.dgid);
 }
 
-static void account_frame(struct qp *qp, const struct turn *turn, const struct packet *frame,
-			  uint32_t end_psn)
+static bool waits_for_responses(const struct qp *qp, const struct send_wqe *wqe)
 {
-	struct requester *requester = &qp->requester;
+	const struct requester *requester = &qp->requester;
 
-	if (requester->new_psn == turn->wqe->first_psn)
-		qp_count(qp, turn->kind->counter, 1);
-	if (end_psn == wqe_end_psn(turn->wqe))
-		requester->sending = ring_after(&qp->send_queue, requester->sending);
-	if (qp->type == IBV_QPT_RC) {
-		requester->rd_atomic_in_flight += !!(turn->kind->flags & WQE_AWAITS_RESPONSE);
-		requester->unrequested =
-			frame->ack_request ? 0 : requester->unrequested + frame->span;
-		recovery_on_send(qp, frame, end_psn);
-	} else {
-		requester->unacked_psn = requester->next_psn = requester->new_psn = end_psn;
-		wqe_retire(qp);
-	}
+	if (likely(!requester->rd_atomic_in_flight))
+		return false;
+	return (wqe->flags & IBV_SEND_FENCE && requester->next_psn == wqe->first_psn) ||
+	       (wqe->kind.traits & WQE_AWAITS_RESPONSE &&
+		requester->rd_atomic_in_flight >= qp->attr.max_rd_atomic);
 }
 
-static void send_frame(struct qp *qp, struct turn *turn)
+static COLD void retire_refused(struct qp *qp)
 {
-	struct rxe_send_wqe *wqe = turn->wqe;
-	struct packet frame = { .opcode = turn->kind->opcode,
-				.span = 1,
-				.dest_qp = turn->dest_qpn,
-				.psn = qp->requester.next_psn,
-				.va = wqe->wr.wr.rdma.remote_addr,
-				.rkey = wqe->wr.wr.rdma.rkey };
-	uint32_t offset =
-		min_u64((uint64_t)(frame.psn - wqe->first_psn) * qp->mtu, wqe->dma.length);
-	enum operation operation = opcode_operation(frame.opcode);
-	struct iovec pieces[MAX_SGE];
-	struct access access;
-	uint32_t end_psn;
-	int error;
-
-	if (operation == OPERATION_READ)
-		end_psn = build_read(qp, turn, offset, &frame);
-	else if (operation == OPERATION_ATOMIC)
-		end_psn = build_atomic(turn, &frame);
-	else
-		end_psn = build_data(qp, turn, offset, &frame);
-	error = map_payload(qp, wqe, offset, frame.length, pieces, &access);
-	if (likely(!error))
-		error = qp_transmit(qp, turn->path, &frame, pieces);
-	if (likely(!error))
-		account_frame(qp, turn, &frame, end_psn);
-	else
-		wqe_refuse_access(qp, wqe, &access, error);
-	turn->budget -= clamp_u64(frame.span, min_u64(MESSAGE_COST, turn->budget), turn->budget);
-}
-
-static void execute_locally(struct qp *qp, struct rxe_send_wqe *wqe)
-{
-	bool binding = wqe->wr.opcode == IBV_WR_BIND_MW;
-	const char *problem = NULL;
-
-	if (!(wqe_flags(wqe) & WQE_EXECUTED))
-		problem = binding ? window_bind(qp, &wqe->wr)
-				  : window_invalidate(qp, wqe->wr.ex.invalidate_rkey, false);
-	if (problem) {
-		wqe_refuse(qp, wqe, IBV_WC_MW_BIND_ERR, COUNTER_MEM_MGMT_OP_ERR, problem);
-		return;
-	}
-	wqe_flags(wqe) |= WQE_EXECUTED;
-	qp->requester.sending = ring_after(&qp->send_queue, qp->requester.sending);
 	wqe_retire(qp);
 }
 
-static struct path *path_of(struct qp *qp, const struct rxe_send_wqe *wqe)
-{
-	return qp->type == IBV_QPT_UD ? qp->transport->ops->find_ah(qp, wqe->wr.wr.ud.ah_num)
-				      : &qp->path;
-}
-
-static COLD void offer_to_faults(struct qp *qp, struct rxe_send_wqe *wqe)
-{
-	const struct path *path = path_of(qp, wqe);
-	struct injected_fault fault;
-
-	if (!path || wqe->status != IBV_WC_SUCCESS || wqe_flags(wqe) & WQE_LOCAL)
-		return;
-	fault = qp_inject(qp, (FATAL_FAULTS & ~SRQ_FAULTS) | FAULT_BIT(FAULT_MEMORY), DIRECTION_TX,
-			  wqe_kind(wqe)->opcode, &path->flow.dgid);
-	if (fault.kind == FAULT_MEMORY)
-		wqe_refuse(qp, wqe, IBV_WC_LOC_PROT_ERR, COUNTER_LOCAL_PROTECTION_ERR,
-			   "refused by " INJECTED_FAULT);
-	else if (fault.kind != FAULT_NONE)
-		qp_strike(qp, fault.kind, false);
-}
-
-static bool may_send(const struct qp *qp)
-{
-	return (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD) &&
-	       !qp->requester.rnr_deadline;
-}
-
 /* The request to work on, or NULL if there is none or it has to wait for earlier ones. */
-static struct rxe_send_wqe *next_wqe(struct qp *qp)
+static struct send_wqe *next_wqe(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
-	struct rxe_send_wqe *wqe = wqe_at(qp, requester->sending);
+	struct send_wqe *wqe;
 
-	if (!may_send(qp))
+	if (requester->sending == ring_producer(&qp->send_queue) || !state_allows_sending(qp) ||
+	    unlikely(requester->rnr_deadline))
 		return NULL;
+	wqe = wqe_at(qp, requester->sending);
 	if (requester->sending == requester->prepared) {
-		if (qp->state == IBV_QPS_SQD ||
-		    requester->prepared == ring_producer(&qp->send_queue))
+		if (unlikely(qp->state == IBV_QPS_SQD))
 			return NULL;
 		wqe_prepare(qp, wqe);
-		requester->prepared = ring_after(&qp->send_queue, requester->prepared);
-		if (unlikely(load_relaxed(qp->transport->intercepting)))
+		if (unlikely(qp->transport->rules)) {
 			offer_to_faults(qp, wqe);
+			if (!state_allows_sending(qp))
+				return NULL;
+		}
 	}
-	if (unlikely(wqe->status != IBV_WC_SUCCESS || !may_send(qp))) {
+	if (unlikely(wqe->status != IBV_WC_SUCCESS)) {
+		retire_refused(qp);
+		return NULL;
+	}
+	return waits_for_responses(qp, wqe) ? NULL : wqe;
+}
+
+static COLD void execute_locally(struct qp *qp, struct send_wqe *wqe)
+{
+	const char *problem = NULL;
+
+	if (!(wqe->kind.traits & WQE_EXECUTED))
+		problem = wqe->opcode == IBV_WR_BIND_MW
+				  ? memory_window_bind(qp, &wqe->bind)
+				  : memory_window_invalidate(qp, wqe->immediate);
+	if (problem) {
+		wqe_refuse(qp, wqe, IBV_WC_MW_BIND_ERR,
+			   &(struct failure){ COUNTER_MEM_MGMT_OP_ERR, problem, NULL });
+		return;
+	}
+	wqe->kind.traits |= WQE_EXECUTED;
+	qp->requester.sending++;
+	wqe_retire(qp);
+}
+
+bool requester_next(struct qp *qp, struct outgoing *out)
+{
+	static const struct failure no_address = {
+		COUNTER_LOCAL_QP_OP_ERR, "with an address handle that is gone or in another PD",
+		NULL
+	};
+	struct send_wqe *wqe;
+
+	while ((wqe = next_wqe(qp))) {
+		if (unlikely(wqe->kind.traits & WQE_LOCAL)) {
+			execute_locally(qp, wqe);
+			continue;
+		}
+		out->path = path_of(qp, wqe);
+		if (unlikely(!out->path)) {
+			wqe_refuse(qp, wqe, IBV_WC_LOC_QP_OP_ERR, &no_address);
+			continue;
+		}
+		out->wqe = wqe;
+		out->dest_qpn =
+			qp->service.connected ? qp->attr.dest_qp_num : wqe->datagram.qpn & QPN_MASK;
+		return true;
+	}
+	return false;
+}
+
+static uint32_t wire_allowance(const struct qp *qp)
+{
+	/* After a timeout the congestion window is tiny, and a dead peer must not wait its turn. */
+	if (!budget_is_spent(qp, 0) || qp->requester.timed_out)
+		return qp->requester.read_chunk; /* may overshoot, or frames would be crumbs */
+	return qp->requester.overdraws && budget_allows_overdraft(qp);
+}
+
+uint32_t requester_allowance(struct qp *qp, enum requester_limit *limit)
+{
+	uint32_t in_flight = qp_in_flight(qp), packets;
+
+	*limit = LIMIT_OWN;
+	if (unlikely(in_flight >= qp->congestion.window))
+		return 0;
+	packets = qp->congestion.window - in_flight;
+	if (!qp->transport->now_is_exact)
+		return packets;
+	packets = min_u64(packets,
+			  congestion_allowance(&qp->congestion, qp->transport->now, qp->mtu));
+	if (!packets || !qp->on_wire)
+		return packets;
+	*limit = LIMIT_SHARED;
+	return min_u64(packets, wire_allowance(qp));
+}
+
+/* Whether the QP will have to wait after a frame of this many packets, and so needs an ACK. */
+static bool ends_burst(const struct qp *qp, uint32_t span, uint32_t quantum_left)
+{
+	return span >= quantum_left || qp_in_flight(qp) + span >= qp->congestion.window ||
+	       qp->congestion.rate > 0 || qp->paced_by_path ||
+	       (qp->on_wire && budget_is_spent(qp, span));
+}
+
+static void build_data(struct qp *qp, struct outgoing *out, uint32_t offset, uint32_t room,
+		       uint32_t quantum_left)
+{
+	const struct send_wqe *wqe = out->wqe;
+	struct packet *frame = &out->frame;
+	uint32_t left = wqe->end_psn - qp->requester.next_psn, span = min_u64(left, room);
+	bool last = span == left;
+
+	frame->opcode = opcode_of_part(frame->opcode, !offset, last) | qp->service.opcode_prefix;
+	frame->span = span;
+	frame->length = last ? wqe->length - offset : span * qp->mtu;
+	frame->solicited = unlikely(wqe->flags & IBV_SEND_SOLICITED) && last &&
+			   wqe->opcode != IBV_WR_RDMA_WRITE;
+	frame->dma_length = wqe->length;
+	frame->immediate = wqe->immediate;
+	frame->ack_request =
+		qp->service.reliable && (last || qp->requester.unrequested + span >= ACK_INTERVAL ||
+					 ends_burst(qp, span, quantum_left));
+	if (unlikely(!qp->service.connected)) {
+		frame->src_qp = qp->qpn;
+		frame->qkey =
+			wqe->datagram.qkey & USE_OWN_QKEY ? qp->attr.qkey : wqe->datagram.qkey;
+	}
+	out->end_psn = qp->requester.next_psn + span;
+}
+
+static void build_read(struct qp *qp, struct outgoing *out, uint32_t offset)
+{
+	uint32_t psn = qp->requester.next_psn;
+
+	out->end_psn = requester_chunk_end(qp, out->wqe, psn);
+	out->frame.va += offset;
+	out->frame.dma_length =
+		min_u64(out->wqe->length - offset, (uint64_t)(out->end_psn - psn) * qp->mtu);
+	/* The bit means nothing on a READ, so it can tell our responder where a message begins. */
+	out->frame.ack_request = offset == 0;
+}
+
+static void build_atomic(struct qp *qp, struct outgoing *out)
+{
+	const struct send_wqe *wqe = out->wqe;
+	bool swaps = wqe->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+
+	out->frame.swap_add = swaps ? wqe->remote.swap : wqe->remote.compare_add;
+	out->frame.compare = swaps ? wqe->remote.compare_add : 0;
+	out->frame.ack_request = true;
+	out->end_psn = qp->requester.next_psn + 1;
+}
+
+static bool map_payload(struct qp *qp, struct outgoing *out, uint32_t offset)
+{
+	struct send_wqe *wqe = out->wqe;
+	struct access failed;
+	int error;
+
+	if (wqe->flags & IBV_SEND_INLINE) {
+		out->payload[0] = (struct iovec){ (char *)wqe->sges + offset, out->frame.length };
+		return true;
+	}
+	error = memory_map_list(qp, wqe_sges(qp, wqe), offset, out->frame.length, 0, out->payload,
+				&failed);
+	if (unlikely(error))
+		wqe_refuse_access(qp, wqe, &failed, error);
+	return !error;
+}
+
+bool requester_build(struct qp *qp, struct outgoing *out, uint32_t room, uint32_t quantum_left)
+{
+	const struct send_wqe *wqe = out->wqe;
+	uint32_t psn = qp->requester.next_psn, offset = (psn - wqe->first_psn) * qp->mtu;
+
+	ASSERT(psn - wqe->first_psn < wqe->end_psn - wqe->first_psn);
+	qp_begin_frame(qp, &out->frame, wqe->kind.packet_opcode, out->dest_qpn, psn);
+	if (!(wqe->kind.traits & WQE_SENDS)) {
+		out->frame.va = wqe->remote.address;
+		out->frame.rkey = wqe->remote.rkey;
+	}
+	if (likely(!(wqe->kind.traits & WQE_FETCHES))) {
+		build_data(qp, out, offset, room, quantum_left);
+		return map_payload(qp, out, offset);
+	}
+	if (wqe->kind.traits & WQE_ATOMIC)
+		build_atomic(qp, out);
+	else
+		build_read(qp, out, offset);
+	return true;
+}
+
+void requester_commit(struct qp *qp, const struct outgoing *out, int error)
+{
+	struct requester *requester = &qp->requester;
+	struct send_wqe *wqe = out->wqe;
+
+	if (unlikely(error)) {
+		wqe_refuse_access(qp, wqe, NULL, error);
+		return;
+	}
+	qp_meter(qp, out->frame.length);
+	if (requester->new_psn == wqe->first_psn)
+		qp_count(qp, wqe->kind.counter, 1);
+	if (out->end_psn == wqe->end_psn)
+		requester->sending++;
+	if (!qp->service.reliable) {
+		requester->unacked_psn = requester->next_psn = requester->new_psn = out->end_psn;
 		wqe_retire(qp);
-		return NULL;
+		return;
 	}
-	if (!requester->rd_atomic_in_flight)
-		return wqe;
-	if (wqe->wr.send_flags & IBV_SEND_FENCE && requester->next_psn == wqe->first_psn)
-		return NULL;
-	if (wqe_flags(wqe) & WQE_AWAITS_RESPONSE &&
-	    requester->rd_atomic_in_flight >= qp->attr.max_rd_atomic)
-		return NULL;
-	return wqe;
-}
-
-/* How many packets the windows, the rate and the path allow. If none, `*result` says why. */
-static uint32_t find_room(struct qp *qp, const struct turn *turn, enum run_result *result)
-{
-	const struct send_window *window = &qp->transport->window;
-	uint32_t in_flight = qp->requester.next_psn - qp->requester.unacked_psn;
-	uint32_t room;
-
-	*result = RUN_IDLE;
-	if (in_flight >= qp->congestion.window)
-		return 0;
-	*result = RUN_BLOCKED;
-	if (qp->windowed && window->used >= window->limit - window->withheld)
-		return 0;
-	room = min_u64(qp_room(qp, turn->path, turn->dest_qpn, result),
-		       qp->congestion.window - in_flight);
-	/* A frame may overshoot the shared window, or that would be dealt out in crumbs. */
-	return qp->windowed ? min_u64(room, qp->requester.read_chunk) : room;
-}
-
-enum run_result qp_run_requester(struct qp *qp)
-{
-	struct turn turn = { .budget = TURN_PACKETS };
-	enum run_result result;
-
-	while ((turn.wqe = next_wqe(qp))) {
-		if (!turn.budget)
-			return RUN_MORE;
-		if (unlikely(wqe_flags(turn.wqe) & WQE_LOCAL)) {
-			execute_locally(qp, turn.wqe);
-			continue;
-		}
-		turn.kind = wqe_kind(turn.wqe);
-		turn.path = path_of(qp, turn.wqe);
-		if (unlikely(!turn.path)) {
-			wqe_refuse(qp, turn.wqe, IBV_WC_LOC_QP_OP_ERR, COUNTER_LOCAL_QP_OP_ERR,
-				   "with an address handle that is gone or in another PD");
-			continue;
-		}
-		turn.dest_qpn = qp->type == IBV_QPT_UD ? turn.wqe->wr.wr.ud.remote_qpn & QPN_MASK
-						       : qp->attr.dest_qp_num;
-		turn.room = min_u64(find_room(qp, &turn, &result), turn.budget);
-		if (!turn.room)
-			return result;
-		send_frame(qp, &turn);
-	}
-	return RUN_IDLE;
+	if (unlikely(wqe->kind.traits & WQE_AWAITS_RESPONSE))
+		requester->rd_atomic_in_flight++;
+	requester->unrequested =
+		out->frame.ack_request ? 0 : requester->unrequested + out->frame.span;
+	recovery_on_send(qp, &out->frame, out->end_psn);
 }

@@ -1,8 +1,9 @@
-/*
- * What a responder sends. Responses leave in PSN order, and an ACK or NAK after them: one that
- * overtook a response would tell the requester that the response was lost.
- */
-#include "transport/internal.h"
+#include "transport/responses.h"
+
+#include <inttypes.h>
+
+#include "transport/failure.h"
+#include "transport/refusal.h"
 
 static struct response *response_at(const struct qp *qp, uint32_t number)
 {
@@ -43,11 +44,11 @@ struct response *responses_add(struct qp *qp, const struct packet *packet)
 				       .rkey = packet->rkey,
 				       .length = length,
 				       .psn = packet->psn,
-				       .packets = packets_for(length, qp->mtu),
+				       .packets = qp_packets_for(qp, length),
 				       .msn = responder->msn + 1,
 				       .operation = operation };
 	response->end = response->packets;
-	qp->wants_responder = true;
+	qp->wants |= WANT_RESPONDER;
 	return response;
 }
 
@@ -76,11 +77,11 @@ void responses_repeat(struct qp *qp, const struct packet *packet)
 			continue;
 		response->first = response->next = first;
 		if (response->operation == OPERATION_READ)
-			response->end = first + packets_for(packet->dma_length, qp->mtu);
+			response->end = first + qp_packets_for(qp, packet->dma_length);
 		response->repeated = true;
 		if (psn_before(i, responder->responses_sent))
 			responder->responses_sent = i;
-		qp->wants_responder = true;
+		qp->wants |= WANT_RESPONDER;
 		return;
 	}
 }
@@ -90,7 +91,7 @@ void responses_acknowledge(struct qp *qp, uint8_t syndrome, uint32_t psn)
 	qp->responder.ack_pending = true;
 	qp->responder.pending_syndrome = syndrome;
 	qp->responder.pending_psn = psn;
-	qp->wants_responder = true;
+	qp->wants |= WANT_NOTICE;
 }
 
 void responses_drop(struct qp *qp)
@@ -108,100 +109,106 @@ static COLD void abort_read(struct qp *qp, const struct response *response,
 
 	if (refused)
 		counter = response->repeated ? COUNTER_RES_INVALID_DUP_RKEY
-					     : access_counter(access->verdict, true);
+					     : refusal_counter(access->verdict, true);
 	qp_count(qp, counter, 1);
 	qp_count(qp, COUNTER_RESP_REMOTE_ACCESS_ERRORS, refused);
-	qp_report(qp, counter, "an incoming READ %s", memory_describe(qp, access, error, text));
+	qp_report(qp, counter, NULL, "an incoming READ %s (%u bytes at 0x%" PRIx64 ")",
+		  memory_describe(qp, access, error, text), response->length, response->va);
 	responses_acknowledge(qp, refused ? AETH_NAK_REMOTE_ACCESS : AETH_NAK_REMOTE_OPERATION,
 			      response->psn + response->next);
 	responses_drop(qp);
-	if (qp->state == IBV_QPS_ERR)
-		return;
-	store_relaxed(&qp->state, IBV_QPS_ERR);
-	qp_raise(qp, refused ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_FATAL);
-	qp_fail(qp);
+	if (qp->state != IBV_QPS_ERR)
+		qp_fail_with_event(qp, refused ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_FATAL);
 }
 
-static void send_response(struct qp *qp, struct response *response, uint32_t span)
+uint32_t responses_next(struct qp *qp)
 {
-	uint64_t offset = (uint64_t)response->next * qp->mtu;
-	struct packet frame = {
-		.opcode = response->operation == OPERATION_ATOMIC
-				  ? OP_ATOMIC_ACKNOWLEDGE
-				  : opcode_of_part(OP_READ_RESPONSE_ONLY,
-						   response->next == response->first,
-						   response->next + span == response->end),
-		.span = span,
-		.dest_qp = qp->attr.dest_qp_num,
-		.psn = response->psn + response->next,
-		.length = min_u64(response->length - offset, (uint64_t)span * qp->mtu),
-		.syndrome = AETH_ACK_UNLIMITED,
-		.msn = response->msn,
-		.original = response->original,
-	};
-	struct access access = { .request = { .key = response->rkey,
-					      .pd = qp->pd,
-					      .access = IBV_ACCESS_REMOTE_READ,
-					      .iova = response->va + offset,
-					      .length = frame.length } };
-	struct iovec payload = { NULL, frame.length };
-	int error = frame.length ? memory_resolve(qp, &access, &payload.iov_base) : 0;
+	struct responder *responder = &qp->responder;
 
-	if (likely(!error))
-		error = qp_transmit(qp, &qp->path, &frame, &payload);
+	for (; responder->responses_sent != responder->responses_made;
+	     responder->responses_sent++) {
+		const struct response *response = response_at(qp, responder->responses_sent);
+
+		if (response->next != response->end)
+			return min_u64(
+				response->end - response->next,
+				congestion_allowance(&qp->congestion, qp->transport->now, qp->mtu));
+	}
+	return 0;
+}
+
+bool responses_build(struct qp *qp, struct outgoing *out, uint32_t room)
+{
+	const struct response *response = response_at(qp, qp->responder.responses_sent);
+	uint32_t span = min_u64(response->end - response->next, room);
+	uint64_t offset = (uint64_t)response->next * qp->mtu;
+	struct packet *frame = &out->frame;
+	struct access failed;
+
+	qp_begin_frame(qp, frame, OP_ATOMIC_ACKNOWLEDGE, qp->attr.dest_qp_num,
+		       response->psn + response->next);
+	if (response->operation != OPERATION_ATOMIC)
+		frame->opcode =
+			opcode_of_part(OP_READ_RESPONSE_ONLY, response->next == response->first,
+				       response->next + span == response->end);
+	frame->span = span;
+	frame->length = min_u64(response->length - offset, (uint64_t)span * qp->mtu);
+	frame->syndrome = AETH_ACK_UNLIMITED;
+	frame->msn = response->msn;
+	frame->original = response->original;
+	out->payload[0] = (struct iovec){ NULL, frame->length };
+	if (!frame->length ||
+	    likely(!memory_resolve(qp,
+				   (struct key_request){ .key = response->rkey,
+							 .pd = qp->pd,
+							 .access = IBV_ACCESS_REMOTE_READ,
+							 .iova = response->va + offset,
+							 .length = frame->length },
+				   &out->payload[0].iov_base, &failed)))
+		return true;
+	abort_read(qp, response, &failed, -EACCES);
+	return false;
+}
+
+void responses_commit(struct qp *qp, const struct outgoing *out, int error)
+{
+	struct response *response = response_at(qp, qp->responder.responses_sent);
+
 	if (unlikely(error)) {
-		abort_read(qp, response, &access, error);
+		abort_read(qp, response, NULL, error);
 		return;
 	}
-	response->next += span;
+	qp_meter(qp, out->frame.length);
+	response->next += out->frame.span;
 	response->answered |= response->next == response->end;
 }
 
-/* These are small and hold the peer up, so the QP's rate does not delay them. */
-static bool send_notice(struct qp *qp, uint8_t opcode, bool *pending)
+bool responses_notice_due(const struct qp *qp)
 {
 	const struct responder *responder = &qp->responder;
-	struct packet packet = { .opcode = opcode,
-				 .span = 1,
-				 .dest_qp = qp->attr.dest_qp_num,
-				 .psn = opcode == OP_CNP ? 0 : responder->pending_psn,
-				 .syndrome = responder->pending_syndrome,
-				 .msn = responder->msn };
 
-	if (!qp->transport->ops->room(qp, &qp->path, packet.dest_qp))
-		return false;
-	*pending = false;
-	qp_transmit(qp, &qp->path, &packet, NULL);
-	if (opcode == OP_CNP)
-		qp_count(qp, COUNTER_NP_CNP_PKTS, 1);
-	return true;
+	return (responder->ack_pending && responder->responses_sent == responder->responses_made) ||
+	       unlikely(responder->cnp_pending);
 }
 
-enum run_result qp_run_responder(struct qp *qp)
+bool responses_notice_is_ack(const struct qp *qp)
+{
+	return qp->responder.pending_syndrome == AETH_ACK_UNLIMITED && !qp->responder.cnp_pending;
+}
+
+void responses_take_notice(struct qp *qp, struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
-	uint32_t budget = TURN_PACKETS;
-	enum run_result result;
 
-	if (unlikely(responder->cnp_pending) && !send_notice(qp, OP_CNP, &responder->cnp_pending))
-		return RUN_BLOCKED;
-	while (responder->responses_sent != responder->responses_made) {
-		struct response *response = response_at(qp, responder->responses_sent);
-		uint32_t span = min_u64(response->end - response->next, budget), room;
-
-		if (response->next == response->end) {
-			responder->responses_sent++;
-			continue;
-		}
-		if (!budget)
-			return RUN_MORE;
-		room = qp_room(qp, &qp->path, qp->attr.dest_qp_num, &result);
-		if (!room)
-			return result;
-		send_response(qp, response, min_u64(span, room));
-		budget -= min_u64(span, room);
+	qp_begin_frame(qp, packet, OP_ACKNOWLEDGE, qp->attr.dest_qp_num, responder->pending_psn);
+	packet->syndrome = responder->pending_syndrome;
+	packet->msn = responder->msn;
+	if (unlikely(responder->cnp_pending)) {
+		responder->cnp_pending = false;
+		packet->opcode = OP_CNP;
+		packet->psn = 0;
+		qp_count(qp, COUNTER_NP_CNP_PKTS, 1);
+	} else {
+		responder->ack_pending = false;
 	}
-	if (responder->ack_pending && !send_notice(qp, OP_ACKNOWLEDGE, &responder->ack_pending))
-		return RUN_BLOCKED;
-	return RUN_IDLE;
 }

@@ -1,78 +1,57 @@
-/* The rings that the rxe provider shares with us. We trust only our own copy of their shape. */
+/* A queue of equal entries, with one producer and one consumer at a time. */
 #pragma once
-
-#include <netinet/in.h>
-
-#include <rdma/rdma_user_rxe.h>
 
 #include "base/util.h"
 
+/* The indexes run on without wrapping at the ring's size. */
 struct ring {
-	struct rxe_queue_buf *shared;
+	char *entries;
 	uint32_t mask; /* also the number of entries that fit */
-	uint32_t log2_entry_size;
+	uint32_t stride;
+	uint32_t producer, consumer;
 };
 
-/* Fills in the shape, and returns the bytes that such a ring takes. */
-static inline size_t ring_shape(struct ring *ring, uint32_t entries, size_t entry_size)
-{
-	ring->mask = (1U << log2_ceil((uint64_t)entries + 1)) - 1;
-	ring->log2_entry_size = log2_ceil(entry_size);
-	return sizeof(*ring->shared) + (((size_t)ring->mask + 1) << ring->log2_entry_size);
-}
-
-/* The memory must be zero. */
-static inline void ring_place(struct ring *ring, void *memory)
-{
-	ring->shared = memory;
-	ring->shared->index_mask = ring->mask;
-	ring->shared->log2_elem_size = ring->log2_entry_size;
-}
+/* Rounds the capacity up. Returns -ENOMEM. */
+int ring_init(struct ring *ring, uint32_t entries, size_t entry_size);
+/* Does nothing to a ring that is zero. */
+void ring_free(struct ring *ring);
+/* Moves the entries, under their indexes, to the storage of `spare`, which gets the old storage. */
+void ring_swap_storage(struct ring *ring, struct ring *spare);
 
 static inline void *ring_entry(const struct ring *ring, uint32_t index)
 {
-	return ring->shared->data + ((size_t)(index & ring->mask) << ring->log2_entry_size);
-}
-
-static inline uint32_t ring_after(const struct ring *ring, uint32_t index)
-{
-	return (index + 1) & ring->mask;
+	return ring->entries + (size_t)(index & ring->mask) * ring->stride;
 }
 
 static inline uint32_t ring_producer(const struct ring *ring)
 {
-	return load_acquire(&ring->shared->producer_index) & ring->mask;
+	return load_acquire(&ring->producer);
 }
 
 static inline uint32_t ring_consumer(const struct ring *ring)
 {
-	return load_acquire(&ring->shared->consumer_index) & ring->mask;
+	return load_acquire(&ring->consumer);
 }
 
 static inline uint32_t ring_count(const struct ring *ring)
 {
-	return (ring_producer(ring) - ring_consumer(ring)) & ring->mask;
+	uint32_t consumer = ring_consumer(ring);
+
+	return ring_producer(ring) - consumer;
+}
+
+/* Whether the producer may fill the entry at this index. */
+static inline bool ring_has_room(const struct ring *ring, uint32_t index)
+{
+	return index - ring_consumer(ring) < ring->mask;
 }
 
 static inline void ring_set_producer(struct ring *ring, uint32_t index)
 {
-	store_release(&ring->shared->producer_index, index);
+	store_release(&ring->producer, index);
 }
 
 static inline void ring_set_consumer(struct ring *ring, uint32_t index)
 {
-	store_release(&ring->shared->consumer_index, index);
-}
-
-/* Copies the entries to an empty ring, or returns -EINVAL if they do not fit. */
-static inline int ring_move(const struct ring *from, struct ring *to)
-{
-	uint32_t count = ring_count(from), first = ring_consumer(from);
-
-	if (count > to->mask)
-		return -EINVAL;
-	for (uint32_t i = 0; i < count; i++)
-		memcpy(ring_entry(to, i), ring_entry(from, first + i), 1U << to->log2_entry_size);
-	ring_set_producer(to, count);
-	return 0;
+	store_release(&ring->consumer, index);
 }

@@ -1,240 +1,264 @@
-/* A send work request's two ends: its checks and its completion. */
-#include "transport/internal.h"
+#include "transport/wqe.h"
 
-#define RC (1 << IBV_QPT_RC)
-#define CONNECTED (RC | 1 << IBV_QPT_UC)
-#define ANY (CONNECTED | 1 << IBV_QPT_UD)
+#include <inttypes.h>
 
-static const struct wqe_kind kinds[] = {
-	[IBV_WR_SEND] = { "a SEND", OP_SEND_ONLY, IBV_WC_SEND, ANY, 0, COUNTER_TX_SEND_REQ },
-	[IBV_WR_SEND_WITH_IMM] = { "a SEND", OP_SEND_ONLY_IMM, IBV_WC_SEND, ANY, 0,
-				   COUNTER_TX_SEND_REQ },
-	[IBV_WR_SEND_WITH_INV] = { "a SEND with invalidate", OP_SEND_ONLY_INV, IBV_WC_SEND, RC, 0,
-				   COUNTER_TX_SEND_REQ },
-	[IBV_WR_RDMA_WRITE] = { "a WRITE", OP_WRITE_ONLY, IBV_WC_RDMA_WRITE, CONNECTED, 0,
-				COUNTER_TX_WRITE_REQ },
-	[IBV_WR_RDMA_WRITE_WITH_IMM] = { "a WRITE", OP_WRITE_ONLY_IMM, IBV_WC_RDMA_WRITE, CONNECTED,
-					 0, COUNTER_TX_WRITE_REQ },
-	[IBV_WR_RDMA_READ] = { "a READ", OP_READ_REQUEST, IBV_WC_RDMA_READ, RC, WQE_AWAITS_RESPONSE,
-			       COUNTER_TX_READ_REQ },
-	[IBV_WR_ATOMIC_CMP_AND_SWP] = { "a compare-and-swap", OP_COMPARE_SWAP, IBV_WC_COMP_SWAP, RC,
-					WQE_AWAITS_RESPONSE, COUNTER_TX_ATOMIC_REQ },
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { "a fetch-and-add", OP_FETCH_ADD, IBV_WC_FETCH_ADD, RC,
-					  WQE_AWAITS_RESPONSE, COUNTER_TX_ATOMIC_REQ },
-	[IBV_WR_ATOMIC_WRITE] = { "an atomic write", OP_ATOMIC_WRITE, IBV_WC_ATOMIC_WRITE, RC,
-				  WQE_AWAITS_RESPONSE, COUNTER_TX_WRITE_REQ },
-	[IBV_WR_LOCAL_INV] = { "a local invalidate", 0, IBV_WC_LOCAL_INV, CONNECTED, WQE_LOCAL, 0 },
-	[IBV_WR_BIND_MW] = { "a bind", 0, IBV_WC_BIND_MW, CONNECTED, WQE_LOCAL, 0 },
+#include "base/assert.h"
+#include "base/compat.h"
+#include "base/text.h"
+#include "transport/budget.h"
+#include "transport/failure.h"
+
+#define FETCHING (WQE_AWAITS_RESPONSE | WQE_FETCHES)
+
+static const struct {
+	struct wqe_kind kind;
+	const char *name;
+} kinds[WQE_OPCODES] = {
+	[IBV_WR_SEND] = { { WQE_SENDS, OP_SEND_ONLY, IBV_WC_SEND, 0, COUNTER_TX_SEND_REQ },
+			  "a SEND" },
+	[IBV_WR_SEND_WITH_IMM] = { { WQE_SENDS, OP_SEND_ONLY_IMM, IBV_WC_SEND, IBV_WC_WITH_IMM,
+				     COUNTER_TX_SEND_REQ },
+				   "a SEND" },
+	[IBV_WR_SEND_WITH_INV] = { { WQE_SENDS, OP_SEND_ONLY_INV, IBV_WC_SEND, 0,
+				     COUNTER_TX_SEND_REQ },
+				   "a SEND with invalidate" },
+	[IBV_WR_RDMA_WRITE] = { { 0, OP_WRITE_ONLY, IBV_WC_RDMA_WRITE, 0, COUNTER_TX_WRITE_REQ },
+				"a WRITE" },
+	[IBV_WR_RDMA_WRITE_WITH_IMM] = { { 0, OP_WRITE_ONLY_IMM, IBV_WC_RDMA_WRITE, IBV_WC_WITH_IMM,
+					   COUNTER_TX_WRITE_REQ },
+					 "a WRITE" },
+	[IBV_WR_RDMA_READ] = { { FETCHING, OP_READ_REQUEST, IBV_WC_RDMA_READ, 0,
+				 COUNTER_TX_READ_REQ },
+			       "a READ" },
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = { { FETCHING | WQE_ATOMIC, OP_COMPARE_SWAP, IBV_WC_COMP_SWAP,
+					  0, COUNTER_TX_ATOMIC_REQ },
+					"a compare-and-swap" },
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { { FETCHING | WQE_ATOMIC, OP_FETCH_ADD, IBV_WC_FETCH_ADD,
+					    0, COUNTER_TX_ATOMIC_REQ },
+					  "a fetch-and-add" },
+	[IBV_WR_ATOMIC_WRITE] = { { WQE_AWAITS_RESPONSE | WQE_ATOMIC, OP_ATOMIC_WRITE,
+				    IBV_WC_ATOMIC_WRITE, 0, COUNTER_TX_WRITE_REQ },
+				  "an atomic write" },
+	[IBV_WR_LOCAL_INV] = { { WQE_LOCAL, 0, IBV_WC_LOCAL_INV, 0, 0 }, "a local invalidate" },
+	[IBV_WR_BIND_MW] = { { WQE_LOCAL, 0, IBV_WC_BIND_MW, 0, 0 }, "a bind" },
 };
 
-const struct wqe_kind *wqe_kind(const struct rxe_send_wqe *wqe)
+/* What lets a person find the request in the program. */
+static void identify(const struct send_wqe *wqe, char *text, size_t size)
 {
-	static const struct wqe_kind unknown; /* as are the table's gaps */
-	uint32_t opcode = load_relaxed(&wqe->wr.opcode);
-
-	return opcode < ARRAY_SIZE(kinds) ? &kinds[opcode] : &unknown;
+	text_append(text, size, "wr_id 0x%" PRIx64, wqe->wr_id);
+	if (wqe->kind.traits & WQE_LOCAL)
+		return;
+	text_append(text, size, ", %" PRIu64 " bytes", wqe->length);
+	if (wqe->flags & IBV_SEND_INLINE)
+		text_append(text, size, " inline");
+	else if (wqe->num_sge)
+		text_append(text, size, " at 0x%" PRIx64, wqe->sges[0].addr);
+	if (kinds[wqe->opcode].name && !(wqe->kind.traits & WQE_SENDS))
+		text_append(text, size, ", remote address 0x%" PRIx64 ", rkey 0x%x",
+			    wqe->remote.address, wqe->remote.rkey);
 }
 
-struct sge_list wqe_sges(const struct qp *qp, const struct rxe_send_wqe *wqe)
+void wqe_refuse(struct qp *qp, struct send_wqe *wqe, enum ibv_wc_status status,
+		const struct failure *failure)
 {
-	return (struct sge_list){ wqe->dma.sge, min_u64(wqe->dma.num_sge, qp->max_send_sge),
-				  qp->pd };
-}
-
-void wqe_refuse(struct qp *qp, struct rxe_send_wqe *wqe, enum ibv_wc_status status,
-		enum counter counter, const char *cause)
-{
-	const char *name = wqe_kind(wqe)->name;
+	const char *name = kinds[wqe->opcode].name;
+	char identity[CAUSE_SIZE] = "";
 
 	wqe->status = status;
-	/* No driver has a counter for a local length error; it only borrows the advice. */
-	if (status != IBV_WC_LOC_LEN_ERR)
-		qp_count(qp, counter, 1);
-	qp_report(qp, counter, "%s %s", name ? name : "a work request", cause);
+	if (failure->counter < NAMED_COUNTERS)
+		qp_count(qp, failure->counter, 1);
+	identify(wqe, identity, sizeof(identity));
+	qp_report(qp, failure->counter, failure->advice, "%s %s (%s)",
+		  name ? name : "a work request", failure->cause, identity);
 }
 
-void wqe_refuse_access(struct qp *qp, struct rxe_send_wqe *wqe, const struct access *access,
-		       int error)
+void wqe_refuse_access(struct qp *qp, struct send_wqe *wqe, const struct access *failed, int error)
 {
 	char text[CAUSE_SIZE];
 
-	wqe_refuse(qp, wqe, IBV_WC_LOC_PROT_ERR, COUNTER_LOCAL_PROTECTION_ERR,
-		   memory_describe(qp, access, error, text));
+	wqe_refuse(qp, wqe, IBV_WC_LOC_PROT_ERR,
+		   &(struct failure){ COUNTER_LOCAL_PROTECTION_ERR,
+				      memory_describe(qp, failed, error, text), NULL });
 }
 
-/* ibv_wr_set_inline_data() sets no flag: it leaves a length without a scatter list. */
-static bool is_inline(const struct rxe_send_wqe *wqe)
+static const char *format_problem(const struct qp *qp, const struct send_wqe *wqe)
 {
-	return wqe->wr.send_flags & IBV_SEND_INLINE || (!wqe->dma.num_sge && wqe->dma.length);
-}
-
-static const char *format_problem(const struct qp *qp, const struct rxe_send_wqe *wqe,
-				  const struct wqe_kind *kind)
-{
-	bool fetches = kind->flags & WQE_AWAITS_RESPONSE && kind->opcode != OP_ATOMIC_WRITE;
-
-	if (!(kind->qp_types >> qp->type & 1))
+	if (unlikely(!(qp->service.requests >> wqe->opcode & 1)))
 		return "with an opcode that this type of QP does not have";
-	if (kind->flags & WQE_LOCAL)
+	if (likely(!(wqe->kind.traits & WQE_AWAITS_RESPONSE)))
 		return NULL;
-	if (kind->flags & WQE_AWAITS_RESPONSE && !qp->attr.max_rd_atomic)
+	if (!qp->attr.max_rd_atomic)
 		return "on a QP whose max_rd_atomic is 0";
-	if (!is_inline(wqe))
-		return wqe->dma.num_sge > qp->max_send_sge ? "with too long a scatter list" : NULL;
-	if (fetches)
+	if (wqe->kind.traits & WQE_FETCHES && wqe->flags & IBV_SEND_INLINE)
 		return "that is marked inline";
-	return wqe->dma.length > qp->max_inline ? "with too much inline data" : NULL;
+	return NULL;
 }
 
-/* Older providers add up a scatter list wrongly, so their total is not used. */
-static uint64_t message_length(const struct qp *qp, const struct rxe_send_wqe *wqe)
+static const char *length_problem(const struct qp *qp, const struct send_wqe *wqe)
 {
-	struct sge_list list = wqe_sges(qp, wqe);
-	uint64_t length = 0;
-
-	if (wqe_flags(wqe) & WQE_INLINE)
-		return wqe->dma.length;
-	for (uint32_t i = 0; i < list.count; i++)
-		length += list.sges[i].length;
-	return length;
+	if (unlikely(wqe->kind.traits & WQE_ATOMIC))
+		return wqe->length == 8 ? NULL : "whose length is not 8";
+	if (likely(wqe->length <= qp->mtu))
+		return NULL;
+	if (!qp->service.connected)
+		return "on a UD QP that is longer than the port's MTU";
+	return wqe->length > MAX_MESSAGE_SIZE ? "of more than 2 GiB" : NULL;
 }
 
-static const char *length_problem(const struct qp *qp, const struct wqe_kind *kind, uint64_t length)
+/* A bad entry should stop a message before any of it is sent. */
+static NOINLINE void check_keys(struct qp *qp, struct send_wqe *wqe)
 {
-	enum operation operation = opcode_operation(kind->opcode);
-
-	if (operation == OPERATION_ATOMIC || operation == OPERATION_ATOMIC_WRITE)
-		return length == 8 ? NULL : "whose length is not 8";
-	if (qp->type == IBV_QPT_UD)
-		return length > qp->mtu ? "on a UD QP that is longer than the port's MTU" : NULL;
-	return length > MAX_MESSAGE_SIZE ? "of more than 2 GiB" : NULL;
-}
-
-/* A bad entry should stop a message before any of it is sent. Sending checks a lone entry. */
-static void check_keys(struct qp *qp, struct rxe_send_wqe *wqe, const struct wqe_kind *kind)
-{
-	bool fetches = kind->flags & WQE_AWAITS_RESPONSE && kind->opcode != OP_ATOMIC_WRITE;
-	struct sge_list list = wqe_sges(qp, wqe);
 	struct iovec pieces[MAX_SGE];
-	struct access access;
-	int error;
+	struct access failed;
+	int error = memory_map_list(qp, wqe_sges(qp, wqe), 0, wqe->length,
+				    wqe->kind.traits & WQE_FETCHES ? IBV_ACCESS_LOCAL_WRITE : 0,
+				    pieces, &failed);
 
-	if (wqe_flags(wqe) & WQE_INLINE || (list.count <= 1 && !fetches))
-		return;
-	error = memory_map_list(qp, &list, 0, wqe->dma.length, fetches ? IBV_ACCESS_LOCAL_WRITE : 0,
-				pieces, &access);
 	if (error)
-		wqe_refuse_access(qp, wqe, &access, error);
+		wqe_refuse_access(qp, wqe, &failed, error);
 }
 
-void wqe_prepare(struct qp *qp, struct rxe_send_wqe *wqe)
+/* Pollers read this count without the lock. */
+static void add_pending(struct qp *qp, int change)
 {
-	const struct wqe_kind *kind = wqe_kind(wqe);
-	const char *problem = format_problem(qp, wqe, kind);
-	uint64_t length;
+	store_relaxed(&qp->transport->sends_pending, qp->transport->sends_pending + change);
+}
 
-	transport_add_pending(qp->transport, 1);
+static void take_next(struct qp *qp, struct send_wqe *wqe)
+{
+	ASSERT(wqe->opcode < WQE_OPCODES);
+	add_pending(qp, 1);
+	qp->requester.prepared++;
+	wqe->kind = kinds[wqe->opcode].kind;
+}
+
+void wqe_prepare(struct qp *qp, struct send_wqe *wqe)
+{
+	const char *problem;
+
+	take_next(qp, wqe);
 	wqe->status = IBV_WC_SUCCESS;
-	wqe->first_psn = wqe_end_psn(wqe) = qp->requester.assigned_psn;
-	wqe_flags(wqe) = kind->flags | (is_inline(wqe) ? WQE_INLINE : 0);
+	wqe->first_psn = wqe->end_psn = qp->requester.assigned_psn;
+	problem = format_problem(qp, wqe);
 	if (unlikely(problem)) {
-		wqe_refuse(qp, wqe, IBV_WC_LOC_QP_OP_ERR, COUNTER_LOCAL_QP_OP_ERR, problem);
+		wqe_refuse(qp, wqe, IBV_WC_LOC_QP_OP_ERR,
+			   &(struct failure){ COUNTER_LOCAL_QP_OP_ERR, problem, NULL });
 		return;
 	}
-	if (kind->flags & WQE_LOCAL)
+	if (unlikely(wqe->kind.traits & WQE_LOCAL))
 		return;
-	length = message_length(qp, wqe);
-	problem = length_problem(qp, kind, length);
-	if (unlikely(problem)) {
-		wqe_refuse(qp, wqe, IBV_WC_LOC_LEN_ERR, NAMED_COUNTERS, problem);
+	problem = length_problem(qp, wqe);
+	if (unlikely(problem)) { /* no driver has a counter for this */
+		wqe_refuse(qp, wqe, IBV_WC_LOC_LEN_ERR,
+			   &(struct failure){ NAMED_COUNTERS, problem, NULL });
 		return;
 	}
-	wqe->dma.length = length;
-	wqe_end_psn(wqe) = qp->requester.assigned_psn += packets_for(length, qp->mtu);
-	check_keys(qp, wqe, kind);
+	wqe->end_psn = qp->requester.assigned_psn += qp_packets_for(qp, wqe->length);
+	/* A lone entry that is only read gets its check as it is sent. */
+	if (unlikely(wqe->num_sge > 1 || wqe->kind.traits & WQE_FETCHES))
+		check_keys(qp, wqe);
 }
 
 /* Returns false if the CQ has failed. */
-static bool complete_oldest(struct qp *qp, enum ibv_wc_status status)
+static bool complete_oldest(struct qp *qp, const struct send_wqe *wqe, enum ibv_wc_status status)
 {
-	struct requester *requester = &qp->requester;
-	const struct rxe_send_wqe *wqe = wqe_at(qp, requester->head);
-	const struct wqe_kind *kind = wqe_kind(wqe);
-	bool signalled = qp->signals_all || wqe->wr.send_flags & IBV_SEND_SIGNALED;
-	uint64_t wr_id = wqe->wr.wr_id;
-	uint32_t length = wqe->dma.length;
-	uint32_t next = ring_after(&qp->send_queue, requester->head);
+	uint32_t index = qp->send_queue.consumer;
+	bool signalled = wqe->flags & IBV_SEND_SIGNALED || qp->signals_all;
+	struct completion completion = { .wr_id = wqe->wr_id,
+					 .byte_len = wqe->length,
+					 .status = status,
+					 .opcode = wqe->kind.wc_opcode,
+					 .flags = wqe->kind.wc_flags };
 
-	if (requester->prepared == requester->head)
-		requester->prepared = next;
-	else
-		transport_add_pending(qp->transport, -1);
-	if (requester->sending == requester->head)
-		requester->sending = next;
-	requester->head = next;
-	/* The slot is free before the program can see the completion and post again. */
-	ring_set_consumer(&qp->send_queue, next);
-
-	if (kind->counter == COUNTER_TX_SEND_REQ)
+	add_pending(qp, -1);
+	if (wqe->kind.traits & WQE_SENDS)
 		qp_count(qp, COUNTER_RDMA_SENDS, 1);
+	if (unlikely(qp->requester.sending == index))
+		qp->requester.sending++;
+	/* The slot is free before the program can see the completion and post again. */
+	ring_set_consumer(&qp->send_queue, index + 1);
 	if (unlikely(status != IBV_WC_SUCCESS)) {
 		qp_count(qp, COUNTER_REQ_CQE_ERROR, 1);
 		qp_count(qp, COUNTER_REQ_CQE_FLUSH_ERROR, status == IBV_WC_WR_FLUSH_ERR);
 	} else if (!signalled) {
 		return true;
 	}
-	return qp_complete(qp, qp->send_cq,
-			   &(struct ib_uverbs_wc){ .wr_id = wr_id,
-						   .status = status,
-						   .opcode = kind->wc_opcode,
-						   .byte_len = length },
-			   false);
+	return qp_complete(qp, qp->send_cq, WANT_SEND_EVENT, &completion, false);
+}
+
+static void stop_requester(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->assigned_psn = requester->unacked_psn = requester->next_psn;
+	requester->ack_deadline = requester->probe_deadline = requester->rnr_deadline = 0;
+	requester->draining = false;
+	budget_release(qp);
 }
 
 void wqe_flush(struct qp *qp)
 {
-	/* Whoever posts a request reads the state afterwards, so one of us flushes it. */
-	full_fence();
-	while (qp->requester.head != ring_producer(&qp->send_queue))
-		complete_oldest(qp, IBV_WC_WR_FLUSH_ERR);
-	qp->requester.assigned_psn = qp->requester.unacked_psn = qp->requester.next_psn;
-	qp->requester.draining = false;
-	recovery_stop(qp);
+	while (ring_count(&qp->send_queue)) {
+		if (qp->requester.prepared == qp->send_queue.consumer)
+			take_next(qp, wqe_oldest(qp));
+		complete_oldest(qp, wqe_oldest(qp), IBV_WC_WR_FLUSH_ERR);
+	}
+	stop_requester(qp);
 }
 
-static COLD void fail_oldest(struct qp *qp, enum ibv_wc_status status)
+void wqe_discard_all(struct qp *qp)
 {
-	/* Only RC ties the receive queue's fate to the send queue's. */
-	store_relaxed(&qp->state, qp->type == IBV_QPT_RC ? IBV_QPS_ERR : IBV_QPS_SQE);
-	complete_oldest(qp, status);
-	if (qp->type == IBV_QPT_RC)
+	uint32_t end = ring_producer(&qp->send_queue);
+
+	add_pending(qp, -(int)(qp->requester.prepared - qp->send_queue.consumer));
+	qp->requester.sending = qp->requester.prepared = end;
+	ring_set_consumer(&qp->send_queue, end);
+	stop_requester(qp);
+}
+
+static COLD void fail_on_oldest(struct qp *qp)
+{
+	/* Only a reliable service ties the receive queue's fate to the send queue's. */
+	qp_set_state(qp, qp->service.reliable ? IBV_QPS_ERR : IBV_QPS_SQE);
+	complete_oldest(qp, wqe_oldest(qp), wqe_oldest(qp)->status);
+	if (qp->service.reliable)
 		qp_fail(qp);
 	else
 		wqe_flush(qp);
 }
 
-static bool finished(const struct qp *qp, const struct rxe_send_wqe *wqe)
+void wqe_fail_oldest(struct qp *qp, enum ibv_wc_status status, const struct failure *failure)
 {
-	if (wqe_flags(wqe) & WQE_LOCAL)
-		return wqe_flags(wqe) & WQE_EXECUTED;
-	return !psn_before(qp->requester.unacked_psn, wqe_end_psn(wqe));
+	ASSERT(qp->send_queue.consumer != qp->requester.prepared);
+	wqe_refuse(qp, wqe_oldest(qp), status, failure);
+	fail_on_oldest(qp);
+}
+
+static bool is_finished(const struct qp *qp, const struct send_wqe *wqe)
+{
+	if (unlikely(wqe->kind.traits & WQE_LOCAL))
+		return wqe->kind.traits & WQE_EXECUTED;
+	return !psn_before(qp->requester.unacked_psn, wqe->end_psn);
 }
 
 void wqe_retire(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
 
-	while (requester->head != requester->prepared) {
-		const struct rxe_send_wqe *wqe = wqe_at(qp, requester->head);
+	while (qp->send_queue.consumer != requester->prepared) {
+		const struct send_wqe *wqe = wqe_oldest(qp);
 
 		if (unlikely(wqe->status != IBV_WC_SUCCESS)) {
-			fail_oldest(qp, wqe->status);
+			fail_on_oldest(qp);
 			return;
 		}
-		if (!finished(qp, wqe))
+		if (!is_finished(qp, wqe))
 			return;
-		if (unlikely(!complete_oldest(qp, IBV_WC_SUCCESS))) {
-			qp_lose_cq(qp);
+		if (unlikely(!complete_oldest(qp, wqe, IBV_WC_SUCCESS))) {
+			qp_report(qp, COUNTER_RES_CMP_ERR, NULL,
+				  "a send completion that the CQ could not take");
+			qp_fail_with_event(qp, IBV_EVENT_QP_FATAL);
 			return;
 		}
 	}

@@ -1,7 +1,8 @@
 #include "uapi/event_file.h"
 
 #include "base/guard.h"
-#include "engine/datapath.h"
+#include "objects/process.h"
+#include "progress/polling.h"
 
 struct event_file {
 	struct file file;
@@ -15,18 +16,16 @@ static ssize_t event_read(struct file *file, int fd, void *buffer, size_t length
 	size_t size = events->completions ? sizeof(struct ib_uverbs_comp_event_desc)
 					  : sizeof(struct ib_uverbs_async_event_desc);
 	struct ib_uverbs_async_event_desc event = { 0 };
-	uint64_t element, count;
+	uint64_t element;
 	int error = file_check_owner(file);
 
 	if (error || length < size)
 		return error ? error : -EINVAL;
 	if (events->completions)
-		datapath_about_to_block(file->process);
-	/* A real wait on the descriptor obeys O_NONBLOCK, signals and cancellation. */
-	do
-		if (readv(fd, &(struct iovec){ &count, sizeof(count) }, 1) < 0)
-			return -errno;
-	while (!event_queue_take(events->queue, &element, &event.event_type));
+		polling_about_to_block(&file->process->engine);
+	error = event_queue_read(events->queue, fd, &element, &event.event_type);
+	if (error)
+		return error;
 	event.element = element;
 	return guard_copy(buffer, &event, size) ? -EFAULT : (ssize_t)size;
 }

@@ -1,7 +1,7 @@
 /* The descriptors of completion channels and of asynchronous events. */
 #pragma once
 
-#include "engine/events.h"
+#include "progress/events.h"
 #include "uapi/file.h"
 
 /* Returns the program's descriptor, and lends the queue for as long as that is open. */

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "engine/process.h"
+#include "objects/process.h"
 
 struct file **file_table;
 

@@ -1,7 +1,7 @@
 /* What the end of the program, or of its main thread, means for us. */
 #include <link.h>
 
-#include "engine/thread.h"
+#include "objects/process.h"
 #include "uapi/uapi.h"
 
 static bool discovered, opened;
@@ -45,7 +45,7 @@ void uapi_flush(void)
 
 void uapi_main_thread_leaves(void)
 {
-	thread_end_with_program();
+	process_main_thread_leaves();
 }
 
 bool uapi_is_in_use(void)

@@ -4,7 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/guard.h"
-#include "engine/process.h"
+#include "client/client.h"
 #include "uapi/relay.h"
 #include "uapi/uapi.h"
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "uapi/file.h"
+#include "verbs/slots.h"
 
 int uverbs_open(unsigned int device, int flags);
-/* A doorbell is a POST_SEND with no requests. Returns false if this write is anything else. */
-bool uverbs_try_doorbell(struct file *file, const void *buffer, size_t length, ssize_t *result);
+/* A provider has just given its table to verbs_set_ops(). If the device is ours, we add ours. */
+void uverbs_provider_is_ready(void *context, set_ops_fn *set_ops, void *const table[]);
 int ucma_open(int flags);
 int umad_open(unsigned int device, int flags);
 /* `type` is socket()'s, with its flags. */

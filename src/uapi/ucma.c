@@ -7,7 +7,8 @@
 #include <sys/timerfd.h>
 
 #include "base/guard.h"
-#include "engine/datapath.h"
+#include "objects/process.h"
+#include "progress/polling.h"
 #include "uapi/relay.h"
 #include "uapi/uapi.h"
 #include "uapi/ucma_removal.h"
@@ -43,7 +44,7 @@ _Static_assert(sizeof(struct cm_reply) <= CONTROL_DATA_SIZE, "a control reply ho
 
 static bool devices_are_gone(const struct ucma_file *ucma)
 {
-	return load_acquire(&ucma->file.process->state->removed);
+	return client_devices_are_gone(&ucma->file.process->client);
 }
 
 static int ask_daemon(struct ucma_file *ucma, struct control_request *request,
@@ -51,7 +52,7 @@ static int ask_daemon(struct ucma_file *ucma, struct control_request *request,
 {
 	const struct command *command = (struct command *)request->data;
 	struct control_reply answer = { 0 };
-	int error = process_call(ucma->file.process, request, NULL, &answer, NULL);
+	int error = client_call(&ucma->file.process->client, request, NULL, &answer, NULL);
 
 	memcpy(reply, answer.data, sizeof(*reply));
 	reply->length = min_u64(reply->length, sizeof(reply->response));
@@ -220,7 +221,7 @@ static int wait_for_connections_to_end(const struct ucma_file *ucma)
 	int error = 0;
 
 	while (!error && !load_relaxed(&ucma->event_due) && !devices_are_gone(ucma) &&
-	       process_has_connections(ucma->file.process))
+	       engine_has_connections(&ucma->file.process->engine))
 		error = sleep_interruptibly(RECHECK_INTERVAL);
 	if (error)
 		return error;
@@ -235,7 +236,7 @@ static int wait_until_readable(struct ucma_file *ucma, int fd)
 	if (raw_syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) >= 0)
 		return 0;
 	if (blocks(fd))
-		datapath_about_to_block(ucma->file.process);
+		polling_about_to_block(&ucma->file.process->engine);
 	return recv(fd, &byte, 1, MSG_PEEK) < 0 && errno != ECONNRESET ? -errno : 0;
 }
 
@@ -303,7 +304,7 @@ static void ucma_release(struct file *file)
 {
 	struct ucma_file *ucma = (struct ucma_file *)file;
 
-	process_tell(file->process, CONTROL_CLOSE_CM, ucma->channel, 0);
+	client_tell(&file->process->client, CONTROL_CLOSE_CM, ucma->channel, 0);
 	ucma_removal_end(&ucma->removal);
 	ucma_ids_free(&ucma->ids);
 }
@@ -321,8 +322,8 @@ int ucma_open(int flags)
 
 	if (error || (error = relay_socket_pair(flags, ends)))
 		return error;
-	error = process_call(process, &(struct control_request){ .op = CONTROL_OPEN_CM },
-			     &(struct control_fds){ 2, { ends[1], ends[0] } }, &reply, NULL);
+	error = client_call(&process->client, &(struct control_request){ .op = CONTROL_OPEN_CM },
+			    &(struct control_fds){ 2, { ends[1], ends[0] } }, &reply, NULL);
 	raw_close(ends[1]);
 	if (error) {
 		raw_close(ends[0]);

@@ -1,24 +1,29 @@
 /* Takes uverbs commands apart, and hands them to their handlers. */
-#include "uapi/uverbs.h"
-
 #include <fcntl.h>
 #include <sys/sysmacros.h>
 
 #include "base/guard.h"
-#include "engine/datapath.h"
+#include "objects/context.h"
 #include "uapi/uapi.h"
+#include "uapi/uverbs_device.h"
+#include "uapi/uverbs_memory.h"
+#include "uapi/uverbs_qp.h"
+#include "uapi/uverbs_queues.h"
+#include "verbs/install.h"
 
 #define MAX_MESSAGE 512
 
 struct uverbs_file {
 	struct file file;
 	struct context *context;
+	struct stub_rings rings;
 };
 
 enum {
-	DESTROYS = 1,
-	UNLOCKED = 2
-}; /* either kind works on a device that has failed */
+	DESTROYS = 1, /* these two kinds work on a device that has failed */
+	UNLOCKED = 2,
+	OLDER_HAVE_NO_DRIVER_RESPONSE = 4, /* in the providers of rdma-core before 38 */
+};
 
 struct command {
 	uverbs_handler *handler;
@@ -52,7 +57,8 @@ static const struct command commands[] = {
 	[IB_USER_VERBS_CMD_QUERY_PORT] = QUERY(query_port),
 	[IB_USER_VERBS_CMD_ALLOC_PD] = QUERY(alloc_pd),
 	[IB_USER_VERBS_CMD_DEALLOC_PD] = SILENT(dealloc_pd, DESTROYS),
-	[IB_USER_VERBS_CMD_CREATE_AH] = CREATE(create_ah),
+	[IB_USER_VERBS_CMD_CREATE_AH] = { uverbs_create_ah, REQUEST(create_ah), RESPONSE(create_ah),
+					  sizeof(uint64_t), OLDER_HAVE_NO_DRIVER_RESPONSE },
 	[IB_USER_VERBS_CMD_DESTROY_AH] = SILENT(destroy_ah, DESTROYS),
 	[IB_USER_VERBS_CMD_REG_MR] = QUERY(reg_mr),
 	[IB_USER_VERBS_CMD_DEREG_MR] = SILENT(dereg_mr, DESTROYS),
@@ -101,32 +107,6 @@ struct message {
 };
 
 static const struct file_ops uverbs_ops;
-void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
-		  int *error)
-{
-	struct process *process = call->context->process;
-	struct object *object =
-		handle < MAX_HANDLES ? load_acquire(&process->objects[handle]) : NULL;
-
-	if (likely(object && object->context == call->context && object->kind == kind))
-		return object;
-	if (!*error)
-		*error =
-			object && object->context == call->context && object->kind != OBJECT_CONTEXT
-				? -EINVAL
-				: -ENOENT;
-	return NULL;
-}
-
-int uverbs_destroy(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
-		   struct events_reported *reported)
-{
-	struct events_reported unwanted;
-	int error = 0;
-	struct object *object = uverbs_find(call, handle, kind, &error);
-
-	return object ? object_destroy(object, reported ? reported : &unwanted) : error;
-}
 
 static int parse_classic(struct message *message, size_t length)
 {
@@ -188,7 +168,12 @@ static int parse(struct message *message, const void *buffer, size_t length, boo
 		return error;
 	if (message->request_size < message->command->request_size)
 		return -ENOSPC;
-	return message->driver_response_size < message->command->driver_response_size ? -EINVAL : 0;
+	if (message->driver_response_size >= message->command->driver_response_size)
+		message->driver_response_size = message->command->driver_response_size;
+	else if (message->driver_response_size ||
+		 !(message->command->flags & OLDER_HAVE_NO_DRIVER_RESPONSE))
+		return -EINVAL;
+	return 0;
 }
 
 static int write_response(const struct message *message, const struct uverbs_call *call)
@@ -196,7 +181,7 @@ static int write_response(const struct message *message, const struct uverbs_cal
 	if (guard_copy(u64_to_pointer(message->response), call->response, call->response_size))
 		return -EFAULT;
 	return guard_copy(u64_to_pointer(message->response + message->response_size),
-			  call->driver_response, message->command->driver_response_size);
+			  call->driver_response, message->driver_response_size);
 }
 
 static int run_locked(const struct command *command, struct uverbs_call *call)
@@ -213,7 +198,7 @@ static int run_locked(const struct command *command, struct uverbs_call *call)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	note_locking();
 	pthread_mutex_lock(&process->lock);
-	if (call->context->async_events || command->handler == uverbs_get_context)
+	if (call->context->object.async.queue || command->handler == uverbs_get_context)
 		error = command->handler(call);
 	else
 		error = -EINVAL;
@@ -227,6 +212,7 @@ static ssize_t uverbs_write(struct file *file, int fd, const void *buffer, size_
 {
 	uint64_t response[MAX_MESSAGE / 8] = { 0 }, driver_response[8] = { 0 };
 	struct uverbs_call call = { .context = ((struct uverbs_file *)file)->context,
+				    .rings = &((struct uverbs_file *)file)->rings,
 				    .fd = fd,
 				    .response = response,
 				    .driver_response = driver_response };
@@ -251,33 +237,6 @@ static ssize_t uverbs_write(struct file *file, int fd, const void *buffer, size_
 	return (ssize_t)length;
 }
 
-struct doorbell {
-	struct ib_uverbs_cmd_hdr header;
-	uint64_t response;
-	uint32_t qp_handle, wr_count, sge_count, wqe_size;
-} __attribute__((packed, may_alias));
-
-bool uverbs_try_doorbell(struct file *file, const void *buffer, size_t length, ssize_t *result)
-{
-	struct doorbell copy;
-	const struct doorbell *doorbell = guard_is_needless(buffer) ? buffer : &copy;
-	struct qp_object *qp;
-
-	if (file->ops != &uverbs_ops || length != sizeof(copy) ||
-	    file->process != load_relaxed(&current_process) ||
-	    (unlikely(doorbell == &copy) && guard_copy(&copy, buffer, length)) ||
-	    doorbell->header.command != IB_USER_VERBS_CMD_POST_SEND || doorbell->wr_count ||
-	    doorbell->header.in_words != sizeof(copy) / 4)
-		return false;
-	qp = object_find(file->process, doorbell->qp_handle, OBJECT_QP);
-	if (!qp || qp->object.context != ((struct uverbs_file *)file)->context)
-		return false;
-	*result = datapath_doorbell(qp);
-	if (likely(!*result))
-		*result = (ssize_t)length;
-	return true;
-}
-
 static ssize_t uverbs_read(struct file *file, int fd, void *buffer, size_t length)
 {
 	return -EINVAL;
@@ -285,8 +244,11 @@ static ssize_t uverbs_read(struct file *file, int fd, void *buffer, size_t lengt
 
 static void uverbs_release(struct file *file)
 {
+	struct uverbs_file *uverbs = (struct uverbs_file *)file;
+
 	if (!thread_holds_locks())
-		context_destroy(((struct uverbs_file *)file)->context);
+		context_destroy(uverbs->context);
+	stub_rings_close(&uverbs->rings);
 }
 
 /* ioctl() reaches the memory file and fails with ENOTTY, which sends libibverbs to write(). */
@@ -310,10 +272,35 @@ int uverbs_open(unsigned int device, int flags)
 	}
 	uverbs->context = context;
 	uverbs->file.rdev = makedev(INFINIBAND_MAJOR, UVERBS_MINOR_BASE + device);
-	fd = (int)raw_syscall(SYS_fcntl, context->arena.fd,
+	error = stub_rings_open(&uverbs->rings);
+	if (error) {
+		file_put(&uverbs->file);
+		return refuse(-error,
+			      "cannot open the device: %s; raise `ulimit -n` or `ulimit -f`",
+			      strerror(-error));
+	}
+	fd = (int)raw_syscall(SYS_fcntl, uverbs->rings.fd,
 			      flags & O_CLOEXEC ? F_DUPFD_CLOEXEC : F_DUPFD, 0);
 	if (fd >= 0)
 		return file_install(fd, &uverbs->file);
 	file_put(&uverbs->file);
 	return fd;
+}
+
+/* libibverbs also makes the call itself, before the provider has asked for the context. */
+void uverbs_provider_is_ready(void *start, set_ops_fn *set_ops, void *const table[])
+{
+	struct ibv_context *shell =
+		load_acquire(&current_process) ? slots_find_context(start) : NULL;
+	struct file *file = shell ? file_get(shell->cmd_fd) : NULL;
+
+	if (file && file->ops == &uverbs_ops && file->process == current_process) {
+		struct context *context = ((struct uverbs_file *)file)->context;
+
+		pthread_mutex_lock(&context->process->lock);
+		if (context->object.async.queue)
+			verbs_install(context, shell, start, set_ops, table);
+		pthread_mutex_unlock(&context->process->lock);
+	}
+	file_put(file);
 }

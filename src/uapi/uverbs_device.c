@@ -1,7 +1,8 @@
-/* Commands about the device and its port. */
-#include "uapi/event_file.h"
-#include "uapi/uverbs.h"
+#include "uapi/uverbs_device.h"
 
+#include "uapi/event_file.h"
+
+#define ODP_ATOMIC_WRITE (1 << 7) /* which only newer headers name */
 #define ODP_SENDING (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
 
 int uverbs_get_context(struct uverbs_call *call)
@@ -9,13 +10,13 @@ int uverbs_get_context(struct uverbs_call *call)
 	struct ib_uverbs_get_context_resp *response = call->response;
 	struct context *context = call->context;
 	struct event_queue *queue;
-	int fd = context->async_events ? -EINVAL
-				       : event_file_create(context->process, false, &queue);
+	int fd = context->object.async.queue ? -EINVAL
+					     : event_file_create(context->process, false, &queue);
 
 	if (fd < 0)
 		return fd;
 	event_queue_hold(queue);
-	context->async_events = queue;
+	context->object.async.queue = queue;
 	response->async_fd = fd;
 	response->num_comp_vectors = COMPLETION_VECTORS;
 	return 0;
@@ -47,7 +48,8 @@ static struct ib_uverbs_query_device_resp describe(const struct device *device)
 		.max_qp_rd_atom = MAX_RD_ATOMIC,
 		.max_res_rd_atom = MAX_RD_ATOMIC * limit[RESOURCE_QP],
 		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
-		.atomic_cap = IBV_ATOMIC_GLOB,
+		/* Ours are global, but no adapter's are, and UCX takes only this value. */
+		.atomic_cap = IBV_ATOMIC_HCA,
 		.max_mw = limit[RESOURCE_MW],
 		.max_mcast_grp = MAX_MULTICAST_GROUPS,
 		.max_mcast_qp_attach = MAX_MULTICAST_QPS,
@@ -79,7 +81,7 @@ int uverbs_query_device(struct uverbs_call *call)
 		(struct ib_uverbs_odp_caps){ IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
 					     { ODP_SENDING | IBV_ODP_SUPPORT_WRITE |
 						       IBV_ODP_SUPPORT_READ |
-						       IBV_ODP_SUPPORT_ATOMIC,
+						       IBV_ODP_SUPPORT_ATOMIC | ODP_ATOMIC_WRITE,
 					       ODP_SENDING | IBV_ODP_SUPPORT_WRITE, ODP_SENDING },
 					     0 };
 	return 0;
@@ -94,7 +96,7 @@ int uverbs_query_port(struct uverbs_call *call)
 
 	if (request->port_num != PORT_NUMBER)
 		return -EINVAL;
-	state_snapshot(context->process->state, context->device_index, &snapshot);
+	state_snapshot(context->process->client.state, context->device_index, &snapshot);
 	*(struct ib_uverbs_query_port_resp *)call->response = (struct ib_uverbs_query_port_resp){
 		.port_cap_flags = PORT_CAP_FLAGS,
 		.max_msg_sz = MAX_MESSAGE_SIZE,

@@ -1,5 +1,9 @@
-/* Commands for protection domains, memory regions, windows and address handles. */
-#include "uapi/uverbs.h"
+#include "uapi/uverbs_memory.h"
+
+#include "objects/ah.h"
+#include "objects/mr.h"
+#include "objects/mw.h"
+#include "objects/pd.h"
 
 int uverbs_alloc_pd(struct uverbs_call *call)
 {
@@ -61,7 +65,8 @@ int uverbs_create_ah(struct uverbs_call *call)
 	if (!pd || (error = ah_create(pd, &attr, &ah)))
 		return error;
 	((struct ib_uverbs_create_ah_resp *)call->response)->ah_handle = ah->object.handle;
-	((struct rxe_create_ah_resp *)call->driver_response)->ah_num = ah->object.handle;
+	/* Its ah_num: with 0, the provider would look up a MAC address. */
+	*(uint32_t *)call->driver_response = ah->object.handle;
 	return 0;
 }
 

@@ -1,6 +1,7 @@
-/* Commands for queue pairs. */
-#include "engine/datapath.h"
-#include "uapi/uverbs.h"
+#include "uapi/uverbs_qp.h"
+
+#include "progress/multicast.h"
+#include "verbs/install.h"
 
 /* The attributes that libibverbs and the kernel's messages both have, under the same names. */
 #define COPY_ATTRIBUTES(to, from)                                      \
@@ -59,8 +60,7 @@ static int decode_creation(const struct uverbs_call *call, struct qp_request *qp
 	else
 		memcpy(&request, (const char *)call->request + sizeof(uint64_t),
 		       offsetof(struct ib_uverbs_ex_create_qp, comp_mask));
-	if (request.comp_mask || request.create_flags || request.qp_type < IBV_QPT_RC ||
-	    request.qp_type > IBV_QPT_UD)
+	if (request.comp_mask || request.create_flags || !service_find(request.qp_type))
 		return -EOPNOTSUPP;
 	qp->pd = uverbs_find(call, request.pd_handle, OBJECT_PD, &error);
 	qp->send_cq = uverbs_find(call, request.send_cq_handle, OBJECT_CQ, &error);
@@ -76,19 +76,22 @@ static int decode_creation(const struct uverbs_call *call, struct qp_request *qp
 int uverbs_create_qp(struct uverbs_call *call)
 {
 	struct ib_uverbs_ex_create_qp_resp *response = call->response;
+	struct rxe_create_qp_resp *driver = call->driver_response;
 	struct qp_request request;
 	struct qp_object *qp;
 	int error = decode_creation(call, &request);
 
 	if (error || (error = qp_object_create(&request, &qp)))
 		return error;
-	hooks_qp_created(qp, call->fd);
+	verbs_install_late(&qp->object, call->fd);
 	response->base.qp_handle = qp->object.handle;
-	response->base.qpn = qp->qp.qpn;
-	COPY_CAPACITIES(response->base, qp->qp.attr.cap);
+	response->base.qpn = qp_object_number(qp);
+	COPY_CAPACITIES(response->base, qp->cap);
 	response->response_length = sizeof(*response);
-	*(struct rxe_create_qp_resp *)call->driver_response =
-		(struct rxe_create_qp_resp){ qp->receive_extent.file, qp->send_extent.file };
+	if (qp->srq)
+		stub_rings_place(call->rings, &driver->sq_mi, NULL);
+	else
+		stub_rings_place(call->rings, &driver->rq_mi, &driver->sq_mi);
 	return 0;
 }
 
@@ -102,12 +105,12 @@ int uverbs_query_qp(struct uverbs_call *call)
 
 	if (!qp)
 		return error;
-	qp_object_query(qp, &attr);
+	lane_qp_query(&qp->qp, &attr);
 	COPY_ATTRIBUTES(response, &attr);
 	COPY_ADDRESS(response->dest, response->dest, attr.ah_attr, attr.ah_attr.grh);
 	COPY_CAPACITIES(*response, attr.cap);
 	response->sq_draining = attr.sq_draining;
-	response->sq_sig_all = qp->qp.signals_all;
+	response->sq_sig_all = qp_transport(qp)->signals_all;
 	return 0;
 }
 
@@ -137,19 +140,18 @@ int uverbs_destroy_qp(struct uverbs_call *call)
 	return error;
 }
 
+/* Only the provider's own ibv_post_send() writes this, having put the request where we never look.
+ */
 int uverbs_post_send(struct uverbs_call *call)
 {
-	const struct ib_uverbs_post_send *request = call->request;
-	int error = 0;
-	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
-
-	if (!qp)
-		return -EINVAL;
-	return request->wr_count ? -EOPNOTSUPP : datapath_doorbell(qp);
+	return refuse(
+		EOPNOTSUPP,
+		"%s: a request was posted through the rxe provider's own function; take ops.post_send from the context only after creating a CQ",
+		call->context->device->name);
 }
 
 static int change_membership(const struct uverbs_call *call,
-			     int (*change)(struct qp_object *qp, const union ibv_gid *gid))
+			     int (*change)(struct lane_qp *qp, const union ibv_gid *gid))
 {
 	const struct ib_uverbs_attach_mcast *request = call->request;
 	union ibv_gid gid;
@@ -157,7 +159,7 @@ static int change_membership(const struct uverbs_call *call,
 	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
 
 	memcpy(&gid, request->gid, sizeof(gid));
-	return qp ? change(qp, &gid) : error;
+	return qp ? change(&qp->qp, &gid) : error;
 }
 
 int uverbs_attach_mcast(struct uverbs_call *call)

@@ -1,8 +1,9 @@
-/* Commands for completion queues, their channels, and shared receive queues. */
+#include "uapi/uverbs_queues.h"
+
 #include "base/guard.h"
-#include "engine/datapath.h"
+#include "progress/polling.h"
 #include "uapi/event_file.h"
-#include "uapi/uverbs.h"
+#include "verbs/install.h"
 
 int uverbs_create_comp_channel(struct uverbs_call *call)
 {
@@ -15,7 +16,7 @@ int uverbs_create_comp_channel(struct uverbs_call *call)
 	return 0;
 }
 
-static struct ib_uverbs_ex_create_cq cq_request(const struct uverbs_call *call)
+static struct ib_uverbs_ex_create_cq decode_cq_creation(const struct uverbs_call *call)
 {
 	const struct ib_uverbs_create_cq *classic = call->request;
 
@@ -29,28 +30,36 @@ static struct ib_uverbs_ex_create_cq cq_request(const struct uverbs_call *call)
 
 int uverbs_create_cq(struct uverbs_call *call)
 {
-	struct ib_uverbs_ex_create_cq request = cq_request(call);
+	struct ib_uverbs_ex_create_cq request = decode_cq_creation(call);
 	struct ib_uverbs_ex_create_cq_resp *response = call->response;
 	struct event_queue *channel = NULL;
 	struct cq_object *cq;
 	int error;
 
-	if (request.comp_vector >= COMPLETION_VECTORS || request.comp_mask || request.reserved)
+	if (request.comp_mask || request.reserved ||
+	    object_check_limit(call->context, "a CQ", "comp_vector", request.comp_vector, 0,
+			       COMPLETION_VECTORS - 1))
 		return -EINVAL;
 	if (request.flags & ~IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
 		return -EOPNOTSUPP;
 	if (request.comp_channel >= 0 && !(channel = event_file_find_channel(request.comp_channel)))
 		return -EBADF;
-	error = cq_create(call->context, request.cqe, channel, request.user_handle, &cq);
+	error = stub_rings_place_cq(call->rings,
+				    &((struct rxe_create_cq_resp *)call->driver_response)->mi);
+	if (!error)
+		error = cq_create(
+			call->context,
+			&(struct cq_request){ request.cqe, channel,
+					      request.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN,
+					      request.user_handle },
+			&cq);
 	event_queue_put(channel);
 	if (error)
 		return error;
-	cq->cq.ignores_overrun = request.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
-	hooks_cq_created(cq, call->fd);
+	verbs_install_late(&cq->object, call->fd);
 	response->base.cq_handle = cq->object.handle;
-	response->base.cqe = cq->cq.ring.mask;
+	response->base.cqe = cq_capacity(cq);
 	response->response_length = sizeof(*response);
-	((struct rxe_create_cq_resp *)call->driver_response)->mi = cq->extent.file;
 	return 0;
 }
 
@@ -62,8 +71,9 @@ int uverbs_resize_cq(struct uverbs_call *call)
 
 	if (!cq || (error = cq_resize(cq, request->cqe)))
 		return error;
-	((struct ib_uverbs_resize_cq_resp *)call->response)->cqe = cq->cq.ring.mask;
-	((struct rxe_resize_cq_resp *)call->driver_response)->mi = cq->extent.file;
+	((struct ib_uverbs_resize_cq_resp *)call->response)->cqe = cq_capacity(cq);
+	stub_rings_place(call->rings, &((struct rxe_resize_cq_resp *)call->driver_response)->mi,
+			 NULL);
 	return 0;
 }
 
@@ -85,7 +95,7 @@ int uverbs_req_notify_cq(struct uverbs_call *call)
 	struct cq_object *cq = uverbs_find(call, request->cq_handle, OBJECT_CQ, &error);
 
 	if (cq)
-		datapath_arm(cq, request->solicited_only);
+		polling_arm(&cq->cq, request->solicited_only);
 	return error;
 }
 
@@ -93,17 +103,19 @@ static int create_srq(struct uverbs_call *call, uint32_t pd_handle, struct ibv_s
 		      uint64_t user_handle)
 {
 	struct ib_uverbs_create_srq_resp *response = call->response;
+	struct rxe_create_srq_resp *driver = call->driver_response;
 	struct srq_object *srq;
 	int error = 0;
 	struct object *pd = uverbs_find(call, pd_handle, OBJECT_PD, &error);
 
 	if (!pd || (error = srq_create(pd, &attr, user_handle, &srq)))
 		return error;
-	response->srq_handle = srq->object.handle;
-	response->max_wr = srq->queue.ring.mask;
-	response->max_sge = srq->queue.max_sge;
-	*(struct rxe_create_srq_resp *)call->driver_response =
-		(struct rxe_create_srq_resp){ srq->extent.file, srq->object.handle, 0 };
+	verbs_install_late(&srq->object, call->fd);
+	srq_query(srq, &attr);
+	response->srq_handle = driver->srq_num = srq->object.handle;
+	response->max_wr = attr.max_wr;
+	response->max_sge = attr.max_sge;
+	stub_rings_place(call->rings, &driver->mi, NULL);
 	return 0;
 }
 
@@ -136,11 +148,13 @@ int uverbs_modify_srq(struct uverbs_call *call)
 	void *answer = u64_to_pointer(driver->mmap_info_addr);
 	int error = 0;
 	struct srq_object *srq = uverbs_find(call, request->srq_handle, OBJECT_SRQ, &error);
+	struct mminfo ring;
 
-	if (!srq || (error = guard_copy(answer, &srq->extent.file, answer_size)) ||
-	    (error = srq_modify(srq, &attr, (int)request->attr_mask)))
+	if (!srq)
 		return error;
-	return guard_copy(answer, &srq->extent.file, answer_size);
+	stub_rings_place(call->rings, &ring, NULL);
+	error = guard_copy(answer, &ring, answer_size);
+	return error ? error : srq_modify(srq, &attr, (int)request->attr_mask);
 }
 
 int uverbs_query_srq(struct uverbs_call *call)

@@ -60,10 +60,10 @@ void packet_decode_headers(uint8_t opcode, const uint8_t *bytes, struct packet *
 	const uint8_t *extension = bytes + BTH_SIZE;
 
 	packet->opcode = opcode;
-	packet->solicited = bytes[1] & BTH_SOLICITED;
+	packet->solicited = !!(bytes[1] & BTH_SOLICITED);
 	packet->pkey = get_be16(bytes + 2);
 	packet->dest_qp = get_be32(bytes + 4) & QPN_MASK;
-	packet->ack_request = bytes[8] & BTH_ACK_REQUEST;
+	packet->ack_request = !!(bytes[8] & BTH_ACK_REQUEST);
 	packet->psn = get_be32(bytes + 8) & PSN_MASK;
 	if (traits & (HAS_RETH | HAS_ATOMIC_ETH)) {
 		packet->va = get_be64(extension);
@@ -107,18 +107,23 @@ int packet_decode(const uint8_t *bytes, size_t size, struct packet *packet)
 	return packet->length > MAX_MTU ? -EBADMSG : 0;
 }
 
+void packet_part(const struct packet *frame, uint32_t first, uint32_t end, struct packet *part)
+{
+	bool last = end == frame->span;
+	uint32_t offset = first * frame->mtu;
+
+	*part = *frame;
+	part->opcode = opcode_of_part(frame->opcode, first == 0, last);
+	part->solicited = frame->solicited && last;
+	part->ack_request = frame->ack_request && last;
+	part->psn = (frame->psn + first) & PSN_MASK;
+	part->span = end - first;
+	part->length = last ? frame->length - offset : part->span * frame->mtu;
+	if (frame->payload)
+		part->payload += offset;
+}
+
 void packet_slice(const struct packet *frame, uint32_t index, struct packet *packet)
 {
-	bool end = index + 1 == frame->span;
-	uint32_t offset = index * frame->mtu;
-
-	*packet = *frame;
-	packet->opcode = opcode_of_part(frame->opcode, index == 0, end);
-	packet->solicited &= end;
-	packet->ack_request &= end;
-	packet->psn = (frame->psn + index) & PSN_MASK;
-	packet->span = 1;
-	packet->length = end ? frame->length - offset : frame->mtu;
-	if (frame->payload)
-		packet->payload += offset;
+	packet_part(frame, index, index + 1, packet);
 }

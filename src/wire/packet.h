@@ -30,22 +30,27 @@ enum syndrome {
 /*
  * One packet, or a frame: `span` consecutive packets of one message, handled as a unit. A frame's
  * opcode says whether it holds the message's first packet and its last, as if the MTU were larger.
+ *
+ * Rings in shared memory carry this as it is, up to the last field that the opcode uses. So the
+ * order matters, and the flags are bytes, which hold any value that a peer may write.
  */
 struct packet {
 	uint8_t opcode;
-	bool solicited, ack_request;
-	bool placed; /* a WRITE whose sender has checked it and copied its payload already */
-	uint8_t syndrome;
-	uint16_t pkey;
+	uint8_t solicited, ack_request;
+	uint8_t placed; /* a WRITE whose sender has checked it and copied its payload already */
 	uint16_t span;
+	uint16_t pkey;
 	uint32_t dest_qp, psn;
-	uint32_t mtu;		/* of each packet but the last; matters only if span > 1 */
-	uint32_t length;	/* of the payload, without padding */
-	const uint8_t *payload; /* when received */
-	uint64_t va;
-	uint32_t rkey, dma_length;
+	uint32_t length; /* of the payload, without padding */
+	uint16_t mtu;	 /* of each packet but the last; matters only if span > 1 */
+	uint8_t syndrome;
+	uint8_t frame_kind; /* for the ring's own use */
 	uint32_t msn;
 	uint32_t immediate; /* or the key to invalidate; host order */
+
+	uint64_t va;
+	uint32_t rkey, dma_length;
+
 	union {
 		struct {
 			uint32_t qkey, src_qp;
@@ -54,6 +59,8 @@ struct packet {
 		uint64_t original; /* in an atomic's acknowledgement */
 	};
 	uint64_t compare;
+
+	const uint8_t *payload; /* when received */
 };
 
 static inline uint32_t packet_header_size(uint8_t opcode)
@@ -68,7 +75,8 @@ static inline uint32_t packet_size(const struct packet *packet)
 			packet->span * (BTH_SIZE + ICRC_SIZE);
 
 	/* Both the first and the last packet of a READ response have an AETH. */
-	return packet->span > 1 && packet->opcode == OP_READ_RESPONSE_ONLY ? size + 4 : size;
+	return unlikely(packet->opcode == OP_READ_RESPONSE_ONLY) && packet->span > 1 ? size + 4
+										     : size;
 }
 
 /* The same from the IP header on, which is what the byte counters count. */
@@ -83,7 +91,8 @@ uint32_t packet_encode_headers(const struct packet *packet, uint8_t *out);
 void packet_decode_headers(uint8_t opcode, const uint8_t *bytes, struct packet *packet);
 /* Decodes a UDP payload without checking its ICRC. Returns -EBADMSG if it is malformed. */
 int packet_decode(const uint8_t *bytes, size_t size, struct packet *packet);
-/* Picks one packet out of a frame. */
+/* Picks the packets from `first` up to `end` out of a frame, or just one. */
+void packet_part(const struct packet *frame, uint32_t first, uint32_t end, struct packet *part);
 void packet_slice(const struct packet *frame, uint32_t index, struct packet *packet);
 
 /* How far `a` lies after `b`, in a space that wraps at 24 bits. */

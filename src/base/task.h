@@ -1,0 +1,19 @@
+/* What the kernel says of another process's thread. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+enum task_state {
+	TASK_UNKNOWN,
+	TASK_GONE,
+	TASK_RUNNABLE,
+	TASK_SLEEPING,
+	TASK_UNINTERRUPTIBLE,
+	TASK_STOPPED, /* by a signal or a debugger */
+};
+
+enum task_state task_state(pid_t process, pid_t thread);
+/* Identifies this process's PID namespace. Returns 0 if /proc shows another one, or none. */
+uint64_t task_namespace(void);

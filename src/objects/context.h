@@ -1,0 +1,12 @@
+/* Opening and closing a device, and the events that concern all of it. */
+#pragma once
+
+#include "objects/object.h"
+
+/* These two take the lock themselves. */
+int context_create(unsigned int device, struct context **context);
+void context_destroy(struct context *context);
+/* Whether a fatal error or `uroce down` has ended it. Needs no lock. */
+bool context_is_dead(const struct context *context);
+/* Raises the events that the device has had since the last call. */
+void context_catch_up(struct context *context);

@@ -1,0 +1,75 @@
+#include "objects/key.h"
+
+#include "base/random.h"
+#include "transport/memory_window.h"
+
+#define MAX_KEYS (KEY_SLOTS / 8 * 7) /* so that a free slot is soon found by chance */
+
+int key_create(struct object *pd, struct claim claim, struct key_entry *entry,
+	       struct key_object **result)
+{
+	struct process *process = pd->context->process;
+	struct key_table *keys = &process->client.file->keys;
+	struct key_object *object;
+	uint32_t index;
+	int error;
+
+	if (!process->free_key_count && process->keys_used == MAX_KEYS)
+		return refuse(
+			ENOMEM,
+			"this process has %d memory keys, the most that one can; release some",
+			MAX_KEYS);
+	error = object_create(pd->context, pd, claim, sizeof(*object), (void **)&object);
+	if (error)
+		return error;
+	index = process->free_key_count ? process->free_keys[--process->free_key_count]
+					: ++process->keys_used;
+	/* Programs use 0 and all ones to mean no key. */
+	do
+		entry->key = random_u64();
+	while (keys->slots[key_slot(entry->key)] || !key_slot(entry->key) ||
+	       !~(entry->key | KEY_TAG_MASK));
+	entry->pd = pd->handle;
+	object->entry = &keys->entries[index];
+	*object->entry = *entry;
+	store_release(&keys->slots[key_slot(entry->key)], index);
+	object_publish(&object->object);
+	object_summary(&object->object)->key = entry->key;
+	object_summary(&object->object)->size = entry->length;
+	*result = object;
+	return 0;
+}
+
+int key_release(struct key_object *object)
+{
+	struct process *process = object->object.context->process;
+	struct key_table *keys = &process->client.file->keys;
+	struct key_entry *entry = object->entry;
+	bool busy;
+
+	spin_lock(&process->engine.binding_lock);
+	busy = entry->windows;
+	if (entry->kind != KEY_MR)
+		memory_window_unbind(keys, entry);
+	if (!busy)
+		store_release(&keys->slots[key_slot(entry->key)], 0);
+	spin_unlock(&process->engine.binding_lock);
+	if (busy)
+		return -EBUSY;
+	/* No write may land once the program has the memory back. */
+	engine_withdraw_key(&process->engine, entry->key);
+	process->free_keys[process->free_key_count++] = entry - keys->entries;
+	return 0;
+}
+
+bool key_is_bound_to(const struct key_object *window, const struct key_object *region)
+{
+	struct process *process = window->object.context->process;
+	bool bound;
+
+	spin_lock(&process->engine.binding_lock);
+	bound = window->entry->valid &&
+		&process->client.file->keys.entries[window->entry->parent] == region->entry;
+	spin_unlock(&process->engine.binding_lock);
+	return bound;
+}

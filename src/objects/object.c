@@ -1,0 +1,124 @@
+#include "objects/object.h"
+
+#include <stdlib.h>
+
+#include "fault/match.h"
+
+static int take_claim(struct context *context, const struct claim *claim)
+{
+	struct process *process = context->process;
+	unsigned int device = context->device_index;
+	enum resource lacking;
+
+	if (load_relaxed(&process->client.state->intercepting) &&
+	    fault_refuses_creation(process->client.state->faults, device, claim->resource))
+		return refuse(
+			EIO,
+			"%s: an injected fault refused to create this %s; see `uroce fault list`",
+			context->device->name, resource_names[claim->resource]);
+	if (!usage_take(process->client.state, device, process->client.slot, claim, &lacking))
+		return 0;
+	/* A holder may have died a moment ago, unnoticed so far. */
+	client_tell(&process->client, CONTROL_SYNC, 0, 0);
+	if (!usage_take(process->client.state, device, process->client.slot, claim, &lacking))
+		return 0;
+	usage_refuse(process->client.state, device, claim, lacking);
+	return -ENOMEM;
+}
+
+static void return_claim(struct context *context, const struct claim *claim)
+{
+	usage_return(context->process->client.state, context->device_index,
+		     context->process->client.slot, claim);
+}
+
+int object_check_handles(const struct process *process)
+{
+	if (!process->free_handle_count && process->client.file->handles_used + 2 >= MAX_HANDLES)
+		return refuse(ENOMEM,
+			      "this process has %d objects, the most that one can; release some",
+			      MAX_HANDLES);
+	return 0;
+}
+
+int object_create(struct context *context, struct object *pd, struct claim claim, size_t size,
+		  void **result)
+{
+	struct object *object;
+	int error = object_check_handles(context->process);
+
+	if (error || (error = take_claim(context, &claim)))
+		return error;
+	object = calloc(1, size);
+	if (!object) {
+		return_claim(context, &claim);
+		return -ENOMEM;
+	}
+	*object = (struct object){ .kind = (enum object_kind)claim.resource,
+				   .async.queue = context->object.async.queue,
+				   .context = context,
+				   .pd = pd,
+				   .claim = claim };
+	list_append(&context->objects, &object->node);
+	object_use(pd, 1);
+	*result = object;
+	return 0;
+}
+
+void object_publish(struct object *object)
+{
+	struct context *context = object->context;
+	struct process *process = context->process;
+	struct object_summary *summary;
+
+	/* Handles start at 1: the provider takes address handle 0 to mean none. */
+	if (process->free_handle_count)
+		object->handle = process->free_handles[--process->free_handle_count];
+	else
+		store_release(&process->client.file->handles_used,
+			      (object->handle = max_u64(process->client.file->handles_used, 1)) +
+				      1);
+	summary = object_summary(object);
+	*summary = (struct object_summary){ .kind = object->kind,
+					    .device = context->device_index,
+					    .context = context->object.handle,
+					    .pd = object->pd ? object->pd->handle : 0 };
+	store_release(&summary->live, true);
+	store_release(&process->objects[object->handle], object);
+}
+
+void object_retract(struct object *object)
+{
+	struct process *process = object->context->process;
+
+	if (!object->handle || process->objects[object->handle] != object)
+		return;
+	store_release(&process->objects[object->handle], NULL);
+	store_release(&object_summary(object)->live, false);
+	process->free_handles[process->free_handle_count++] = object->handle;
+}
+
+void object_free(struct object *object)
+{
+	object_retract(object);
+	return_claim(object->context, &object->claim);
+	object_use(object->pd, -1);
+	list_remove(&object->node);
+	free(object);
+}
+
+void object_use(struct object *object, int change)
+{
+	if (object)
+		object_summary(object)->users = object->users += change;
+}
+
+int object_check_limit(const struct context *context, const char *what, const char *field,
+		       uint32_t value, uint32_t least, uint32_t most)
+{
+	if (value >= least && value <= most)
+		return 0;
+	log_warn_at_most(5, "%s: %s cannot have %s %u; give %u to %u", context->device->name, what,
+			 field, value, least, most);
+	return -EINVAL;
+}

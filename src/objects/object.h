@@ -1,0 +1,59 @@
+/*
+ * What all verbs objects share: a handle, and a claim on the device's limits. Everything in this
+ * folder needs process.lock, unless it says otherwise.
+ */
+#pragma once
+
+#include "objects/process.h"
+#include "progress/events.h"
+
+struct object {
+	enum object_kind kind;
+	uint32_t handle;
+	struct event_source async; /* its element is libibverbs' own pointer to the object */
+	struct context *context;
+	struct object *pd; /* or NULL */
+	uint32_t users;	   /* objects that depend on it */
+	struct claim claim;
+	struct list node; /* in its context */
+};
+
+/* One opening of a device. */
+struct context {
+	struct object
+		object; /* its queue of events is NULL until the program asks for the context */
+	struct process *process;
+	struct device *device;
+	unsigned int device_index;
+	struct list objects;
+	uint32_t port_events_seen, fatal_count;
+	bool reported_fatal;
+	struct installation *verbs; /* what verbs/ keeps, to be freed with the context; or NULL */
+};
+
+/* Takes no lock. Returns NULL unless the handle is live. */
+static inline struct object *object_find(const struct process *process, uint32_t handle)
+{
+	return likely(handle < MAX_HANDLES) ? load_acquire(&process->objects[handle]) : NULL;
+}
+
+static inline struct object_summary *object_summary(const struct object *object)
+{
+	return &object->context->process->client.file->objects[object->handle];
+}
+
+/* Returns -ENOMEM if the process has no handle left. */
+int object_check_handles(const struct process *process);
+/* Claims resources and allocates `size` zeroed bytes that start with a struct object. */
+int object_create(struct context *context, struct object *pd, struct claim claim, size_t size,
+		  void **object);
+/* Gives a handle to an object that is whole. */
+void object_publish(struct object *object);
+/* From now on the handle finds nothing. */
+void object_retract(struct object *object);
+void object_free(struct object *object);
+/* `object` may be NULL. */
+void object_use(struct object *object, int change);
+/* Refuses with EINVAL, and names the limit, if the value is outside it. */
+int object_check_limit(const struct context *context, const char *what, const char *field,
+		       uint32_t value, uint32_t least, uint32_t most);

@@ -1,0 +1,9 @@
+/* Address vectors: of address handles, and of connected QPs. */
+#pragma once
+
+#include "objects/object.h"
+
+/* `qpn_label` stands in for a flow label of zero. */
+int path_open(struct context *context, const struct ibv_ah_attr *attr, uint32_t qpn_label,
+	      struct path *path);
+void path_close(struct path *path);

@@ -1,0 +1,6 @@
+/* Protection domains. */
+#pragma once
+
+#include "objects/object.h"
+
+int pd_create(struct context *context, struct object **pd);

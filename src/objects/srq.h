@@ -1,0 +1,16 @@
+/* Shared receive queues. */
+#pragma once
+
+#include "objects/object.h"
+#include "progress/lane.h"
+
+struct srq_object {
+	struct object object;
+	struct lane_srq srq;
+};
+
+int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user_handle,
+	       struct srq_object **srq);
+int srq_modify(struct srq_object *srq, const struct ibv_srq_attr *attr, int mask);
+void srq_query(struct srq_object *srq, struct ibv_srq_attr *attr);
+void srq_release(struct srq_object *srq);

@@ -1,0 +1,118 @@
+#include "progress/engine.h"
+
+#include <sys/epoll.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "link/direct.h"
+#include "link/send.h"
+#include "link/stage.h"
+#include "progress/locking.h"
+#include "progress/thread.h"
+#include "progress/transmit.h"
+
+#define EXIT_PATIENCE (50 * MILLISECOND)
+
+int engine_start(struct engine *engine, struct client *client,
+		 bool (*on_change)(struct engine *engine))
+{
+	int error;
+
+	engine->client = client;
+	engine->on_change = on_change;
+	engine->waits_for_stopped = text_switch("UROCE_WAIT_FOR_STOPPED", false);
+	engine->shortcuts = text_switch("UROCE_SHORTCUTS", true);
+	engine->epoll_fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
+	engine->addresses = memory_reserve(MAX_HANDLES * sizeof(void *));
+	if (engine->epoll_fd < 0)
+		error = refuse(EMFILE, "out of file descriptors; raise `ulimit -n`");
+	else if (!engine->addresses)
+		error = refuse(ENOMEM, "out of address space; raise `ulimit -v`");
+	else
+		error = thread_start(engine);
+	if (error) {
+		fd_release(&engine->epoll_fd);
+		memory_unmap(engine->addresses, MAX_HANDLES * sizeof(void *));
+	}
+	return error;
+}
+
+/* Waits until whatever a lane began before the call has ended. */
+static void quiesce(struct engine *engine)
+{
+	for (uint32_t i = 0; i < engine_lane_count(engine); i++) {
+		lane_acquire(engine->lanes[i]);
+		lane_unlock(engine->lanes[i]);
+	}
+}
+
+void engine_set_address(struct engine *engine, uint32_t handle, struct address *address)
+{
+	store_release(&engine->addresses[handle], address);
+	if (!address)
+		quiesce(engine);
+}
+
+void engine_withdraw_key(struct engine *engine, uint32_t key)
+{
+	quiesce(engine);
+	for (uint32_t i = 0; i < engine_lane_count(engine); i++)
+		direct_revoke(&engine->lanes[i]->link, key, 0);
+}
+
+bool engine_has_connections(const struct engine *engine)
+{
+	for (uint32_t i = 0; i < engine_lane_count(engine); i++) {
+		const struct lane_header *header = engine->lanes[i]->header;
+
+		for (uint32_t slot = 0; slot < load_acquire(&header->summaries_used); slot++) {
+			const struct qp_summary *qp = &header->summaries[slot];
+
+			if (load_acquire(&qp->qpn) && qp->type == IBV_QPT_RC &&
+			    load_relaxed(&qp->state) == IBV_QPS_RTS)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* What a fault holds back is on the path already, and would outlive its sender. */
+static void release_held_packets(struct lane *lane)
+{
+	struct link *link = &lane->link;
+
+	for (uint64_t end = lane->transport.now + EXIT_PATIENCE;
+	     link_deadline(link) < end && lane->transport.now < end;) {
+		clock_sleep(link_deadline(link) - min_u64(link_deadline(link), clock_now()));
+		lane->transport.now = clock_now();
+		stage_expire(link);
+		link_flush(link);
+	}
+}
+
+void engine_flush(struct engine *engine)
+{
+	for (uint32_t i = 0; i < engine_lane_count(engine); i++) {
+		struct lane *lane = engine->lanes[i];
+
+		/* A signal handler may exit while its own thread holds the lock. */
+		if (!lane_lock_until(lane, clock_now() + EXIT_PATIENCE))
+			continue;
+		lane_transmit(lane);
+		release_held_packets(lane);
+		lane_unlock(lane);
+	}
+}
+
+void engine_close_sockets(struct engine *engine)
+{
+	for (uint32_t i = 0; i < engine_lane_count(engine); i++) {
+		struct lane *lane = engine->lanes[i];
+
+		lane_lock(lane);
+		lane_watch_sockets(lane, false);
+		link_close_socket(&lane->link);
+		lane_watch_sockets(lane, lane->driver != DRIVER_PROGRAM);
+		lane_unlock(lane);
+	}
+}

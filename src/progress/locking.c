@@ -1,0 +1,116 @@
+#include "progress/locking.h"
+
+#include "base/fd.h"
+#include "progress/settle.h"
+#include "progress/transmit.h"
+#include "transport/recovery.h"
+
+static void follow_bonds(struct lane *lane, const struct state *state)
+{
+	for_each_device(device, state) {
+		unsigned int index = device_index(state, device);
+		uint32_t generation = load_relaxed(&device->map_generation);
+
+		if (lane->map_generations[index] == generation)
+			continue;
+		lane->map_generations[index] = generation;
+		list_for_each(qp, &lane->qps, struct lane_qp, node) {
+			if (qp->qp.path.device == index)
+				recovery_on_failover(&qp->qp);
+			lane_settle(lane, qp);
+		}
+	}
+}
+
+static void follow_rules(struct lane *lane, struct state *state)
+{
+	uint32_t cleared = load_relaxed(&state->faults_cleared);
+
+	lane->transport.rules = link_intercepting(&lane->link) ? state->faults : NULL;
+	if (lane->faults_cleared == cleared)
+		return;
+	lane->faults_cleared = cleared;
+	list_for_each(qp, &lane->qps, struct lane_qp, node) {
+		qp->route.pause_until = 0;
+		recovery_resume(&qp->qp);
+		lane_settle(lane, qp);
+	}
+}
+
+static COLD void follow_devices(struct lane *lane)
+{
+	struct state *state = lane->engine->client->state;
+
+	link_refresh(&lane->link);
+	lane_read_clock(lane);
+	lane->transport.now_is_exact = link_has_socket(&lane->link) ||
+				       link_intercepting(&lane->link) || !lane->engine->shortcuts ||
+				       state->devices[0].member_count;
+	follow_rules(lane, state);
+	follow_bonds(lane, state);
+}
+
+void lane_acquire(struct lane *lane)
+{
+	note_locking();
+	lock_take(&lane->lock);
+}
+
+/* A poller that spins would otherwise keep those that wait out for ever. */
+bool lane_try_acquire(struct lane *lane)
+{
+	note_locking();
+	if (!lock_has_waiters(&lane->lock) && lock_try(&lane->lock))
+		return true;
+	note_unlocked();
+	return false;
+}
+
+void lane_prepare(struct lane *lane)
+{
+	if (link_is_stale(&lane->link))
+		follow_devices(lane);
+	else if (lane->transport.now_is_exact)
+		lane_read_clock(lane);
+}
+
+bool lane_lock_until(struct lane *lane, uint64_t deadline)
+{
+	note_locking();
+	if (!lock_try(&lane->lock) && !lock_take_until(&lane->lock, deadline)) {
+		note_unlocked();
+		return false;
+	}
+	if (link_is_stale(&lane->link))
+		follow_devices(lane);
+	lane_read_clock(lane);
+	return true;
+}
+
+NOINLINE void lane_lock(struct lane *lane)
+{
+	lane_lock_until(lane, NEVER);
+}
+
+static NOINLINE void unlock_and_wake_thread(struct lane *lane)
+{
+	lane->wakes_thread = false;
+	lock_release(&lane->lock);
+	eventfd_signal(lane->engine->client->wake_fd);
+}
+
+void lane_unlock(struct lane *lane)
+{
+	if (unlikely(lane->wakes_thread))
+		unlock_and_wake_thread(lane);
+	else
+		lock_release(&lane->lock);
+	note_unlocked();
+}
+
+NOINLINE void lane_flush_and_unlock(struct lane *lane)
+{
+	lane_transmit(lane);
+	lane_count_use(lane);
+	lane_unlock(lane);
+}

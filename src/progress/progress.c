@@ -1,0 +1,144 @@
+#include "progress/progress.h"
+
+#include "link/inbox.h"
+#include "link/peer.h"
+#include "link/receive.h"
+#include "link/stage.h"
+#include "link/udp_receive.h"
+#include "progress/deliver.h"
+#include "progress/settle.h"
+#include "progress/transmit.h"
+#include "transport/recovery.h"
+
+#define WIRE_BATCHES 8 /* that one round receives, and so one ACK covers */
+#define CATCH_UP_ROUNDS 16
+
+static NOINLINE void deliver_staged(struct lane *lane)
+{
+	struct transit transit;
+
+	while (link_next_staged(&lane->link, &transit))
+		lane_deliver_out_of_line(lane, &transit);
+}
+
+static void admit(struct lane *lane, struct transit *transit)
+{
+	if (likely(link_admit(&lane->link, transit)))
+		lane_deliver(lane, transit);
+	else
+		deliver_staged(lane);
+}
+
+static bool has_completion(const struct cq *cq)
+{
+	return cq && ring_count(&cq->ring);
+}
+
+static bool receive_from_rings(struct lane *lane)
+{
+	struct inbox_pass pass;
+	struct transit transit;
+
+	transit.packet.swap_add = transit.packet.compare = 0; /* a short header leaves these out */
+	for (inbox_begin(&lane->link, &pass); inbox_next(&lane->link, &pass, &transit);)
+		admit(lane, &transit);
+	lane->last_pass = pass.frames;
+	return pass.frames;
+}
+
+static NOINLINE HOT bool receive_from_wire(struct lane *lane, const struct cq *polled)
+{
+	struct transit transit = { 0 };
+	unsigned int batches = 0;
+
+	for (; batches < WIRE_BATCHES && (!batches || !has_completion(polled)) &&
+	       udp_read(&lane->link);
+	     batches++)
+		while (udp_next(&lane->link, &transit))
+			admit(lane, &transit);
+	return batches;
+}
+
+/* An adapter would have answered by now; a peer on this host may only have had no processor. */
+static bool peer_is_worth_waiting_for(struct lane *lane, struct lane_qp *qp)
+{
+	enum peer_silence silence =
+		path_is_local(&qp->qp.path)
+			? peer_explain_silence(&lane->link, qp->qp.attr.dest_qp_num,
+					       qp->sent_position, &qp->peer_progress)
+			: PEER_IS_SILENT;
+
+	return silence == PEER_IS_BUSY ||
+	       (silence == PEER_IS_STOPPED && lane->engine->waits_for_stopped);
+}
+
+static void expire_qp(struct lane *lane, struct lane_qp *qp)
+{
+	if (recovery_is_timing_out(&qp->qp) && peer_is_worth_waiting_for(lane, qp))
+		recovery_extend_timeout(&qp->qp);
+	qp_expire(&qp->qp);
+	if (qp->qp.wants & WANT_OVERDRAFT)
+		lane_run_requester(lane, qp);
+	lane_settle(lane, qp);
+}
+
+static NOINLINE bool expire_timers(struct lane *lane)
+{
+	bool released = link_deadline(&lane->link) <= lane->transport.now;
+	struct timer *timer;
+
+	if (released) {
+		stage_expire(&lane->link);
+		deliver_staged(lane);
+	}
+	while ((timer = timers_take_due(&lane->timers, lane->transport.now)))
+		expire_qp(lane, container_of(timer, struct lane_qp, timer));
+	return released;
+}
+
+/* On the wire an ACK costs as much as the program's reply, so it follows that in the same send. */
+static bool acks_should_wait(const struct lane *lane, const struct cq *polled)
+{
+	return lane_is_polled(lane) && has_completion(polled) && lane->engine->shortcuts;
+}
+
+bool lane_progress(struct lane *lane, const struct cq *polled)
+{
+	bool worked, defer_acks = false;
+
+	if (unlikely(lane->acks_deferred))
+		lane_transmit(lane);
+	worked = receive_from_rings(lane);
+	if (link_has_socket(&lane->link)) {
+		worked |= receive_from_wire(lane, polled);
+		defer_acks = worked && acks_should_wait(lane, polled);
+	}
+	/* Timers come after packets: an ACK that waited while we did not run is no timeout. */
+	if (unlikely(lane_deadline(lane) <= lane->transport.now))
+		worked |= expire_timers(lane);
+	return lane_transmit_round(lane, defer_acks) || worked;
+}
+
+NOINLINE HOT bool lane_progress_out_of_line(struct lane *lane)
+{
+	return lane_progress(lane, NULL);
+}
+
+void lane_catch_up(struct lane *lane)
+{
+	for (int round = 0; round < CATCH_UP_ROUNDS && lane_progress_out_of_line(lane); round++)
+		;
+}
+
+void lane_hand_to_thread(struct lane *lane)
+{
+	if (!lane_is_polled(lane))
+		return;
+	lane_drive(lane, PROGRAM_LEAVES);
+	/* What came while we counted as polling woke nobody. */
+	if (inbox_waiting(&lane->link))
+		lane_progress_out_of_line(lane);
+	else
+		lane_transmit(lane);
+	lane->wakes_thread |= inbox_waiting(&lane->link) || lane->backlogged;
+}

@@ -1,0 +1,84 @@
+#include "transport/cq.h"
+
+_Static_assert(sizeof(struct completion) % 16 == 0, "the ring has no padding");
+
+static void disarm(struct cq *cq)
+{
+	store_relaxed(&cq->arming, CQ_UNARMED);
+	cq->notified = cq->ring.producer;
+}
+
+static enum cq_outcome push(struct cq *cq, const struct completion *completion, bool solicited)
+{
+	uint32_t index = cq->ring.producer;
+	bool urgent = solicited || completion->status != IBV_WC_SUCCESS;
+
+	if (unlikely(load_relaxed(&cq->failed)))
+		return CQ_FAILED;
+	if (unlikely(!ring_has_room(&cq->ring, index))) {
+		if (cq->ignores_overrun)
+			return CQ_STORED;
+		return exchange(&cq->failed, true) ? CQ_FAILED : CQ_OVERRUN;
+	}
+	*cq_entry(cq, index) = *completion;
+	ring_set_producer(&cq->ring, index + 1);
+	if (unlikely(urgent))
+		cq->urgent = index + 1;
+	if (likely(cq->arming < (urgent ? CQ_ARMED_SOLICITED : CQ_ARMED)))
+		return CQ_STORED;
+	disarm(cq);
+	return CQ_NOTIFY;
+}
+
+enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool solicited)
+{
+	enum cq_outcome outcome;
+
+	spin_lock(&cq->push_lock);
+	outcome = push(cq, completion, solicited);
+	spin_unlock(&cq->push_lock);
+	return outcome;
+}
+
+/* Whether the entry before `end` is still in the CQ, and came after the last event. */
+static bool is_unannounced(const struct cq *cq, uint32_t end)
+{
+	uint32_t age = cq->ring.producer - end;
+
+	return age < ring_count(&cq->ring) && age < cq->ring.producer - cq->notified;
+}
+
+/* The manual promises no event for what is there already, but mlx5 gives one and UCX needs it. */
+bool cq_arm(struct cq *cq, bool solicited_only)
+{
+	bool due;
+
+	spin_lock(&cq->push_lock);
+	due = is_unannounced(cq, solicited_only ? cq->urgent : cq->ring.producer);
+	if (due)
+		disarm(cq);
+	else if (cq->arming != CQ_ARMED)
+		store_relaxed(&cq->arming, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
+	spin_unlock(&cq->push_lock);
+	return due;
+}
+
+int cq_set_capacity(struct cq *cq, uint32_t entries)
+{
+	struct ring spare;
+	int error = ring_init(&spare, entries, sizeof(struct completion));
+
+	if (error)
+		return error;
+	spin_lock(&cq->poll_lock);
+	spin_lock(&cq->push_lock);
+	cq->ring.stride = spare.stride;
+	if (ring_count(&cq->ring) > entries)
+		error = -EINVAL;
+	else
+		ring_swap_storage(&cq->ring, &spare);
+	spin_unlock(&cq->push_lock);
+	spin_unlock(&cq->poll_lock);
+	ring_free(&spare);
+	return error;
+}

@@ -1,0 +1,58 @@
+/* Completion queues. QPs of several lanes may share one, so each has its own locks. */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "base/spinlock.h"
+#include "transport/ring.h"
+
+struct completion {
+	uint64_t wr_id;
+	uint32_t byte_len;
+	uint32_t immediate; /* in network order, or the key that was invalidated */
+	uint32_t qpn, src_qpn;
+	uint8_t status; /* enum ibv_wc_status */
+	uint8_t opcode; /* enum ibv_wc_opcode */
+	uint8_t flags;	/* enum ibv_wc_flags */
+	uint8_t service_level;
+};
+
+enum cq_arming {
+	CQ_UNARMED,
+	CQ_ARMED_SOLICITED,
+	CQ_ARMED
+};
+
+struct cq {
+	struct ring ring;
+	/* Two, since a program may post, and so cause a completion, in the middle of a poll. */
+	struct spinlock push_lock, poll_lock;
+	enum cq_arming arming;
+	/* The producer's index at the last event, and after the last solicited or failed entry. */
+	uint32_t notified, urgent;
+	bool ignores_overrun;
+	bool failed;
+};
+
+enum cq_outcome {
+	CQ_STORED,
+	CQ_NOTIFY,  /* stored, and the program asked to hear of it */
+	CQ_OVERRUN, /* lost, and the CQ has failed by it */
+	CQ_FAILED,  /* lost to an earlier failure */
+};
+
+enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool solicited);
+/* Returns true if an event is due at once, for completions that no event has announced. */
+bool cq_arm(struct cq *cq, bool solicited_only);
+/* Returns -ENOMEM, or -EINVAL if the CQ holds more than that. */
+int cq_set_capacity(struct cq *cq, uint32_t entries);
+
+static inline bool cq_is_armed(const struct cq *cq)
+{
+	return load_relaxed(&cq->arming) != CQ_UNARMED;
+}
+
+static inline struct completion *cq_entry(const struct cq *cq, uint32_t index)
+{
+	return (struct completion *)cq->ring.entries + (index & cq->ring.mask);
+}

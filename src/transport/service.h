@@ -1,0 +1,19 @@
+/* What sets the transport services apart. The code asks for a trait, never for a QP's type. */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "base/util.h"
+
+struct service_traits {
+	uint8_t opcode_prefix; /* enum service */
+	uint8_t index;	       /* in tables that have a column for each service */
+	bool reliable;	       /* packets are acknowledged, and sent again */
+	bool connected;	       /* to one peer, with PSNs in sequence; otherwise datagrams */
+	uint32_t requests;     /* a bit for each enum ibv_wr_opcode that it has */
+};
+
+#define SERVICES 3
+
+/* Returns NULL for a type that we lack. */
+const struct service_traits *service_find(enum ibv_qp_type type);

@@ -1,0 +1,172 @@
+#include "verbs/install.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "base/guard.h"
+#include "verbs/lookup.h"
+#include "verbs/poll.h"
+#include "verbs/receive.h"
+#include "verbs/send.h"
+#include "verbs/send_ex.h"
+
+typedef struct ibv_cq_ex *create_cq_ex_fn(struct ibv_context *shell,
+					  struct ibv_cq_init_attr_ex *attr);
+typedef struct ibv_qp *create_qp_ex_fn(struct ibv_context *shell, struct ibv_qp_init_attr_ex *attr);
+
+/*
+ * Each context is patched once, and these are kept from that moment. So another tool that wraps the
+ * same pointers later stays in front of us, and neither ends up calling itself.
+ */
+struct installation {
+	struct ibv_context *shell;
+	create_cq_ex_fn *create_cq_ex; /* NULL if its slot is unknown */
+	create_qp_ex_fn *create_qp_ex;
+};
+
+/* Returns false, having set errno, for a context that a forked child has inherited. */
+static bool find_installation(const struct ibv_context *shell, struct installation *found)
+{
+	struct process *process = load_acquire(&current_process);
+
+	found->shell = NULL;
+	if (process) {
+		pthread_mutex_lock(&process->contexts_lock);
+		list_for_each(context, &process->contexts, struct context, object.node) {
+			const struct installation *installation = load_acquire(&context->verbs);
+
+			if (installation && installation->shell == shell)
+				*found = *installation;
+		}
+		pthread_mutex_unlock(&process->contexts_lock);
+	}
+	if (!found->shell)
+		errno = verbs_refuse_inherited();
+	return found->shell;
+}
+
+static struct ibv_cq_ex *create_cq_ex(struct ibv_context *shell, struct ibv_cq_init_attr_ex *attr)
+{
+	struct installation provider;
+	struct ibv_cq_ex *cq =
+		find_installation(shell, &provider) ? provider.create_cq_ex(shell, attr) : NULL;
+
+	if (cq)
+		verbs_extend_cq(cq);
+	return cq;
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *shell, struct ibv_qp_init_attr_ex *attr)
+{
+	struct installation provider;
+	struct ibv_qp *qp =
+		find_installation(shell, &provider) ? provider.create_qp_ex(shell, attr) : NULL;
+
+	if (qp && attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		verbs_extend_qp((struct ibv_qp_ex *)qp, attr->send_ops_flags);
+	return qp;
+}
+
+/* These pointers are public, and in the same place in every version. */
+static void install_public(struct context *context, struct ibv_context *shell,
+			   create_cq_ex_fn *provider_create_cq_ex)
+{
+	struct verbs_context *extended = container_of(shell, struct verbs_context, context);
+	struct installation *installation = malloc(sizeof(*installation));
+
+	if (!installation)
+		return;
+	*installation =
+		(struct installation){ shell, provider_create_cq_ex, extended->create_qp_ex };
+	store_release(&context->verbs, installation);
+	if (extended->create_qp_ex)
+		extended->create_qp_ex = create_qp_ex;
+	shell->ops.post_send = verbs_post_send;
+	shell->ops.post_recv = verbs_post_recv;
+	shell->ops.post_srq_recv = verbs_post_srq_recv;
+	shell->ops.bind_mw = verbs_bind_mw;
+	shell->ops.poll_cq = verbs_poll_cq;
+	shell->ops.req_notify_cq = verbs_req_notify_cq;
+}
+
+static void warn_of_unknown_table(void)
+{
+	static bool warned;
+
+	if (!exchange(&warned, true))
+		log_line(
+			LOG_WARN,
+			"cannot learn this libibverbs' table of verbs, so only the plain verbs are ours; they work, but a newer uroce may know this rdma-core");
+}
+
+void verbs_install(struct context *context, struct ibv_context *shell, void *start,
+		   set_ops_fn *set_ops, void *const table[])
+{
+	void *ours[MAX_SLOTS] = { 0 };
+	struct slots slots;
+
+	if (context->verbs)
+		return;
+	if (slots_learn(set_ops, (char *)shell - (char *)start, &slots)) {
+		warn_of_unknown_table();
+		install_public(context, shell, NULL);
+		return;
+	}
+	install_public(context, shell, table[slots.create_cq_ex]);
+	if (context->verbs && context->verbs->create_cq_ex) {
+		ours[slots.create_cq_ex] = create_cq_ex;
+		set_ops(start, ours); /* it leaves the slots that are NULL as they were */
+	}
+}
+
+/* A program that writes commands itself may give anything as a shell. CQs and SRQs begin alike. */
+static struct ibv_context *context_of_shell(const struct object *object, int fd)
+{
+	struct ibv_context *shell, copy;
+
+	if (guard_copy(&shell, u64_to_pointer(object->async.element), sizeof(void *)) ||
+	    guard_copy(&copy, shell, sizeof(copy)))
+		return NULL;
+	return copy.cmd_fd == fd && copy.abi_compat == __VERBS_ABI_IS_EXTENDED ? shell : NULL;
+}
+
+static bool libibverbs_is_shared(void)
+{
+	void *library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+
+	if (library)
+		dlclose(library);
+	return library;
+}
+
+/* The provider sets an extended CQ's functions after its command, but it is empty without a QP. */
+static void extend_cq_late(struct cq_object *cq, int fd)
+{
+	struct ibv_cq_ex *shell = u64_to_pointer(cq->object.async.element);
+
+	if (cq->has_extended_verbs || !context_of_shell(&cq->object, fd))
+		return;
+	cq->has_extended_verbs = true;
+	/* Providers from before the extended CQ have shorter shells. */
+	if (malloc_usable_size(shell) >= offsetof(struct ibv_cq_ex, read_completion_ts) &&
+	    shell->start_poll)
+		verbs_extend_cq(shell);
+}
+
+void verbs_install_late(struct object *object, int fd)
+{
+	struct context *context = object->context;
+	struct ibv_context *shell;
+
+	if (!context->verbs && object->kind != OBJECT_QP &&
+	    (shell = context_of_shell(object, fd))) {
+		if (libibverbs_is_shared())
+			warn_of_unknown_table();
+		install_public(context, shell, NULL);
+	}
+	if (object->kind == OBJECT_QP && context->verbs && !context->verbs->create_cq_ex) {
+		extend_cq_late(((struct qp_object *)object)->send_cq, fd);
+		extend_cq_late(((struct qp_object *)object)->receive_cq, fd);
+	}
+}

@@ -1,0 +1,16 @@
+/* From libibverbs' shell of an object to ours. */
+#pragma once
+
+#include "objects/object.h"
+
+/* Takes no lock. Returns NULL in a forked child, for an object that it inherited. */
+static inline void *verbs_lookup(const void *shell, uint32_t handle)
+{
+	struct process *process = load_relaxed(&current_process);
+	struct object *object = likely(process) ? object_find(process, handle) : NULL;
+
+	return likely(object && object->async.element == (uintptr_t)shell) ? object : NULL;
+}
+
+/* Says why the lookup failed, and returns the error for a verb: a positive errno value. */
+int verbs_refuse_inherited(void) COLD;
