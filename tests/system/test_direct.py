@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from exchanges import PERFTEST_PORT
+from scenarios import play
 from testbed import BUILD, REPOSITORY
 
 ITERATIONS = 200
@@ -59,6 +60,16 @@ def test_a_small_write_is_copied_directly(host):
 
 def test_the_ring_takes_over_after_one_refusal(host):
     assert copies_of_a_client(host, "/usr/bin/python3", "-c", FORBID_COPIES) == ["-1 EPERM"]
+
+
+def test_nothing_is_copied_directly_without_shortcuts(host):
+    host.env["UROCE_SHORTCUTS"] = "off"
+    assert copies_of_a_client(host) == []
+
+
+@pytest.mark.parametrize("moment", ["before_copy", "after_copy"])
+def test_port_that_flaps_during_a_copy_leaves_data_and_psns_right(host, moment):
+    play(host, "port_flap", moment=moment)
 
 
 @pytest.mark.guest

@@ -403,3 +403,21 @@ def test_an_injected_failure_is_not_blamed_on_the_program(host, rule):
     host.up("--fault", rule)
     program = host.run("verbs_cases", "ample_file_size_limit_is_enough", status=1)
     assert "an injected fault. See `uroce fault list`" in program.stderr
+
+
+@pytest.mark.parametrize("rule", ["delay=30s,opcode=send", "delay=30s,opcode=send,direction=rx",
+                                  "rate=1kbit,opcode=send"])
+def test_clearing_a_rule_releases_what_it_holds(puppets, rule):
+    # With no ACK timeout, no retransmission can stand in for a held packet.
+    a, b = connect(*puppets, timeout=0)
+    host = b.host if "rx" in rule else a.host
+    b.receive(count=2 * BATCH)
+    host.uroce("fault", "add", rule)
+    a.post(Op.SEND_IMM, MTU, count=BATCH)
+    eventually(lambda: fired(host)[0] > 0, True)
+    host.uroce("fault", "clear")
+    start = time.monotonic()
+    assert a.sent(BATCH) == [Status.SUCCESS] * BATCH
+    send_batch(a)
+    assert time.monotonic() - start < 5
+    assert b.arrivals(2 * BATCH) == ALL + ALL

@@ -54,7 +54,8 @@ static void create_qp(void)
 static void connect_qp(void)
 {
 	struct endpoint *endpoint = pointer_argument("endpoint");
-	struct endpoint_address peer = { .qpn = argument("qpn"), .psn = endpoint->options.psn };
+	struct endpoint_address peer = { .qpn = argument("qpn"),
+					 .psn = argument_or("psn", endpoint->options.psn) };
 
 	peer.gid.global.interface_id = htobe64(0xffffULL << 32 | argument("ipv4"));
 	adapter->mtu = argument_or("mtu", IBV_MTU_1024);

@@ -17,6 +17,7 @@ static void post_sends(void)
 	struct ibv_sge sge = requested_sge();
 	struct ibv_send_wr wr = work_request(endpoint, argument("opcode"), &sge);
 
+	wr.wr_id = argument_or("id", 0);
 	work_aim(&wr, argument("target"), argument("rkey"));
 	for (uint64_t i = 0; i < argument_or("count", 1); i++) {
 		if (wr.opcode == IBV_WR_SEND_WITH_INV || wr.opcode == IBV_WR_LOCAL_INV)
