@@ -75,3 +75,67 @@ CASE(work_goes_on_while_the_program_sleeps_on_a_channel)
 	expect_cq_event(cq);
 	CHECK_EQ(SUCCESS(cq).byte_len, RIG_BYTES);
 }
+
+static void check_arming(struct ibv_cq *cq, bool solicited_only, bool gives_event)
+{
+	CHECK_OK(ibv_req_notify_cq(cq, solicited_only));
+	if (gives_event)
+		expect_cq_event(cq);
+	CHECK(stays_quiet(cq->channel->fd));
+}
+
+/* As mlx5 does. UCX arms after its last poll, and then sleeps without another. */
+CASE(arming_reports_completions_that_no_event_has)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	for (uint64_t id = 0; id < 3; id++) {
+		rig_deliver(&rig, id, 0);
+		CHECK(stays_quiet(cq->channel->fd));
+		check_arming(cq, false, true);
+	}
+	for (uint64_t id = 0; id < 3; id++)
+		CHECK_EQ(SUCCESS(cq).wr_id, id);
+}
+
+/* Or a program that arms before it polls would wake twice for each completion. */
+CASE(arming_does_not_report_a_completion_twice)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	CHECK_OK(ibv_req_notify_cq(cq, 0));
+	rig_deliver(&rig, 1, 0);
+	expect_cq_event(cq);
+	check_arming(cq, false, false);
+	rig_deliver(&rig, 2, 0);
+	expect_cq_event(cq);
+}
+
+CASE(arming_for_solicited_reports_those_alone)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	rig_deliver(&rig, 1, IBV_SEND_SOLICITED);
+	rig_deliver(&rig, 2, 0);
+	check_arming(cq, true, true);
+	rig_deliver(&rig, 3, IBV_SEND_SOLICITED);
+	rig_deliver(&rig, 4, 0);
+	for (uint64_t id = 1; id <= 3; id++)
+		CHECK_EQ(SUCCESS(cq).wr_id, id);
+	check_arming(cq, true, false);
+	check_arming(cq, false, true);
+}
+
+CASE(arming_for_solicited_reports_a_failure)
+{
+	struct ibv_cq *cq = channel_cq();
+	struct rig rig = rig_receiving_on(cq);
+
+	rig_receive(&rig, 1, SMALL);
+	endpoint_move(rig.b, IBV_QPS_ERR);
+	check_arming(cq, true, true);
+	COMPLETION(cq, IBV_WC_WR_FLUSH_ERR);
+}

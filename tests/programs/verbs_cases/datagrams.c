@@ -5,7 +5,9 @@
 #include "rig.h"
 
 #define TRAFFIC_CLASS 0x68
-#define HOP_LIMIT 33
+/* Linux replaces the program's hop limit by the route's. */
+#define GIVEN_HOP_LIMIT 33
+#define HOP_LIMIT 64
 /* UDP header, BTH, DETH, payload and ICRC. */
 #define UDP_BYTES (8 + 12 + 8 + SMALL + 4)
 
@@ -51,7 +53,7 @@ CASE(grh_holds_the_ip_header)
 	struct ibv_wc wc;
 
 	route.grh.traffic_class = TRAFFIC_CLASS;
-	route.grh.hop_limit = HOP_LIMIT;
+	route.grh.hop_limit = GIVEN_HOP_LIMIT;
 	rig.a->ah = NOT_NULL(ibv_create_ah(the_pd(), &route));
 	wc = send_datagram(&rig);
 	CHECK(wc.wc_flags & IBV_WC_GRH);

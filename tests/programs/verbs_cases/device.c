@@ -121,7 +121,8 @@ CASE(device_offers_what_large_programs_need)
 	struct ibv_device_attr attr = the_limits();
 
 	CHECK_EQ(attr.device_cap_flags & flags, flags);
-	CHECK(attr.atomic_cap != IBV_ATOMIC_NONE);
+	/* UCX uses atomics at this level alone. */
+	CHECK_EQ(attr.atomic_cap, IBV_ATOMIC_HCA);
 	CHECK_EQ(the_port().max_msg_sz, 1ull << 31);
 	CHECK(attr.max_qp >= 1 << 16 && attr.max_mr >= 1 << 18 && attr.max_cqe >= 1 << 20);
 	CHECK(attr.vendor_id && attr.vendor_id != 0xffffff);

@@ -1,4 +1,9 @@
 /* An object cannot go while another depends on it, and can as soon as none does. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 #include "events.h"
 #include "rig.h"
 
@@ -46,7 +51,7 @@ CASE(cq_and_srq_are_busy_with_a_qp)
 	CHECK_OK(ibv_destroy_srq(options.srq));
 }
 
-CASE(unread_cq_events_are_withdrawn)
+static void check_cq_events_withdrawn(void)
 {
 	struct ibv_cq *cq = channel_cq();
 	struct ibv_comp_channel *channel = cq->channel;
@@ -68,7 +73,7 @@ CASE(unread_cq_events_are_withdrawn)
 	CHECK_OK(ibv_destroy_comp_channel(channel));
 }
 
-CASE(unread_async_events_are_withdrawn)
+static void check_async_events_withdrawn(void)
 {
 	struct endpoint_options options = endpoint_defaults(IBV_QPT_RC);
 	struct ibv_async_event event;
@@ -82,4 +87,31 @@ CASE(unread_async_events_are_withdrawn)
 	CHECK(stays_quiet(the_context()->async_fd));
 	make_nonblocking(the_context()->async_fd);
 	CHECK_FAILS(ibv_get_async_event(the_context(), &event), -1, EAGAIN);
+}
+
+CASE(unread_cq_events_are_withdrawn)
+{
+	check_cq_events_withdrawn();
+}
+
+CASE(unread_async_events_are_withdrawn)
+{
+	check_async_events_withdrawn();
+}
+
+/* Linux before 5.8 and gVisor cannot read these descriptors with RWF_NOWAIT. */
+CASE(unread_events_are_withdrawn_on_an_old_kernel)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_preadv2, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EOPNOTSUPP),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(steps), steps };
+
+	CHECK_OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+	check_cq_events_withdrawn();
+	check_async_events_withdrawn();
 }

@@ -131,3 +131,17 @@ CASE(inline_data_needs_no_key)
 	SUCCESS(rig.b->recv_cq);
 	pattern_check(rig.remote->addr, SMALL, 1);
 }
+
+CASE(senders_completion_tells_of_immediate_data)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND_WITH_IMM, IBV_WR_SEND,
+						      IBV_WR_RDMA_WRITE_WITH_IMM,
+						      IBV_WR_RDMA_WRITE };
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		rig_receive(&rig, 0, SMALL);
+		rig_post(&rig, opcodes[i], 0, SMALL);
+		CHECK_EQ(SUCCESS(rig.a->send_cq).wc_flags, i % 2 ? 0 : IBV_WC_WITH_IMM);
+	}
+}

@@ -140,6 +140,20 @@ CASE(query_returns_what_was_set)
 	CHECK(init.cap.max_inline_data >= ENDPOINT_MAX_INLINE);
 }
 
+/* The stock pingpong programs give 1, and cross routers on Linux all the same. */
+CASE(hop_limit_is_the_routes)
+{
+	struct endpoint *endpoint = endpoint_in(IBV_QPT_RC, IBV_QPS_INIT);
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+	int mask = endpoint_transition(endpoint, IBV_QPS_RTR, &attr);
+
+	attr.ah_attr.grh.hop_limit = 1;
+	CHECK_OK(ibv_modify_qp(endpoint->qp, &attr, mask));
+	CHECK_OK(ibv_query_qp(endpoint->qp, &attr, IBV_QP_AV, &init));
+	CHECK_EQ(attr.ah_attr.grh.hop_limit, 64);
+}
+
 CASE(capacities_beyond_the_limits_are_refused)
 {
 	uint32_t wr = the_limits().max_qp_wr + 1, sge = the_limits().max_sge + 1;

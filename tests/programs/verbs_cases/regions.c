@@ -4,6 +4,7 @@
 #include "rig.h"
 
 #define ACCESS_ON_DEMAND (IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE | IBV_ACCESS_ON_DEMAND)
+#define ODP_SUPPORT_ATOMIC_WRITE (1 << 7) /* newer than some headers */
 
 CASE(mr_is_reached_by_its_iova)
 {
@@ -52,6 +53,19 @@ CASE(bad_registrations_are_refused)
 	CHECK_REFUSED(ibv_reg_mr(the_pd(), pages, 3 * PAGE, ACCESS_ALL), EFAULT);
 }
 
+CASE(empty_region_is_accepted_and_grants_nothing)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+	struct ibv_mr *mr = NOT_NULL(ibv_reg_mr(the_pd(), region_at(rig.remote, 8), 0, ACCESS_ALL));
+
+	CHECK_EQ(mr->length, 0);
+	rig_post_at(&rig, IBV_WR_RDMA_WRITE, region_sge(mr, 0, 0), address_of(mr), mr->rkey);
+	SUCCESS(rig.a->send_cq);
+	rig_check_denied(&rig, IBV_WR_RDMA_WRITE, address_of(mr), mr->rkey);
+	filler_check(rig.remote->addr, PAGE, 0);
+	CHECK_OK(ibv_dereg_mr(mr));
+}
+
 CASE(read_only_memory_registers_for_reading_alone)
 {
 	struct rig rig = rig_of(IBV_QPT_RC);
@@ -72,7 +86,7 @@ CASE(on_demand_paging_is_advertised)
 {
 	uint32_t general = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT;
 	uint32_t rc = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_WRITE |
-		      IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
+		      IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC | ODP_SUPPORT_ATOMIC_WRITE;
 	struct ibv_device_attr_ex attr;
 
 	CHECK_OK(ibv_query_device_ex(the_context(), NULL, &attr));

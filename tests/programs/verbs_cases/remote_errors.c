@@ -127,17 +127,43 @@ CASE(operation_that_the_qp_disables_is_invalid)
 	}
 }
 
-CASE(misaligned_atomic_is_invalid)
+static void check_misaligned_atomic(bool extended, enum ibv_wr_opcode opcode)
 {
 	struct endpoint_options options = endpoint_defaults(IBV_QPT_RC);
 	struct rig rig;
 
-	/* The provider's classic call would refuse the address itself. */
-	options.extended = true;
+	options.extended = extended;
 	rig = rig_with(options, options);
-	rig_post_at(&rig, IBV_WR_ATOMIC_FETCH_AND_ADD, region_sge(rig.local, 0, 8),
-		    address_of(rig.remote) + 4, rig.remote->rkey);
+	rig_post_at(&rig, opcode, region_sge(rig.local, 0, 8), address_of(rig.remote) + 4,
+		    rig.remote->rkey);
 	check_invalid_request(&rig);
+}
+
+CASE(misaligned_atomic_is_invalid)
+{
+	check_misaligned_atomic(true, IBV_WR_ATOMIC_FETCH_AND_ADD);
+}
+
+/* It is for the responder to refuse, and not for ibv_post_send(). */
+CASE(misaligned_atomic_is_posted_by_the_classic_call_too)
+{
+	check_misaligned_atomic(false, IBV_WR_ATOMIC_FETCH_AND_ADD);
+	check_misaligned_atomic(false, IBV_WR_ATOMIC_CMP_AND_SWP);
+}
+
+CASE(denied_write_with_immediate_fails_its_receive)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	memset(rig.local->addr, 0xee, SMALL);
+	rig_receive(&rig, 1, SMALL);
+	rig_receive(&rig, 2, SMALL);
+	rig_post_at(&rig, IBV_WR_RDMA_WRITE_WITH_IMM, region_sge(rig.local, 0, SMALL),
+		    address_of(rig.remote), rig.remote->rkey ^ 1);
+	COMPLETION(rig.a->send_cq, IBV_WC_REM_ACCESS_ERR);
+	CHECK_EQ(COMPLETION(rig.b->recv_cq, IBV_WC_LOC_ACCESS_ERR).wr_id, 1);
+	CHECK_EQ(COMPLETION(rig.b->recv_cq, IBV_WC_WR_FLUSH_ERR).wr_id, 2);
+	filler_check(rig.remote->addr, RIG_BYTES, 0);
 }
 
 static void check_receive_fails(struct rig *rig, struct ibv_sge sge, enum ibv_wc_status responder,

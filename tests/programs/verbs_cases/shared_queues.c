@@ -109,3 +109,18 @@ CASE(failed_qp_leaves_the_srq_to_the_others)
 	consume(&other, 0);
 	consume(&other, 1);
 }
+
+CASE(srq_takes_receives_before_any_cq_exists)
+{
+	struct ibv_srq *srq = plain_srq(8);
+	struct ibv_mr *mr = region_create(the_pd(), PAGE, ACCESS_ALL);
+	struct ibv_sge sge = region_sge(mr, 0, PAGE);
+	struct ibv_recv_wr wr = { .wr_id = 5, .sg_list = &sge, .num_sge = 1 }, *bad;
+	struct rig rig;
+
+	CHECK_OK(ibv_post_srq_recv(srq, &wr, &bad));
+	rig = rig_sharing(srq);
+	pattern_fill(rig.local->addr, SMALL, 1);
+	consume(&rig, 5);
+	pattern_check(mr->addr, SMALL, 1);
+}

@@ -176,3 +176,25 @@ CASE(bind_needs_the_regions_consent)
 		bind_type_2(&rig, new_window(IBV_MW_TYPE_2), 0, IBV_WC_MW_BIND_ERR);
 	}
 }
+
+CASE(type_2_window_cannot_be_bound_to_nothing)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+	struct ibv_mw *mw = new_window(IBV_MW_TYPE_2);
+	struct ibv_send_wr wr = work_bind(mw, ibv_inc_rkey(mw->rkey), rig.remote);
+
+	wr.bind_mw.bind_info.length = 0;
+	CHECK_OK(work_post(rig.b, &wr));
+	COMPLETION(rig.b->send_cq, IBV_WC_MW_BIND_ERR);
+	CHECK_OK(ibv_dereg_mr(rig.remote));
+}
+
+CASE(type_2_window_is_invalidated_by_its_own_qp_alone)
+{
+	struct rig rig = rig_of(IBV_QPT_RC), other = rig_of(IBV_QPT_RC);
+	uint32_t rkey = open_type_2(&rig, new_window(IBV_MW_TYPE_2));
+
+	post_invalidating(other.b, IBV_WR_LOCAL_INV, rkey);
+	COMPLETION(other.b->send_cq, IBV_WC_MW_BIND_ERR);
+	rig_check_write(&rig, address_of(rig.remote), rkey, rig.remote->addr);
+}
