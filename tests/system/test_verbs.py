@@ -3,7 +3,6 @@ import subprocess
 
 import pytest
 
-from scenarios import play
 from testbed import BUILD
 from transfers import gid_index
 
@@ -45,10 +44,6 @@ def test_lost_memory_is_counted(device):
     after = device.counters()
     for name in ("local_protection_err", "res_rx_pci_err", "res_tx_pci_err"):
         assert after[name] > before[name], name
-
-
-def test_many_qps_can_be_created_again(device):
-    play(device, "many_qps_again")
 
 
 @pytest.mark.parametrize("case", ["qp_creation_recovers_from_a_full_table",

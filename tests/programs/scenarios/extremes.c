@@ -62,7 +62,7 @@ SCENARIO(many_qps_again)
 			struct ibv_qp_init_attr attr = { .send_cq = cq,
 							 .recv_cq = cq,
 							 .cap = { depths[round], depths[round], 1,
-								  1 },
+								  1, 0 },
 							 .qp_type = IBV_QPT_RC };
 
 			qps[i] = ibv_create_qp(the_adapter()->pd, &attr);

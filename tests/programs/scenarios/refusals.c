@@ -115,7 +115,7 @@ SCENARIO(srq_too_large)
 {
 	struct ibv_srq_init_attr attr = {
 		.attr = { beyond("max_wr", limits().max_srq_wr),
-			  beyond("max_sge", limits().max_srq_sge) },
+			  beyond("max_sge", limits().max_srq_sge), 0 },
 	};
 
 	CHECK_REFUSED(ibv_create_srq(the_adapter()->pd, &attr), EINVAL);
