@@ -3,15 +3,20 @@ import pytest
 
 from scenarios import play
 
-LOCAL_WAYS = ["local_invalidate", "rebind", "unbind", "dealloc_type_1", "dealloc_type_2",
-              "dereg_mr", "qp_error", "qp_reset", "destroy_qp"]
+WINDOW_WAYS = ["local_invalidate", "rebind", "unbind", "dealloc_type_1", "dealloc_type_2"]
+REGION_WAYS = ["dereg_mr", "qp_error", "qp_reset", "destroy_qp"]
 
 
-# A held writer is stopped as by a debugger, between its checks and its copy.
-@pytest.mark.parametrize("writer", ["running", "stopped", "held"])
-@pytest.mark.parametrize("way", LOCAL_WAYS)
+@pytest.mark.parametrize("writer", ["running", "stopped"])
+@pytest.mark.parametrize("way", WINDOW_WAYS + REGION_WAYS)
 def test_no_write_lands_after_the_target_withdraws(host, way, writer):
     play(host, "withdrawal", way=way, writer=writer)
+
+
+@pytest.mark.parametrize("way", REGION_WAYS)
+def test_no_write_lands_from_a_writer_held_between_its_checks_and_its_copy(host, way):
+    """Only a region is copied to directly, so a window's writer never gets that far."""
+    play(host, "withdrawal", way=way, writer="held")
 
 
 def test_no_write_lands_after_the_writer_invalidates(host):
