@@ -53,6 +53,18 @@ enum key_verdict key_resolve(struct key_table *table, const struct key_request *
 	return verdict;
 }
 
+bool key_resolve_region(struct key_table *table, const struct key_request *request, void **address)
+{
+	const struct key_entry *entry = key_find(table, request->key);
+	uint64_t resolved;
+
+	if (unlikely(!entry || entry->kind != KEY_MR || !entry->valid ||
+		     check_access(entry, request, &resolved) != KEY_OK))
+		return false;
+	*address = u64_to_pointer(resolved);
+	return true;
+}
+
 static const char *access_name(uint32_t access)
 {
 	if (access & IBV_ACCESS_REMOTE_WRITE)

@@ -63,6 +63,8 @@ static inline struct key_entry *key_find(struct key_table *table, uint32_t key)
 /* Checks an access, and gives its address in the owner's memory. */
 enum key_verdict key_resolve(struct key_table *table, const struct key_request *request,
 			     uint64_t *address);
+/* The same for a region alone, and with no reason for a refusal. */
+bool key_resolve_region(struct key_table *table, const struct key_request *request, void **address);
 /* Says what is wrong with an access, as in "8 bytes past the end of region 0x1234". */
 void key_describe(struct key_table *table, const struct key_request *request,
 		  enum key_verdict verdict, char *text, size_t size);

@@ -5,6 +5,7 @@
 #include "link/frame_ring.h"
 
 #include "base/assert.h"
+#include "base/guard.h"
 
 #define LINE 64
 #define WRITE_AHEAD (32 * LINE)
@@ -136,7 +137,7 @@ void frame_writer_init(struct frame_writer *writer, struct frame_ring *ring, uin
 	for (tail = reader.tail; frame_waiting(&reader) && reader.tail - tail < FRAME_RING_SIZE;
 	     reader.tail += size)
 		parse(&reader, &packet, &size);
-	*writer = (struct frame_writer){ ring, reader.secret, reader.tail, tail };
+	*writer = (struct frame_writer){ ring, reader.secret, reader.tail, tail, 0 };
 }
 
 bool frame_writer_has_room(struct frame_writer *writer, uint32_t payload)
@@ -189,4 +190,104 @@ int frame_write(struct frame_writer *writer, enum frame_kind kind, const struct 
 	/* The reader has had every line; taking one back now saves waiting for it later. */
 	prefetch_for_writing(frame_at(writer->ring, writer->head + WRITE_AHEAD));
 	return 0;
+}
+
+bool frame_writer_make_ready(struct frame_writer *writer)
+{
+	const uint32_t one_packet = MAX_MTU + MAX_FRAME_OVERHEAD;
+
+	/* The second packet's worth leaves room for ACKs, and the third is lost to a wrap. */
+	if (!frame_writer_has_room(writer, 3 * one_packet))
+		return false;
+	if (bytes_to_end(writer->head) <= one_packet)
+		wrap(writer);
+	writer->ready_until = min_u64(writer->head + bytes_to_end(writer->head) - one_packet,
+				      writer->known_tail + FRAME_RING_SIZE - 2ULL * one_packet);
+	return frame_writer_is_ready(writer);
+}
+
+/* The packet's first eight bytes, which hold all that is predicted of it. */
+static uint64_t predicted_word(uint8_t opcode)
+{
+	struct packet packet = { .opcode = opcode,
+				 .ack_request = opcode != OP_ACKNOWLEDGE,
+				 .span = 1,
+				 .pkey = DEFAULT_PKEY };
+	uint64_t word;
+
+	_Static_assert(offsetof(struct packet, dest_qp) == sizeof(word), "and nothing else");
+	memcpy(&word, &packet, sizeof(word));
+	return word;
+}
+
+static struct packet *header_at(struct frame_ring *ring, uint64_t position)
+{
+	return (struct packet *)(frame_at(ring, position) + STAMP_SIZE);
+}
+
+int frame_write_predicted(struct frame_writer *writer, const struct packet *packet)
+{
+	uint32_t offset = payload_offset(packet);
+	uint64_t word = predicted_word(packet->opcode);
+	struct packet *header = header_at(writer->ring, writer->head);
+	uint8_t *frame = (uint8_t *)header - STAMP_SIZE;
+
+	memcpy(header, &word, sizeof(word));
+	header->dest_qp = packet->dest_qp;
+	header->psn = packet->psn;
+	header->length = packet->length;
+	header->syndrome = packet->syndrome;
+	header->frame_kind = offset | FRAME_PACKETS;
+	if (packet->opcode == OP_ACKNOWLEDGE)
+		header->msn = packet->msn;
+	if (packet->opcode == OP_WRITE_ONLY) {
+		header->va = packet->va;
+		header->rkey = packet->rkey;
+		header->dma_length = packet->dma_length;
+	}
+	if (packet->opcode != OP_ACKNOWLEDGE &&
+	    guard_copy(frame + offset, packet->payload, packet->length))
+		return -EFAULT;
+	publish(writer, frame, frame_size(packet, offset));
+	prefetch_for_writing(frame + WRITE_AHEAD);
+	return 0;
+}
+
+uint8_t frame_opcode(const struct frame_reader *reader)
+{
+	return load_relaxed(&header_at(reader->ring, reader->tail)->opcode);
+}
+
+/* Reads each field once, since the producer could change the ring under our checks. */
+bool frame_read_predicted(const struct frame_reader *reader, uint8_t opcode, struct packet *packet)
+{
+	const struct packet *header = header_at(reader->ring, reader->tail);
+	uint32_t offset;
+
+	if (load_relaxed((const uint64_t *)header) != predicted_word(opcode))
+		return false;
+	*packet = (struct packet){ .opcode = opcode,
+				   .span = 1,
+				   .dest_qp = load_relaxed(&header->dest_qp),
+				   .psn = load_relaxed(&header->psn) };
+	if (opcode == OP_ACKNOWLEDGE)
+		return !header->length && header->syndrome == AETH_ACK_UNLIMITED &&
+		       header->frame_kind == SHORT_HEADER;
+	/* A short frame often has another right behind, as a reply has its ACK. */
+	__builtin_prefetch((const char *)header + LINE);
+	packet->length = load_relaxed(&header->length);
+	if (opcode == OP_WRITE_ONLY) {
+		packet->va = load_relaxed(&header->va);
+		packet->rkey = load_relaxed(&header->rkey);
+		packet->dma_length = load_relaxed(&header->dma_length);
+	}
+	offset = payload_offset(packet);
+	packet->payload = (const uint8_t *)header - STAMP_SIZE + offset;
+	return header->frame_kind == offset &&
+	       frame_size(packet, offset) <= bytes_to_end(reader->tail);
+}
+
+void frame_pass_predicted(struct frame_reader *reader, const struct packet *packet)
+{
+	store_relaxed(&reader->tail, reader->tail + frame_size(packet, payload_offset(packet)));
 }

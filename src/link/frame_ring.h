@@ -51,6 +51,7 @@ struct frame_writer {
 	struct frame_ring *ring;
 	uint64_t secret;
 	uint64_t head, known_tail;
+	uint64_t ready_until; /* before this position, any one packet fits without a wrap */
 };
 
 struct frame_reader {
@@ -66,6 +67,15 @@ bool frame_writer_has_room(struct frame_writer *writer, uint32_t payload);
 /* Needs room. Returns -EFAULT, having sent nothing, if the payload cannot be read. */
 int frame_write(struct frame_writer *writer, enum frame_kind kind, const struct packet *packet,
 		struct gather *payload);
+/* Returns false if the ring is too full for frame_writer_is_ready(). */
+bool frame_writer_make_ready(struct frame_writer *writer);
+/* For predicted.h, on a writer that is ready. Returns -EFAULT likewise. */
+int frame_write_predicted(struct frame_writer *writer, const struct packet *packet);
+
+static inline bool frame_writer_is_ready(const struct frame_writer *writer)
+{
+	return writer->head < writer->ready_until;
+}
 
 void frame_reader_init(struct frame_reader *reader, struct frame_ring *ring, uint64_t secret);
 /* Safe for any thread. */
@@ -76,3 +86,7 @@ bool frame_waiting(const struct frame_reader *reader);
  */
 int frame_read(struct frame_reader *reader, struct packet *packet, uint32_t *size);
 void frame_release(struct frame_reader *reader, uint32_t size);
+/* For predicted.h, while a frame waits. Its sender gets its room back at the next release. */
+uint8_t frame_opcode(const struct frame_reader *reader);
+bool frame_read_predicted(const struct frame_reader *reader, uint8_t opcode, struct packet *packet);
+void frame_pass_predicted(struct frame_reader *reader, const struct packet *packet);

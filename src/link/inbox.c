@@ -23,11 +23,13 @@ static COLD void find_new_senders(struct link *link)
 		inlet->lane = lane;
 		frame_reader_init(&inlet->reader, inbox_ring(link, lane),
 				  link->header->stamp_secret);
-		store_release(&link->inlet_count, link->inlet_count + 1);
+		inlet->envelope_id = ++link->last_id;
+		link->inlet_count++;
+		store_release(&link->inlets_end, inlet + 1);
 	}
 }
 
-static bool senders_changed(const struct link *link)
+bool inbox_has_new_senders(const struct link *link)
 {
 	return unlikely(load_relaxed(&link->header->sender_changes) !=
 			load_relaxed(&link->sender_changes));
@@ -35,12 +37,12 @@ static bool senders_changed(const struct link *link)
 
 bool inbox_waiting(const struct link *link)
 {
-	const struct inlet *end = link->inlets + load_acquire(&link->inlet_count);
+	const struct inlet *end = load_acquire(&link->inlets_end);
 
 	for (const struct inlet *inlet = link->inlets; inlet < end; inlet++)
 		if (frame_waiting(&inlet->reader))
 			return true;
-	return senders_changed(link);
+	return inbox_has_new_senders(link);
 }
 
 uint64_t inbox_position(struct link *link, uint32_t lane)
@@ -50,7 +52,7 @@ uint64_t inbox_position(struct link *link, uint32_t lane)
 
 void inbox_begin(struct link *link, struct inbox_pass *pass)
 {
-	if (senders_changed(link))
+	if (inbox_has_new_senders(link))
 		find_new_senders(link);
 	*pass = (struct inbox_pass){ .inlets_left = link->inlet_count };
 }
@@ -62,6 +64,12 @@ static COLD void tell_of_room(struct link *link, struct inlet *inlet)
 	store_relaxed(&inlet->reader.ring->wants_room, 0);
 	if (outlet)
 		outlet_mark_written(link, outlet);
+}
+
+void inlet_tell_of_room(struct link *link, struct inlet *inlet)
+{
+	if (unlikely(load_relaxed(&inlet->reader.ring->wants_room)))
+		tell_of_room(link, inlet);
 }
 
 static COLD void count_damaged(struct link *link)
@@ -81,9 +89,8 @@ static int next_frame(struct link *link, struct inbox_pass *pass, struct packet 
 			kind = frame_read(&pass->inlet->reader, packet, &pass->size);
 		else
 			pass->inlets_left = 0;
-		if (kind == -EAGAIN &&
-		    unlikely(load_relaxed(&pass->inlet->reader.ring->wants_room)))
-			tell_of_room(link, pass->inlet);
+		if (kind == -EAGAIN)
+			inlet_tell_of_room(link, pass->inlet);
 	}
 	/* Each pass starts after the inlet that ended the last, so that none starves. */
 	for (; kind == -EAGAIN && pass->inlets_left; pass->inlets_left--) {
@@ -97,6 +104,7 @@ static int next_frame(struct link *link, struct inbox_pass *pass, struct packet 
 
 static void take_envelope(struct link *link, struct inlet *inlet, const struct packet *frame)
 {
+	inlet->envelope_id = ++link->last_id;
 	inlet->has_envelope = frame->length == sizeof(inlet->envelope);
 	if (inlet->has_envelope)
 		memcpy(&inlet->envelope, frame->payload, sizeof(inlet->envelope));

@@ -11,11 +11,14 @@ struct inbox_pass {
 	uint32_t size; /* of the frame that the caller has */
 };
 
-/* Safe without serialisation. */
+/* These two are safe without serialisation. */
+bool inbox_has_new_senders(const struct link *link);
 bool inbox_waiting(const struct link *link);
 void inbox_begin(struct link *link, struct inbox_pass *pass);
 /* The next frame, for link_admit(). Each call releases the last; go on until it returns false. */
 bool inbox_next(struct link *link, struct inbox_pass *pass, struct transit *transit);
+/* Wakes the inlet's sender if it waits for room. */
+void inlet_tell_of_room(struct link *link, struct inlet *inlet);
 /* How far we have read in that lane's ring. */
 uint64_t inbox_position(struct link *link, uint32_t lane);
 

@@ -42,6 +42,7 @@ void link_init(struct link *link, const struct link_setup *setup)
 	list_init(&link->stage.free);
 	list_init(&link->stage.overtakable);
 	list_init(&link->stage.ready);
+	link->inlets_end = link->inlets;
 	link->generation = 1;
 	link->state_generation = load_relaxed(&setup->state->route_generation) - 1; /* stale */
 }

@@ -55,6 +55,7 @@ struct inlet {
 	struct frame_reader reader;
 	uint32_t lane;
 	bool has_envelope;
+	uint64_t envelope_id;
 	struct envelope envelope;
 };
 
@@ -117,13 +118,14 @@ struct link {
 	bool takes_all; /* no rule, capture or dead port can stop what arrives */
 	bool shortcuts;
 	uint32_t lane, faults_cleared;
-	uint64_t last_route_id;
+	uint64_t last_id; /* of a route or an envelope */
 	struct lane_record *record;
 	struct lane_header *header; /* and the inbox after it */
 	const uint64_t *now;
 	struct peer_source *peers;
 
 	uint32_t sender_changes, inlet_count, next_inlet, written_count, sleeps;
+	struct inlet *inlets_end; /* inlets + inlet_count, for those without the lock */
 	struct list open_outlets;
 	struct stage stage;
 	struct udp udp;
@@ -159,6 +161,11 @@ void link_close_socket(struct link *link);
 static inline bool link_is_stale(const struct link *link)
 {
 	return unlikely(load_acquire(&link->state->route_generation) != link->state_generation);
+}
+
+static inline uint32_t link_generation(const struct link *link)
+{
+	return link->generation;
 }
 
 static inline bool link_has_socket(const struct link *link)

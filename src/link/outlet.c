@@ -131,14 +131,28 @@ static NOINLINE void write_envelope(struct outlet *outlet, struct envelope envel
 		    &(struct gather){ &bytes });
 }
 
-int outlet_write(struct outlet *outlet, uint64_t route_id, const struct envelope *envelope,
-		 enum frame_kind kind, const struct packet *packet, struct gather *payload)
+static void use_route(struct outlet *outlet, uint64_t route_id, const struct envelope *envelope)
 {
 	if (unlikely(outlet->route_id != route_id || !route_id)) {
 		write_envelope(outlet, *envelope);
 		outlet->route_id = route_id;
 	}
+}
+
+int outlet_write(struct outlet *outlet, uint64_t route_id, const struct envelope *envelope,
+		 enum frame_kind kind, const struct packet *packet, struct gather *payload)
+{
+	use_route(outlet, route_id, envelope);
 	return frame_write(&outlet->writer, kind, packet, payload);
+}
+
+NOINLINE bool outlet_make_ready(struct outlet *outlet, uint64_t route_id,
+				const struct envelope *envelope)
+{
+	if (!frame_writer_is_ready(&outlet->writer) && !frame_writer_make_ready(&outlet->writer))
+		return false;
+	use_route(outlet, route_id, envelope);
+	return frame_writer_is_ready(&outlet->writer);
 }
 
 NOINLINE int outlet_send(struct link *link, uint32_t lane, const struct envelope *envelope,

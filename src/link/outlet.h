@@ -17,6 +17,8 @@ bool outlet_is_overdue(const struct link *link, uint32_t lane);
 /* Needs room. `route_id` may be 0. Returns -EFAULT if the payload cannot be read. */
 int outlet_write(struct outlet *outlet, uint64_t route_id, const struct envelope *envelope,
 		 enum frame_kind kind, const struct packet *packet, struct gather *payload);
+/* Prepares for frame_write_predicted() on that route. Returns false if the ring is too full. */
+bool outlet_make_ready(struct outlet *outlet, uint64_t route_id, const struct envelope *envelope);
 /* Has the next flush wake the outlet's lane. */
 void outlet_mark_written(struct link *link, struct outlet *outlet);
 /* Both of the above. Returns -ENOBUFS if the ring is full, and -ENOENT if the lane is not there. */

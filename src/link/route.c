@@ -38,7 +38,7 @@ NOINLINE void route_decide(struct link *link, struct route *route, struct path *
 						      : WIRE_FRAME_PACKETS;
 	if (!link->shortcuts)
 		route->frame_packets = 1;
-	route->id = ++link->last_route_id;
+	route->id = ++link->last_id;
 	route->outlet = NULL;
 	if (route->way == WAY_RING && !link->intercepting) {
 		route->outlet = outlet_find(link, qpn_lane(dest_qpn));

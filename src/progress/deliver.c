@@ -5,17 +5,13 @@
 static void deliver_to(struct lane *lane, struct lane_qp *qp, const struct transit *transit)
 {
 	const struct packet *packet = &transit->packet;
-	uint64_t *counters = qp->qp.counters;
 
-	cell_add(&counters[COUNTER_RX_PKTS], packet->span);
-	cell_add(&counters[COUNTER_RX_BYTES], transit->wire_size);
-	cell_add(&counters[COUNTER_RX_ROCE_ONLY_PKTS], packet->span);
-	cell_add(&counters[COUNTER_RX_ROCE_ONLY_BYTES], transit->wire_size);
+	qp_count_arrival(&qp->qp, packet->span, transit->wire_size);
 	if (unlikely(packet->syndrome & AETH_KIND_MASK) && packet->opcode == OP_ACKNOWLEDGE)
 		lane_read_clock(lane); /* an RNR delay must not end early */
 	qp_receive(&qp->qp, packet, &transit->envelope->flow, transit->wire_size);
 	if (unlikely(packet->placed))
-		direct_count_ack_sent(&lane->link, transit, counters);
+		direct_count_ack_sent(&lane->link, transit, qp->qp.counters);
 	store_relaxed(&qp->summary->rq_psn, qp_receive_psn(&qp->qp));
 	lane_settle(lane, qp);
 }
@@ -45,11 +41,10 @@ static NOINLINE void deliver_to_group(struct lane *lane, const struct transit *t
 
 void lane_deliver(struct lane *lane, const struct transit *transit)
 {
-	uint32_t qpn = transit->packet.dest_qp;
-	struct lane_qp *qp = lane->by_index[qpn_index(qpn)];
+	struct lane_qp *qp = lane_find_qp(lane, transit->packet.dest_qp);
 
 	/* A connected QP checks the addresses itself. */
-	if (likely(qp && qp->qp.qpn == qpn && qp->qp.path.device == transit->envelope->device &&
+	if (likely(qp && qp->qp.path.device == transit->envelope->device &&
 		   (qp->qp.service.connected || !gid_is_multicast(&transit->envelope->flow.dgid))))
 		deliver_to(lane, qp, transit);
 	else

@@ -42,7 +42,7 @@ static void send_and_receive(struct lane *lane, const struct lane_qp *qp)
 	} else if (!lane_is_polled(lane) && unlikely(qp->streak)) { /* it trades direct copies */
 		lane_progress_out_of_line(lane);
 	} else {
-		lane_transmit_round(lane, false);
+		lane_flush(lane);
 	}
 }
 

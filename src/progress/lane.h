@@ -39,6 +39,8 @@ struct lane_qp {
 	struct lane *lane;
 	struct qp_summary *summary;
 	struct route route;
+	uint32_t predicted_generation; /* the link's, while the QP may use predicted.h */
+	uint64_t peer_envelope;	       /* the id of an inlet's envelope that is known to suit it */
 	struct sender requester, responder;
 	struct list noticing, unclocked;
 	uint64_t sent_position; /* after its last request, in the ring to a peer on this host */
@@ -119,6 +121,13 @@ static inline void lane_count_use(struct lane *lane)
 static inline uint64_t lane_deadline(const struct lane *lane)
 {
 	return min_u64(timers_next(&lane->timers), link_deadline(&lane->link));
+}
+
+static inline struct lane_qp *lane_find_qp(const struct lane *lane, uint32_t qpn)
+{
+	struct lane_qp *qp = lane->by_index[qpn_index(qpn)];
+
+	return qp && qp->qp.qpn == qpn ? qp : NULL;
 }
 
 static inline struct lane_qp *lane_qp_of(struct qp *qp)

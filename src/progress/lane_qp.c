@@ -74,6 +74,7 @@ static void choose_queues(struct lane *lane, struct lane_qp *qp)
 	if (!qp->qp.service.connected)
 		qp->requester.queue = &qp->own_queue;
 	qp->route = (struct route){ .qpn = qp->qp.qpn, .qp_counters = qp->qp.counters };
+	qp->predicted_generation = 0;
 }
 
 static void join_lane(struct lane *lane, struct lane_qp *qp, const struct lane_qp_setup *setup)

@@ -1,9 +1,12 @@
 #include "progress/polling.h"
 
 #include "link/inbox.h"
+#include "link/predicted.h"
 #include "progress/locking.h"
+#include "progress/predicted.h"
 #include "progress/progress.h"
 #include "progress/settle.h"
+#include "progress/transmit.h"
 
 /* In polls that found nothing; one that reads a socket counts as WIRE_POLL_WEIGHT of them. */
 #define HELP_INTERVAL 128
@@ -12,6 +15,8 @@
 #define WIRE_POLL_WEIGHT 16
 /* A CQ that is never empty must not keep packets waiting. */
 #define BUSY_POLL_INTERVAL 32
+/* Nor must a home that always has a completion keep a CQ's other lanes waiting. */
+#define OTHER_LANES_INTERVAL 16
 
 #define for_each_lane(lane, engine, mask) \
 	for (uint32_t left_ = (mask);     \
@@ -53,12 +58,30 @@ static NOINLINE HOT bool progress_once(struct lane *lane, const struct lane_cq *
 	return worked;
 }
 
-/* Without a socket, finding nothing to do takes no lock and seldom the clock. */
-static bool needs_progress(struct lane *lane, uint32_t polls)
+/* Returns false if a full round is needed after all. */
+static bool progress_as_predicted(struct lane *lane, struct inlet *inlet)
 {
-	return inbox_waiting(&lane->link) || link_has_socket(&lane->link) ||
-	       polls % CLOCK_INTERVAL == 0 || !lane_is_polled(lane) ||
-	       load_relaxed(&lane->backlogged);
+	bool done;
+
+	if (unlikely(!lane_try_acquire(lane)))
+		return false;
+	done = !link_is_stale(&lane->link) && lane_receive_predicted(lane, inlet);
+	lane_flush(lane);
+	lane_unlock(lane);
+	return done && lane_is_polled(lane);
+}
+
+/* Without a socket, finding nothing to do takes no lock and seldom the clock. */
+static bool drive_lane(struct lane *lane, const struct lane_cq *cq)
+{
+	struct inlet *inlet;
+
+	if (unlikely(lane_count_poll(lane) % CLOCK_INTERVAL == 0 || link_has_socket(&lane->link) ||
+		     !lane_is_polled(lane) || load_relaxed(&lane->backlogged) ||
+		     inbox_has_new_senders(&lane->link)))
+		return progress_once(lane, cq);
+	inlet = inbox_find_waiting(&lane->link, NULL);
+	return inlet && (likely(progress_as_predicted(lane, inlet)) || progress_once(lane, cq));
 }
 
 /* A program may poll one CQ for something that must first happen on another lane. */
@@ -87,15 +110,29 @@ static void note_idle_poll(const struct lane_cq *cq)
 		help_other_lanes(cq->engine, load_acquire(&cq->lanes));
 }
 
-static bool drive_lanes(struct lane_cq *cq)
+static NOINLINE HOT bool drive_other_lanes(struct lane_cq *cq, uint32_t lanes)
 {
 	bool worked = false;
 	struct lane *lane;
 
-	for_each_lane(lane, cq->engine, load_acquire(&cq->lanes))
-		if (needs_progress(lane, lane_count_poll(lane)))
-			worked |= progress_once(lane, cq);
+	for_each_lane(lane, cq->engine, lanes)
+		worked |= drive_lane(lane, cq);
 	return worked;
+}
+
+static bool drive_lanes(struct lane_cq *cq)
+{
+	struct lane *home = load_acquire(&cq->home);
+	uint32_t others;
+	bool worked;
+
+	if (unlikely(!home))
+		return false;
+	worked = drive_lane(home, cq);
+	if (worked && load_relaxed(&home->polls) % OTHER_LANES_INTERVAL)
+		return true;
+	others = load_acquire(&cq->lanes) & ~(1U << home->index);
+	return (others && drive_other_lanes(cq, others)) || worked;
 }
 
 static bool busy_cq_needs_progress(struct lane_cq *cq)

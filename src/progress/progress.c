@@ -2,10 +2,12 @@
 
 #include "link/inbox.h"
 #include "link/peer.h"
+#include "link/predicted.h"
 #include "link/receive.h"
 #include "link/stage.h"
 #include "link/udp_receive.h"
 #include "progress/deliver.h"
+#include "progress/predicted.h"
 #include "progress/settle.h"
 #include "progress/transmit.h"
 #include "transport/recovery.h"
@@ -34,7 +36,7 @@ static bool has_completion(const struct cq *cq)
 	return cq && ring_count(&cq->ring);
 }
 
-static bool receive_from_rings(struct lane *lane)
+static void receive_any_frames(struct lane *lane)
 {
 	struct inbox_pass pass;
 	struct transit transit;
@@ -42,8 +44,16 @@ static bool receive_from_rings(struct lane *lane)
 	transit.packet.swap_add = transit.packet.compare = 0; /* a short header leaves these out */
 	for (inbox_begin(&lane->link, &pass); inbox_next(&lane->link, &pass, &transit);)
 		admit(lane, &transit);
-	lane->last_pass = pass.frames;
-	return pass.frames;
+	lane->last_pass += pass.frames;
+}
+
+static bool receive_from_rings(struct lane *lane)
+{
+	lane->last_pass = 0;
+	if (lane->transport.now_is_exact || inbox_has_new_senders(&lane->link) ||
+	    !lane_receive_predicted(lane, inbox_find_waiting(&lane->link, NULL)))
+		receive_any_frames(lane);
+	return lane->last_pass;
 }
 
 static NOINLINE HOT bool receive_from_wire(struct lane *lane, const struct cq *polled)

@@ -2,6 +2,7 @@
 
 #include "link/send.h"
 #include "progress/deliver.h"
+#include "progress/predicted.h"
 #include "progress/settle.h"
 #include "transport/requester.h"
 #include "transport/responses.h"
@@ -11,11 +12,16 @@
 #define MAX_STREAK 4
 #define STREAK_GAP (20 * MICROSECOND)
 
+static NOINLINE void decide_route(struct lane *lane, struct lane_qp *qp)
+{
+	route_decide(&lane->link, &qp->route, &qp->qp.path, qp->qp.attr.dest_qp_num, qp->qp.mtu);
+	lane_predict_for(lane, qp);
+}
+
 static struct route *route_to_peer(struct lane *lane, struct lane_qp *qp)
 {
 	if (!route_is_current(&lane->link, &qp->route))
-		route_decide(&lane->link, &qp->route, &qp->qp.path, qp->qp.attr.dest_qp_num,
-			     qp->qp.mtu);
+		decide_route(lane, qp);
 	return &qp->route;
 }
 
@@ -82,7 +88,8 @@ static void spend(uint32_t *quantum_left, uint32_t packets)
 	*quantum_left -= min_u64(packets, *quantum_left);
 }
 
-static enum run_result send_requests(struct lane *lane, struct lane_qp *qp, uint32_t *quantum_left)
+static NOINLINE HOT enum run_result send_requests(struct lane *lane, struct lane_qp *qp,
+ uint32_t *quantum_left)
 {
 	struct iovec pieces[MAX_SGE];
 	enum requester_limit limit;
@@ -117,10 +124,18 @@ static enum run_result send_requests(struct lane *lane, struct lane_qp *qp, uint
 
 static enum run_result run_requester(struct lane *lane, struct lane_qp *qp, uint32_t *quantum_left)
 {
-	enum run_result result;
+	enum run_result result = RUN_IDLE;
+	uint32_t left = *quantum_left;
 
 	qp->qp.wants &= ~WANT_REQUESTER;
-	result = send_requests(lane, qp, quantum_left);
+	while (left >= MESSAGE_COST && lane_send_predicted(lane, qp)) {
+		left -= MESSAGE_COST;
+		if (!qp_requests_unsent(&qp->qp))
+			break;
+	}
+	*quantum_left = left;
+	if (qp_requests_unsent(&qp->qp))
+		result = send_requests(lane, qp, quantum_left);
 	store_relaxed(&qp->summary->sq_psn, qp_send_psn(&qp->qp));
 	lane_settle(lane, qp);
 	return result;
@@ -224,6 +239,14 @@ bool lane_transmit_round(struct lane *lane, bool defer_acks)
 		      !scheduler_is_idle(&lane->scheduler) || !list_empty(&lane->notices));
 	link_flush(&lane->link);
 	return more;
+}
+
+void lane_flush(struct lane *lane)
+{
+	if (unlikely(!scheduler_is_idle(&lane->scheduler) || !list_empty(&lane->notices)))
+		lane_transmit(lane);
+	else
+		link_flush(&lane->link);
 }
 
 NOINLINE HOT void lane_transmit(struct lane *lane)

@@ -11,3 +11,5 @@ void lane_run_requester(struct lane *lane, struct lane_qp *qp);
  */
 bool lane_transmit_round(struct lane *lane, bool defer_acks);
 void lane_transmit(struct lane *lane);
+/* The same, for callers that expect nothing but frames that are written already. */
+void lane_flush(struct lane *lane);

@@ -8,6 +8,14 @@ static void disarm(struct cq *cq)
 	cq->notified = cq->ring.producer;
 }
 
+static void store(struct cq *cq, const struct completion *completion)
+{
+	uint32_t index = cq->ring.producer;
+
+	*cq_entry(cq, index) = *completion;
+	ring_set_producer(&cq->ring, index + 1);
+}
+
 static enum cq_outcome push(struct cq *cq, const struct completion *completion, bool solicited)
 {
 	uint32_t index = cq->ring.producer;
@@ -20,8 +28,7 @@ static enum cq_outcome push(struct cq *cq, const struct completion *completion, 
 			return CQ_STORED;
 		return exchange(&cq->failed, true) ? CQ_FAILED : CQ_OVERRUN;
 	}
-	*cq_entry(cq, index) = *completion;
-	ring_set_producer(&cq->ring, index + 1);
+	store(cq, completion);
 	if (unlikely(urgent))
 		cq->urgent = index + 1;
 	if (likely(cq->arming < (urgent ? CQ_ARMED_SOLICITED : CQ_ARMED)))
@@ -38,6 +45,19 @@ enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool
 	outcome = push(cq, completion, solicited);
 	spin_unlock(&cq->push_lock);
 	return outcome;
+}
+
+bool cq_push_quietly(struct cq *cq, const struct completion *completion)
+{
+	bool quiet;
+
+	spin_lock(&cq->push_lock);
+	quiet = !load_relaxed(&cq->failed) && cq->arming != CQ_ARMED &&
+		ring_has_room(&cq->ring, cq->ring.producer);
+	if (likely(quiet))
+		store(cq, completion);
+	spin_unlock(&cq->push_lock);
+	return quiet;
 }
 
 /* Whether the entry before `end` is still in the CQ, and came after the last event. */

@@ -42,6 +42,8 @@ enum cq_outcome {
 };
 
 enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool solicited);
+/* Does nothing, and returns false, if the CQ is armed, full or failed. For successes only. */
+bool cq_push_quietly(struct cq *cq, const struct completion *completion);
 /* Returns true if an event is due at once, for completions that no event has announced. */
 bool cq_arm(struct cq *cq, bool solicited_only);
 /* Returns -ENOMEM, or -EINVAL if the CQ holds more than that. */

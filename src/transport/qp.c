@@ -20,8 +20,7 @@ static bool accepts(struct qp *qp, const struct packet *packet, const struct flo
 		return false;
 	}
 	if (likely(qp->service.connected))
-		return gid_equal(&flow->sgid, &qp->path.flow.dgid) &&
-		       gid_equal(&flow->dgid, &qp->path.flow.sgid);
+		return qp_is_connected_to(qp, flow);
 	if (!(opcode_traits(packet->opcode) & HAS_DETH))
 		return packet->opcode == OP_CNP;
 	count(qp->port_counters, COUNTER_BAD_QKEY, packet->qkey != qp->attr.qkey);
@@ -76,8 +75,7 @@ static bool receive_whole(struct qp *qp, const struct packet *packet, const stru
 	}
 	if (unlikely(!dispatch(qp, packet, flow)))
 		return false;
-	qp_count(qp, COUNTER_RX_ROCE_GOOD_PKTS, packet->span);
-	qp_count(qp, COUNTER_RX_ROCE_GOOD_BYTES, wire_size);
+	qp_count_good(qp, packet->span, wire_size);
 	if (unlikely(flow_congested(flow)))
 		on_congestion_mark(qp, packet);
 	return true;

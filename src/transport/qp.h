@@ -183,6 +183,29 @@ static inline void qp_count(struct qp *qp, enum counter counter, uint64_t amount
 	count(qp->port_counters, counter, amount);
 }
 
+/* The caller counts what reaches the QP, and the transport what the QP then accepts. */
+static inline void qp_count_arrival(struct qp *qp, uint32_t packets, uint32_t bytes)
+{
+	uint64_t *counters = qp->counters;
+
+	cell_add(&counters[COUNTER_RX_PKTS], packets);
+	cell_add(&counters[COUNTER_RX_BYTES], bytes);
+	cell_add(&counters[COUNTER_RX_ROCE_ONLY_PKTS], packets);
+	cell_add(&counters[COUNTER_RX_ROCE_ONLY_BYTES], bytes);
+}
+
+static inline void qp_count_good(struct qp *qp, uint32_t packets, uint32_t bytes)
+{
+	qp_count(qp, COUNTER_RX_ROCE_GOOD_PKTS, packets);
+	qp_count(qp, COUNTER_RX_ROCE_GOOD_BYTES, bytes);
+}
+
+static inline bool qp_is_connected_to(const struct qp *qp, const struct flow *incoming)
+{
+	return gid_equal(&incoming->sgid, &qp->path.flow.dgid) &&
+	       gid_equal(&incoming->dgid, &qp->path.flow.sgid);
+}
+
 static inline bool qp_can_receive(const struct qp *qp)
 {
 	return qp->state >= IBV_QPS_RTR && qp->state < IBV_QPS_ERR;

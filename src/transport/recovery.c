@@ -40,6 +40,12 @@ static void restart_ack_timer(struct qp *qp)
 	}
 }
 
+void recovery_ensure_ack_timer(struct qp *qp)
+{
+	if (!qp->requester.ack_deadline)
+		restart_ack_timer(qp);
+}
+
 void recovery_start_ack_timer(struct qp *qp)
 {
 	if (qp->requester.ack_deadline == AWAITS_CLOCK)
@@ -98,8 +104,7 @@ void recovery_on_send(struct qp *qp, const struct packet *frame, uint32_t end_ps
 	requester->next_psn = end_psn;
 	if (likely(psn_before(requester->new_psn, end_psn)))
 		requester->new_psn = end_psn;
-	if (!requester->ack_deadline)
-		restart_ack_timer(qp);
+	recovery_ensure_ack_timer(qp);
 	if (!qp->on_wire)
 		return;
 	if (requester->timed_out) /* a silent peer's retries take nothing from the other QPs */

@@ -17,6 +17,7 @@ void recovery_on_failover(struct qp *qp);
 void recovery_resume(struct qp *qp);
 
 /* For the transport. */
+void recovery_ensure_ack_timer(struct qp *qp);
 void recovery_on_send(struct qp *qp, const struct packet *frame, uint32_t end_psn);
 void recovery_on_progress(struct qp *qp, uint32_t unacked_psn);
 /* Goes back after a sequence NAK or an implied one, if a retry is left. */

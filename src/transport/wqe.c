@@ -125,21 +125,22 @@ static void add_pending(struct qp *qp, int change)
 	store_relaxed(&qp->transport->sends_pending, qp->transport->sends_pending + change);
 }
 
-static void take_next(struct qp *qp, struct send_wqe *wqe)
+void wqe_admit(struct qp *qp, struct send_wqe *wqe, uint8_t opcode)
 {
-	ASSERT(wqe->opcode < WQE_OPCODES);
+	ASSERT(opcode < WQE_OPCODES);
 	add_pending(qp, 1);
 	qp->requester.prepared++;
-	wqe->kind = kinds[wqe->opcode].kind;
+	wqe->kind = kinds[opcode].kind;
+	wqe->status = IBV_WC_SUCCESS;
+	wqe->first_psn = qp->requester.assigned_psn;
 }
 
 void wqe_prepare(struct qp *qp, struct send_wqe *wqe)
 {
 	const char *problem;
 
-	take_next(qp, wqe);
-	wqe->status = IBV_WC_SUCCESS;
-	wqe->first_psn = wqe->end_psn = qp->requester.assigned_psn;
+	wqe_admit(qp, wqe, wqe->opcode);
+	wqe->end_psn = wqe->first_psn;
 	problem = format_problem(qp, wqe);
 	if (unlikely(problem)) {
 		wqe_refuse(qp, wqe, IBV_WC_LOC_QP_OP_ERR,
@@ -201,7 +202,7 @@ void wqe_flush(struct qp *qp)
 {
 	while (ring_count(&qp->send_queue)) {
 		if (qp->requester.prepared == qp->send_queue.consumer)
-			take_next(qp, wqe_oldest(qp));
+			wqe_admit(qp, wqe_oldest(qp), wqe_oldest(qp)->opcode);
 		complete_oldest(qp, wqe_oldest(qp), IBV_WC_WR_FLUSH_ERR);
 	}
 	stop_requester(qp);

@@ -64,6 +64,8 @@ static inline struct sge_list wqe_sges(const struct qp *qp, const struct send_wq
 	return (struct sge_list){ wqe->sges, wqe->num_sge, qp->pd };
 }
 
+/* Begins the next request, whose opcode this is, at the next PSN. The caller gives it its end. */
+void wqe_admit(struct qp *qp, struct send_wqe *wqe, uint8_t opcode);
 /* Checks a request and gives it its PSNs. A failure stays in its status until it is the oldest. */
 void wqe_prepare(struct qp *qp, struct send_wqe *wqe);
 void wqe_refuse(struct qp *qp, struct send_wqe *wqe, enum ibv_wc_status status,

@@ -1,0 +1,59 @@
+#include "link/predicted.h"
+
+#include "link/count.h"
+#include "link/inbox.h"
+#include "link/outlet.h"
+
+bool route_is_predictable(const struct link *link, const struct route *route)
+{
+	return route->outlet && link->takes_all && link->shortcuts && !route->envelope.member;
+}
+
+bool link_send_predicted(struct link *link, const struct route *route, const struct packet *packet)
+{
+	struct outlet *outlet = route->outlet;
+	uint32_t wire_size = route_wire_size(route, packet);
+
+	if (unlikely(outlet->route_id != route->id || !frame_writer_is_ready(&outlet->writer)) &&
+	    !outlet_make_ready(outlet, route->id, &route->envelope))
+		return false;
+	if (unlikely(frame_write_predicted(&outlet->writer, packet)))
+		return false;
+	outlet_mark_written(link, outlet);
+	count_sent(route->counters, NULL, 0, 1, wire_size);
+	count_pair(route->qp_counters, COUNTER_TX_PKTS, 1, wire_size);
+	return true;
+}
+
+struct inlet *inbox_find_waiting(struct link *link, struct inlet *inlet)
+{
+	const struct inlet *end = load_acquire(&link->inlets_end);
+
+	for (inlet = inlet ? inlet + 1 : link->inlets; inlet < end; inlet++)
+		if (frame_waiting(&inlet->reader))
+			return inlet;
+	return NULL;
+}
+
+uint8_t inlet_opcode(const struct inlet *inlet)
+{
+	return frame_waiting(&inlet->reader) ? frame_opcode(&inlet->reader) : OP_CNP;
+}
+
+bool inlet_read_predicted(const struct inlet *inlet, uint8_t opcode, struct packet *packet)
+{
+	return frame_read_predicted(&inlet->reader, opcode, packet);
+}
+
+void inlet_pass_predicted(struct inlet *inlet, const struct route *route,
+			  const struct packet *packet)
+{
+	count_received(route->counters, 0, 1, route_wire_size(route, packet));
+	frame_pass_predicted(&inlet->reader, packet);
+}
+
+void inlet_release(struct link *link, struct inlet *inlet)
+{
+	frame_release(&inlet->reader, 0);
+	inlet_tell_of_room(link, inlet);
+}

@@ -1,0 +1,43 @@
+/*
+ * The link's part in header prediction: frames of one SEND_ONLY, WRITE_ONLY or ACK with no unusual
+ * flag, on a ring that no rule, capture or bond is in the way of. The frames are ordinary ones, so
+ * either end may take the general way instead.
+ */
+#pragma once
+
+#include "link/route.h"
+
+/* Whether the route, while it is current, may be used here. */
+bool route_is_predictable(const struct link *link, const struct route *route);
+/* Sends and counts the packet. Returns false, having sent nothing, if it cannot at once. */
+bool link_send_predicted(struct link *link, const struct route *route, const struct packet *packet);
+
+/* The first inlet with a frame waiting after `inlet`, or after none. Needs no serialisation. */
+struct inlet *inbox_find_waiting(struct link *link, struct inlet *inlet);
+/* The opcode that the waiting frame claims, or OP_CNP if no frame waits. */
+uint8_t inlet_opcode(const struct inlet *inlet);
+/* Returns false unless the waiting frame is of the predicted form. */
+bool inlet_read_predicted(const struct inlet *inlet, uint8_t opcode, struct packet *packet);
+/* Counts the frame that was read, for a QP with this route, and moves on to the next. */
+void inlet_pass_predicted(struct inlet *inlet, const struct route *route,
+			  const struct packet *packet);
+/* Gives the room of the frames that were passed back to their sender. */
+void inlet_release(struct link *link, struct inlet *inlet);
+
+/* Changes whenever the inlet's envelope does. It is never 0, and never another inlet's. */
+static inline uint64_t inlet_envelope_id(const struct inlet *inlet)
+{
+	return inlet->envelope_id;
+}
+
+/* NULL if it has none. */
+static inline const struct envelope *inlet_envelope(const struct inlet *inlet)
+{
+	return inlet->has_envelope ? &inlet->envelope : NULL;
+}
+
+/* Of one packet in either direction. */
+static inline uint32_t route_wire_size(const struct route *route, const struct packet *packet)
+{
+	return packet_size(packet) + route->ip_overhead;
+}
