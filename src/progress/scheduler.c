@@ -23,7 +23,7 @@ void scheduler_add(struct scheduler *scheduler, struct sender *sender)
  * A blocked sender keeps the rest of its quantum. Otherwise many QPs would get a packet each as
  * room comes free, and each packet would need its own ACK.
  */
-static bool run_queue(struct tx_queue *queue, sender_fn *run)
+static bool run_queue(struct tx_queue *queue, sender_fn *run, bool *sent)
 {
 	for (unsigned int turn = 0; turn < TURNS_PER_ROUND && !list_empty(&queue->senders);
 	     turn++) {
@@ -31,6 +31,7 @@ static bool run_queue(struct tx_queue *queue, sender_fn *run)
 		uint32_t left = QUANTUM - queue->quantum_used;
 		enum run_result result = run(sender, &left);
 
+		*sent |= left != QUANTUM - queue->quantum_used;
 		queue->quantum_used = result == RUN_BLOCKED && left ? QUANTUM - left : 0;
 		if (result == RUN_IDLE)
 			list_remove(&sender->node);
@@ -47,12 +48,18 @@ static bool run_queue(struct tx_queue *queue, sender_fn *run)
 bool scheduler_run(struct scheduler *scheduler, sender_fn *run)
 {
 	struct list *queues = &scheduler->busy_queues;
+	struct list served = LIST_INIT(served);
 	bool more = false;
 
-	list_for_each(queue, queues, struct tx_queue, node)
-		more |= run_queue(queue, run);
-	/* Two queues can wait for one ring, as a UD QP's does beside the connected QPs'. */
-	if (!list_empty(queues))
-		list_move_to_end(queues, queues->next);
+	list_for_each(queue, queues, struct tx_queue, node) {
+		bool sent = false;
+
+		more |= run_queue(queue, run, &sent);
+		if (sent && !tx_queue_is_idle(queue))
+			list_move_to_end(&served, &queue->node);
+	}
+	/* Queues can wait for one ring, so those that got nothing go first in the next round. */
+	list_for_each(queue, &served, struct tx_queue, node)
+		list_move_to_end(queues, &queue->node);
 	return more;
 }
