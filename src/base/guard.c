@@ -14,58 +14,65 @@ static pid_t owner; /* a child of vfork() shares that table, but has handlers of
 
 #if defined(__x86_64__)
 /*
- * sigsetjmp() costs several times what a short copy does. So short copies have a routine that needs
- * no preparation: the handler knows it by its address, and makes it return the error.
+ * sigsetjmp() costs several times what a short copy does. So each short copy notes its instructions
+ * in a table, as the kernel's accesses to user memory do, and the handler makes it end with an
+ * error.
  */
 #define SHORT_COPY 64
 
-extern const char __start_uroce_short_copy[] __attribute__((visibility("hidden")));
-extern const char __stop_uroce_short_copy[] __attribute__((visibility("hidden")));
+struct copy_site {
+	int32_t begin, end; /* from the entry's own address */
+};
 
-#define BARE __attribute__((naked, noinline, used, no_sanitize("address", "thread", "undefined")))
+extern const struct copy_site __start_uroce_copies[] __attribute__((visibility("hidden")));
+extern const struct copy_site __stop_uroce_copies[] __attribute__((visibility("hidden")));
 
-BARE __attribute__((section("uroce_short_copy"))) static int short_copy(void *to, const void *from,
-									size_t length)
+/* Whole words go a word at a time, and other lengths a byte at a time, in rising order. */
+static int short_copy(void *to, const void *from, size_t length)
 {
-	/* Whole words go a word at a time, and other lengths a byte at a time, in rising order. */
-	__asm__("	test $7, %dl\n"
-		"	jnz 3f\n"
-		"	cmp $8, %edx\n"
-		"	je 2f\n"
-		"	xor %ecx, %ecx\n"
-		"	lea -8(%rdx), %r8\n"
-		"1:	mov (%rsi,%rcx), %rax\n"
-		"	mov %rax, (%rdi,%rcx)\n"
-		"	add $8, %rcx\n"
-		"	cmp %r8, %rcx\n"
-		"	jb 1b\n"
-		"2:	mov -8(%rsi,%rdx), %rax\n"
-		"	mov %rax, -8(%rdi,%rdx)\n"
-		"	xor %eax, %eax\n"
-		"	ret\n"
-		"3:	mov (%rsi), %al\n"
-		"	mov %al, (%rdi)\n"
-		"	inc %rsi\n"
-		"	inc %rdi\n"
-		"	dec %rdx\n"
-		"	jnz 3b\n"
-		"	xor %eax, %eax\n"
-		"	ret\n");
-}
+	uint64_t offset, scratch;
+	int error;
 
-static int fail_short_copy(void)
-{
-	return -EFAULT;
+	__asm__ volatile("	xor %k[offset], %k[offset]\n"
+			 "	xor %[error], %[error]\n"
+			 "	test $7, %b[length]\n"
+			 "	jz 2f\n"
+			 "1:	mov (%[from],%[offset]), %b[scratch]\n"
+			 "	mov %b[scratch], (%[to],%[offset])\n"
+			 "	inc %[offset]\n"
+			 "	cmp %[length], %[offset]\n"
+			 "	jb 1b\n"
+			 "	jmp 3f\n"
+			 "2:	mov (%[from],%[offset]), %[scratch]\n"
+			 "	mov %[scratch], (%[to],%[offset])\n"
+			 "	add $8, %[offset]\n"
+			 "	cmp %[length], %[offset]\n"
+			 "	jb 2b\n"
+			 "3:	.pushsection uroce_copies, \"a\"\n"
+			 "	.balign 4\n"
+			 "4:	.long 1b - 4b, 3b - 4b\n"
+			 "	.popsection"
+			 : [error] "=&a"(error), [offset] "=&r"(offset), [scratch] "=&r"(scratch)
+			 : [to] "r"(to), [from] "r"(from), [length] "r"(length)
+			 : "memory", "cc");
+	return error;
 }
 
 static bool abandon_short_copy(ucontext_t *context)
 {
-	greg_t *next = &context->uc_mcontext.gregs[REG_RIP];
+	greg_t *registers = context->uc_mcontext.gregs;
 
-	if (*next < (greg_t)__start_uroce_short_copy || *next >= (greg_t)__stop_uroce_short_copy)
-		return false;
-	*next = (greg_t)fail_short_copy;
-	return true;
+	for (const struct copy_site *site = __start_uroce_copies; site < __stop_uroce_copies;
+	     site++) {
+		greg_t offset = registers[REG_RIP] - (greg_t)site;
+
+		if (offset >= site->begin && offset < site->end) {
+			registers[REG_RIP] = (greg_t)site + site->end;
+			registers[REG_RAX] = -EFAULT;
+			return true;
+		}
+	}
+	return false;
 }
 #else
 static bool abandon_short_copy(ucontext_t *context)

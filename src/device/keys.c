@@ -14,7 +14,8 @@ static enum key_verdict check_access(const struct key_entry *entry,
 		return KEY_WRONG_DOMAIN;
 	if (unlikely(request->access & ~load_relaxed(&entry->access)))
 		return KEY_NO_PERMISSION;
-	if (unlikely(request->iova < iova || offset > length || request->length > length - offset))
+	/* No region wraps, so an address before its start gives an offset beyond its end. */
+	if (unlikely(offset > length || request->length > length - offset))
 		return KEY_OUT_OF_RANGE;
 	*address = load_relaxed(&entry->address) + offset;
 	return KEY_OK;

@@ -40,7 +40,7 @@ static uint32_t payload_offset(const struct packet *packet)
 	if (unlikely(traits & NEEDS_FULL_HEADER))
 		offset = FULL_HEADER;
 	/* A long payload starts on a line of its own, where it is copied faster. */
-	return packet->length > 4 * LINE ? align_up(offset, LINE) : offset;
+	return unlikely(packet->length > 4 * LINE) ? align_up(offset, LINE) : offset;
 }
 
 static uint64_t frame_size(const struct packet *packet, uint32_t offset)
@@ -48,17 +48,24 @@ static uint64_t frame_size(const struct packet *packet, uint32_t offset)
 	return align_up((uint64_t)offset + (unlikely(packet->placed) ? 0 : packet->length), LINE);
 }
 
+static void move_to(struct frame_reader *reader, uint64_t tail)
+{
+	reader->tail = tail;
+	store_relaxed(&reader->frame, frame_at(reader->ring, tail));
+	store_relaxed(&reader->stamp, reader->secret ^ tail);
+}
+
 void frame_reader_init(struct frame_reader *reader, struct frame_ring *ring, uint64_t secret)
 {
 	/* With its low bit set, no stamp is zero, which fresh memory is. */
-	*reader = (struct frame_reader){ ring, secret | 1, load_acquire(&ring->tail) & -LINE };
+	*reader = (struct frame_reader){ .ring = ring, .secret = secret | 1 };
+	move_to(reader, load_acquire(&ring->tail) & -LINE);
 }
 
 bool frame_waiting(const struct frame_reader *reader)
 {
-	uint64_t tail = load_relaxed(&reader->tail);
-
-	return load_acquire((uint64_t *)frame_at(reader->ring, tail)) == (reader->secret ^ tail);
+	return load_acquire((const uint64_t *)load_relaxed(&reader->frame)) ==
+	       load_relaxed(&reader->stamp);
 }
 
 static bool span_suits_length(const struct packet *packet)
@@ -82,7 +89,7 @@ static bool is_well_formed(const struct packet *packet, enum frame_kind kind)
 /* Works on a copy of the header, since the producer could change the ring under our checks. */
 static int parse(const struct frame_reader *reader, struct packet *packet, uint32_t *size)
 {
-	const uint8_t *frame = frame_at(reader->ring, reader->tail);
+	const uint8_t *frame = reader->frame;
 	uint32_t offset, kind;
 	uint64_t whole;
 
@@ -109,7 +116,7 @@ int frame_read(struct frame_reader *reader, struct packet *packet, uint32_t *siz
 		int kind;
 
 		/* A short frame often has another right behind, as a reply has its ACK. */
-		__builtin_prefetch(frame_at(reader->ring, reader->tail + LINE));
+		__builtin_prefetch(reader->frame + LINE);
 		kind = parse(reader, packet, size);
 		if (likely(kind != FRAME_WRAP))
 			return kind;
@@ -120,10 +127,13 @@ int frame_read(struct frame_reader *reader, struct packet *packet, uint32_t *siz
 
 void frame_release(struct frame_reader *reader, uint32_t size)
 {
-	uint64_t tail = reader->tail + size;
+	move_to(reader, reader->tail + size);
+	frame_release_passed(reader);
+}
 
-	store_relaxed(&reader->tail, tail);
-	store_release(&reader->ring->tail, tail);
+void frame_release_passed(struct frame_reader *reader)
+{
+	store_release(&reader->ring->tail, reader->tail);
 }
 
 void frame_writer_init(struct frame_writer *writer, struct frame_ring *ring, uint64_t secret)
@@ -135,7 +145,7 @@ void frame_writer_init(struct frame_writer *writer, struct frame_ring *ring, uin
 
 	frame_reader_init(&reader, ring, secret);
 	for (tail = reader.tail; frame_waiting(&reader) && reader.tail - tail < FRAME_RING_SIZE;
-	     reader.tail += size)
+	     move_to(&reader, reader.tail + size))
 		parse(&reader, &packet, &size);
 	*writer = (struct frame_writer){ ring, reader.secret, reader.tail, tail, 0 };
 }
@@ -220,17 +230,17 @@ static uint64_t predicted_word(uint8_t opcode)
 	return word;
 }
 
-static struct packet *header_at(struct frame_ring *ring, uint64_t position)
+static const struct packet *waiting_header(const struct frame_reader *reader)
 {
-	return (struct packet *)(frame_at(ring, position) + STAMP_SIZE);
+	return (const struct packet *)(reader->frame + STAMP_SIZE);
 }
 
 int frame_write_predicted(struct frame_writer *writer, const struct packet *packet)
 {
 	uint32_t offset = payload_offset(packet);
 	uint64_t word = predicted_word(packet->opcode);
-	struct packet *header = header_at(writer->ring, writer->head);
-	uint8_t *frame = (uint8_t *)header - STAMP_SIZE;
+	uint8_t *frame = frame_at(writer->ring, writer->head);
+	struct packet *header = (struct packet *)(frame + STAMP_SIZE);
 
 	memcpy(header, &word, sizeof(word));
 	header->dest_qp = packet->dest_qp;
@@ -255,13 +265,13 @@ int frame_write_predicted(struct frame_writer *writer, const struct packet *pack
 
 uint8_t frame_opcode(const struct frame_reader *reader)
 {
-	return load_relaxed(&header_at(reader->ring, reader->tail)->opcode);
+	return load_relaxed(&waiting_header(reader)->opcode);
 }
 
 /* Reads each field once, since the producer could change the ring under our checks. */
 bool frame_read_predicted(const struct frame_reader *reader, uint8_t opcode, struct packet *packet)
 {
-	const struct packet *header = header_at(reader->ring, reader->tail);
+	const struct packet *header = waiting_header(reader);
 	uint32_t offset;
 
 	if (load_relaxed((const uint64_t *)header) != predicted_word(opcode))
@@ -282,12 +292,12 @@ bool frame_read_predicted(const struct frame_reader *reader, uint8_t opcode, str
 		packet->dma_length = load_relaxed(&header->dma_length);
 	}
 	offset = payload_offset(packet);
-	packet->payload = (const uint8_t *)header - STAMP_SIZE + offset;
+	packet->payload = reader->frame + offset;
 	return header->frame_kind == offset &&
 	       frame_size(packet, offset) <= bytes_to_end(reader->tail);
 }
 
 void frame_pass_predicted(struct frame_reader *reader, const struct packet *packet)
 {
-	store_relaxed(&reader->tail, reader->tail + frame_size(packet, payload_offset(packet)));
+	move_to(reader, reader->tail + frame_size(packet, payload_offset(packet)));
 }

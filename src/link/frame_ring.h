@@ -58,6 +58,8 @@ struct frame_reader {
 	struct frame_ring *ring;
 	uint64_t secret;
 	uint64_t tail;
+	const uint8_t *frame; /* at the tail */
+	uint64_t stamp;	      /* that makes it valid */
 };
 
 /* Takes over from the ring's last producer, if it had one. */
@@ -86,7 +88,9 @@ bool frame_waiting(const struct frame_reader *reader);
  */
 int frame_read(struct frame_reader *reader, struct packet *packet, uint32_t *size);
 void frame_release(struct frame_reader *reader, uint32_t size);
-/* For predicted.h, while a frame waits. Its sender gets its room back at the next release. */
+/* For predicted.h, while a frame waits. */
 uint8_t frame_opcode(const struct frame_reader *reader);
 bool frame_read_predicted(const struct frame_reader *reader, uint8_t opcode, struct packet *packet);
 void frame_pass_predicted(struct frame_reader *reader, const struct packet *packet);
+/* Gives the room of those frames back to the producer. */
+void frame_release_passed(struct frame_reader *reader);

@@ -63,7 +63,7 @@ static COLD void tell_of_room(struct link *link, struct inlet *inlet)
 
 	store_relaxed(&inlet->reader.ring->wants_room, 0);
 	if (outlet)
-		outlet_mark_written(link, outlet);
+		outlet_flush(outlet);
 }
 
 void inlet_tell_of_room(struct link *link, struct inlet *inlet)

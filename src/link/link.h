@@ -39,7 +39,8 @@ struct outlet {
 	bool forbids_copies; /* the kernel does not let us write to its process */
 	bool has_envelope, asked;
 	uint32_t generation; /* of the lane; 0 while closed */
-	uint32_t woken_at;   /* the lane's attention when we last woke it */
+	uint32_t asked_generation;
+	uint32_t woken_at; /* the lane's attention when we last woke it */
 	int wake_fd;
 	int lookup_fd;		      /* while `asked` */
 	struct process_file *process; /* NULL for the daemon */

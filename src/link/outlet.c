@@ -40,7 +40,7 @@ static int map_outlet(struct link *link, struct outlet *outlet, struct peer_file
 	return 0;
 }
 
-static COLD struct outlet *open_outlet(struct link *link, uint32_t lane)
+static COLD struct outlet *open_outlet(struct link *link, uint32_t lane, uint32_t generation)
 {
 	struct outlet *outlet = &link->outlets[lane];
 	struct peer_files files;
@@ -50,8 +50,13 @@ static COLD struct outlet *open_outlet(struct link *link, uint32_t lane)
 		close_outlet(link, outlet);
 	if (*link->now < outlet->retry_at)
 		return NULL;
+	if (outlet->asked && outlet->asked_generation != generation) { /* about its last owner */
+		fd_release(&outlet->lookup_fd);
+		outlet->asked = false;
+	}
 	if (!outlet->asked) {
 		outlet->lookup_fd = -1;
+		outlet->asked_generation = generation;
 		outlet->asked_at = clock_now();
 	}
 	error = link->peers->open(link->peers, lane, &outlet->lookup_fd, &files);
@@ -70,8 +75,9 @@ struct outlet *outlet_find(struct link *link, uint32_t lane)
 
 	if (unlikely(!generation))
 		return NULL;
-	return likely(link->outlets[lane].generation == generation) ? &link->outlets[lane]
-								    : open_outlet(link, lane);
+	return likely(link->outlets[lane].generation == generation)
+		       ? &link->outlets[lane]
+		       : open_outlet(link, lane, generation);
 }
 
 bool outlet_is_opening(const struct link *link, uint32_t lane)
@@ -175,19 +181,32 @@ static NOINLINE void wake(struct outlet *outlet, uint32_t attention)
 }
 
 /* No sender writes the reader's attention, so one that dies here misleads no other. */
+static void wake_if_asleep(struct outlet *outlet)
+{
+	uint32_t attention = load_relaxed(&outlet->header->attention);
+
+	if (unlikely(attention % ATTENTIONS != ATTENTION_POLLING) && attention != outlet->woken_at)
+		wake(outlet, attention);
+}
+
+void outlet_flush(struct outlet *outlet)
+{
+	full_fence(); /* the reader sets its attention and then looks at the ring */
+	wake_if_asleep(outlet);
+}
+
 void outlets_flush(struct link *link)
 {
 	if (!link->written_count)
 		return;
-	full_fence(); /* the reader sets its attention and then looks at the ring */
-	do {
+	full_fence();
+	while (link->written_count) {
 		struct outlet *outlet = link->written[--link->written_count];
-		uint32_t attention = outlet->header ? load_relaxed(&outlet->header->attention) : 0;
 
 		outlet->written = false;
-		if (attention % ATTENTIONS != ATTENTION_POLLING && attention != outlet->woken_at)
-			wake(outlet, attention);
-	} while (link->written_count);
+		if (likely(outlet->header))
+			wake_if_asleep(outlet);
+	}
 }
 
 bool outlets_sweep(struct link *link)

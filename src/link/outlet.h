@@ -24,6 +24,8 @@ void outlet_mark_written(struct link *link, struct outlet *outlet);
 /* Both of the above. Returns -ENOBUFS if the ring is full, and -ENOENT if the lane is not there. */
 int outlet_send(struct link *link, uint32_t lane, const struct envelope *envelope,
 		enum frame_kind kind, const struct packet *packet, struct gather *payload);
+/* These wake the readers that sleep: of one open outlet, and of all that are marked. */
+void outlet_flush(struct outlet *outlet);
 void outlets_flush(struct link *link);
 /* Closes outlets to the dead and gives back idle rings' pages. Returns whether to call again. */
 bool outlets_sweep(struct link *link);

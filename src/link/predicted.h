@@ -9,8 +9,15 @@
 
 /* Whether the route, while it is current, may be used here. */
 bool route_is_predictable(const struct link *link, const struct route *route);
-/* Sends and counts the packet. Returns false, having sent nothing, if it cannot at once. */
-bool link_send_predicted(struct link *link, const struct route *route, const struct packet *packet);
+/*
+ * Sends and counts the packet, and gives link_sent_position(). Returns false, having sent nothing,
+ * if it cannot at once. One of the next two must follow.
+ */
+bool link_send_predicted(const struct route *route, const struct packet *packet,
+			 uint64_t *position);
+/* Wakes the route's receiver if it sleeps: at once, or with the next link_flush(). */
+void link_wake_now(const struct route *route);
+void link_wake_later(struct link *link, const struct route *route);
 
 /* The first inlet with a frame waiting after `inlet`, or after none. Needs no serialisation. */
 struct inlet *inbox_find_waiting(struct link *link, struct inlet *inlet);
@@ -20,7 +27,7 @@ uint8_t inlet_opcode(const struct inlet *inlet);
 bool inlet_read_predicted(const struct inlet *inlet, uint8_t opcode, struct packet *packet);
 /* Counts the frame that was read, for a QP with this route, and moves on to the next. */
 void inlet_pass_predicted(struct inlet *inlet, const struct route *route,
-			  const struct packet *packet);
+			  const struct packet *packet, uint32_t wire_size);
 /* Gives the room of the frames that were passed back to their sender. */
 void inlet_release(struct link *link, struct inlet *inlet);
 

@@ -14,6 +14,9 @@ static NOINLINE uint32_t find_room(struct link *link, const struct route *route,
 {
 	if (route->way == WAY_RING && !outlet_accepts(link, qpn_lane(route->dest_qpn), bytes))
 		return 0;
+	/* That may have closed the outlet, and so voided the route. */
+	if (route->outlet && !route->outlet->generation)
+		return 0;
 	if (route->way == WAY_MULTICAST && emit_awaits_group(link, route))
 		return 0;
 	return link->intercepting ? stage_room(link, route) : route->frame_packets;

@@ -1,6 +1,7 @@
 #include "progress/doorbell.h"
 
 #include "progress/locking.h"
+#include "progress/predicted.h"
 #include "progress/progress.h"
 #include "progress/settle.h"
 #include "progress/transmit.h"
@@ -46,11 +47,8 @@ static void send_and_receive(struct lane *lane, const struct lane_qp *qp)
 	}
 }
 
-int doorbell_ring(struct lane_qp *qp)
+static NOINLINE HOT int ring_and_unlock(struct lane *lane, struct lane_qp *qp)
 {
-	struct lane *lane = qp->lane;
-
-	lane_acquire(lane);
 	if (should_batch_doorbell(lane, qp)) {
 		if (!sender_is_waiting(&qp->requester))
 			lane_queue_requester(lane, qp);
@@ -65,6 +63,25 @@ int doorbell_ring(struct lane_qp *qp)
 	else
 		lane_queue_requester(lane, qp);
 	send_and_receive(lane, qp);
+	lane_count_use(lane);
+	lane_unlock(lane);
+	return 0;
+}
+
+/* Whether the QP has one request to send, and the lane nothing else to do about it. */
+static bool is_lone_request(const struct lane *lane, const struct lane_qp *qp)
+{
+	return qp_requests_unsent(&qp->qp) == 1 && lane->transport.sends_pending < DEEP_PIPELINE &&
+	       !lane->backlogged && !qp->streak && !link_is_stale(&lane->link);
+}
+
+int doorbell_ring(struct lane_qp *qp)
+{
+	struct lane *lane = qp->lane;
+
+	lane_acquire(lane);
+	if (unlikely(!is_lone_request(lane, qp) || !lane_send_lone_request(lane, qp)))
+		return ring_and_unlock(lane, qp);
 	lane_count_use(lane);
 	lane_unlock(lane);
 	return 0;

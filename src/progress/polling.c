@@ -6,7 +6,6 @@
 #include "progress/predicted.h"
 #include "progress/progress.h"
 #include "progress/settle.h"
-#include "progress/transmit.h"
 
 /* In polls that found nothing; one that reads a socket counts as WIRE_POLL_WEIGHT of them. */
 #define HELP_INTERVAL 128
@@ -15,8 +14,6 @@
 #define WIRE_POLL_WEIGHT 16
 /* A CQ that is never empty must not keep packets waiting. */
 #define BUSY_POLL_INTERVAL 32
-/* Nor must a home that always has a completion keep a CQ's other lanes waiting. */
-#define OTHER_LANES_INTERVAL 16
 
 #define for_each_lane(lane, engine, mask) \
 	for (uint32_t left_ = (mask);     \
@@ -58,30 +55,46 @@ static NOINLINE HOT bool progress_once(struct lane *lane, const struct lane_cq *
 	return worked;
 }
 
-/* Returns false if a full round is needed after all. */
-static bool progress_as_predicted(struct lane *lane, struct inlet *inlet)
+enum outcome {
+	FOUND_NOTHING,
+	FOUND_ONE_FRAME,
+	FOUND_MORE,
+};
+
+static enum outcome progress_fully(struct lane *lane, const struct lane_cq *cq)
 {
-	bool done;
+	return progress_once(lane, cq) ? FOUND_MORE : FOUND_NOTHING;
+}
+
+static enum outcome progress_as_predicted(struct lane *lane, const struct lane_cq *cq,
+					  struct inlet *inlet)
+{
+	uint32_t frames = 0;
 
 	if (unlikely(!lane_try_acquire(lane)))
-		return false;
-	done = !link_is_stale(&lane->link) && lane_receive_predicted(lane, inlet);
-	lane_flush(lane);
+		return FOUND_NOTHING;
+	if (likely(lane_is_polled(lane)) && !link_is_stale(&lane->link))
+		frames = lane_receive_predicted(lane, inlet);
 	lane_unlock(lane);
-	return done && lane_is_polled(lane);
+	if (unlikely(!frames))
+		return progress_fully(lane, cq);
+	return frames == 1 ? FOUND_ONE_FRAME : FOUND_MORE;
 }
 
 /* Without a socket, finding nothing to do takes no lock and seldom the clock. */
-static bool drive_lane(struct lane *lane, const struct lane_cq *cq)
+static enum outcome drive_lane(struct lane *lane, const struct lane_cq *cq)
 {
 	struct inlet *inlet;
 
 	if (unlikely(lane_count_poll(lane) % CLOCK_INTERVAL == 0 || link_has_socket(&lane->link) ||
-		     !lane_is_polled(lane) || load_relaxed(&lane->backlogged) ||
-		     inbox_has_new_senders(&lane->link)))
-		return progress_once(lane, cq);
+		     load_relaxed(&lane->backlogged)))
+		return progress_fully(lane, cq);
 	inlet = inbox_find_waiting(&lane->link, NULL);
-	return inlet && (likely(progress_as_predicted(lane, inlet)) || progress_once(lane, cq));
+	if (inlet)
+		return progress_as_predicted(lane, cq, inlet);
+	return unlikely(!lane_is_polled(lane) || inbox_has_new_senders(&lane->link))
+		       ? progress_fully(lane, cq)
+		       : FOUND_NOTHING;
 }
 
 /* A program may poll one CQ for something that must first happen on another lane. */
@@ -110,29 +123,33 @@ static void note_idle_poll(const struct lane_cq *cq)
 		help_other_lanes(cq->engine, load_acquire(&cq->lanes));
 }
 
-static NOINLINE HOT bool drive_other_lanes(struct lane_cq *cq, uint32_t lanes)
+static NOINLINE HOT bool drive_each_lane(struct lane_cq *cq, uint32_t lanes)
 {
 	bool worked = false;
 	struct lane *lane;
 
 	for_each_lane(lane, cq->engine, lanes)
-		worked |= drive_lane(lane, cq);
+		worked |= drive_lane(lane, cq) != FOUND_NOTHING;
 	return worked;
+}
+
+static void drive_all_lanes(struct lane_cq *cq)
+{
+	drive_each_lane(cq, load_acquire(&cq->lanes));
+	idle_polls = 0;
 }
 
 static bool drive_lanes(struct lane_cq *cq)
 {
 	struct lane *home = load_acquire(&cq->home);
+	enum outcome outcome = likely(home) ? drive_lane(home, cq) : FOUND_NOTHING;
 	uint32_t others;
-	bool worked;
 
-	if (unlikely(!home))
-		return false;
-	worked = drive_lane(home, cq);
-	if (worked && load_relaxed(&home->polls) % OTHER_LANES_INTERVAL)
+	/* The program hears of a lone message sooner. The others' turn comes with the clock's. */
+	if (outcome == FOUND_ONE_FRAME)
 		return true;
-	others = load_acquire(&cq->lanes) & ~(1U << home->index);
-	return (others && drive_other_lanes(cq, others)) || worked;
+	others = home ? load_acquire(&cq->lanes) & ~(1U << home->index) : 0;
+	return (others && drive_each_lane(cq, others)) || outcome != FOUND_NOTHING;
 }
 
 static bool busy_cq_needs_progress(struct lane_cq *cq)
@@ -147,11 +164,12 @@ static bool busy_cq_needs_progress(struct lane_cq *cq)
 
 bool polling_begin(struct lane_cq *cq)
 {
-	bool busy = ring_count(&cq->cq.ring);
-
-	if (busy && likely(!busy_cq_needs_progress(cq)))
+	if (ring_count(&cq->cq.ring)) {
+		if (unlikely(busy_cq_needs_progress(cq)))
+			drive_all_lanes(cq);
 		return true;
-	if (drive_lanes(cq) || busy)
+	}
+	if (drive_lanes(cq))
 		idle_polls = 0;
 	else
 		note_idle_poll(cq);

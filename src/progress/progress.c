@@ -36,7 +36,7 @@ static bool has_completion(const struct cq *cq)
 	return cq && ring_count(&cq->ring);
 }
 
-static void receive_any_frames(struct lane *lane)
+static uint32_t receive_any_frames(struct lane *lane)
 {
 	struct inbox_pass pass;
 	struct transit transit;
@@ -44,15 +44,21 @@ static void receive_any_frames(struct lane *lane)
 	transit.packet.swap_add = transit.packet.compare = 0; /* a short header leaves these out */
 	for (inbox_begin(&lane->link, &pass); inbox_next(&lane->link, &pass, &transit);)
 		admit(lane, &transit);
-	lane->last_pass += pass.frames;
+	return pass.frames;
 }
 
 static bool receive_from_rings(struct lane *lane)
 {
+	struct inlet *inlet = inbox_find_waiting(&lane->link, NULL);
+	bool has_new_senders = inbox_has_new_senders(&lane->link);
+
 	lane->last_pass = 0;
-	if (lane->transport.now_is_exact || inbox_has_new_senders(&lane->link) ||
-	    !lane_receive_predicted(lane, inbox_find_waiting(&lane->link, NULL)))
-		receive_any_frames(lane);
+	if (!inlet && !has_new_senders)
+		return false;
+	if (!has_new_senders && !lane->transport.now_is_exact)
+		lane->last_pass = lane_receive_predicted_runs(lane, inlet);
+	if (!lane->last_pass)
+		lane->last_pass = receive_any_frames(lane);
 	return lane->last_pass;
 }
 

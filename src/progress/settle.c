@@ -1,5 +1,6 @@
 #include "progress/settle.h"
 
+#include "base/assert.h"
 #include "transport/recovery.h"
 
 void cq_notify(struct lane_cq *cq)
@@ -93,6 +94,13 @@ void lane_settle(struct lane *lane, struct lane_qp *qp)
 		list_append(&lane->unclocked, &qp->unclocked);
 	if (wants & ~(WANT_NOTICE | WANT_CLOCK))
 		settle_rare(lane, qp, wants);
+}
+
+void lane_settle_clock(struct lane *lane, struct lane_qp *qp)
+{
+	ASSERT(!(qp->qp.wants & ~WANT_CLOCK));
+	qp->qp.wants = 0;
+	list_append(&lane->unclocked, &qp->unclocked);
 }
 
 NOINLINE void lane_read_clock(struct lane *lane)

@@ -5,6 +5,8 @@
 
 /* Must follow every such call. It sends nothing itself. */
 void lane_settle(struct lane *lane, struct lane_qp *qp);
+/* The same, if the QP can want nothing but the clock. */
+void lane_settle_clock(struct lane *lane, struct lane_qp *qp);
 /* Puts the QP's requester in its queue. */
 void lane_queue_requester(struct lane *lane, struct lane_qp *qp);
 /* Shows the QP's state and attributes to other processes. */

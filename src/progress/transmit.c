@@ -89,7 +89,7 @@ static void spend(uint32_t *quantum_left, uint32_t packets)
 }
 
 static NOINLINE HOT enum run_result send_requests(struct lane *lane, struct lane_qp *qp,
- uint32_t *quantum_left)
+						  uint32_t *quantum_left)
 {
 	struct iovec pieces[MAX_SGE];
 	enum requester_limit limit;
@@ -128,11 +128,8 @@ static enum run_result run_requester(struct lane *lane, struct lane_qp *qp, uint
 	uint32_t left = *quantum_left;
 
 	qp->qp.wants &= ~WANT_REQUESTER;
-	while (left >= MESSAGE_COST && lane_send_predicted(lane, qp)) {
+	while (left >= MESSAGE_COST && qp_requests_unsent(&qp->qp) && lane_send_predicted(lane, qp))
 		left -= MESSAGE_COST;
-		if (!qp_requests_unsent(&qp->qp))
-			break;
-	}
 	*quantum_left = left;
 	if (qp_requests_unsent(&qp->qp))
 		result = send_requests(lane, qp, quantum_left);

@@ -11,8 +11,18 @@ static void disarm(struct cq *cq)
 static void store(struct cq *cq, const struct completion *completion)
 {
 	uint32_t index = cq->ring.producer;
+	struct completion *entry = cq_entry(cq, index);
 
-	*cq_entry(cq, index) = *completion;
+	/* Field by field, the caller's copy can stay in registers. */
+	entry->wr_id = completion->wr_id;
+	entry->byte_len = completion->byte_len;
+	entry->immediate = completion->immediate;
+	entry->qpn = completion->qpn;
+	entry->src_qpn = completion->src_qpn;
+	entry->status = completion->status;
+	entry->opcode = completion->opcode;
+	entry->flags = completion->flags;
+	entry->service_level = completion->service_level;
 	ring_set_producer(&cq->ring, index + 1);
 }
 

@@ -4,21 +4,17 @@
 #include "transport/receives.h"
 #include "transport/recovery.h"
 #include "transport/responses.h"
-#include "transport/wqe.h"
 
-uint8_t predicted_opcode(const struct qp *qp)
+struct send_wqe *predicted_request(const struct qp *qp)
 {
 	const struct requester *requester = &qp->requester;
-	const struct send_wqe *wqe = wqe_at(qp, requester->sending);
+	struct send_wqe *wqe = wqe_at(qp, requester->sending);
 
-	if (requester->sending == ring_producer(&qp->send_queue) ||
-	    unlikely(requester->sending != requester->prepared || requester->rnr_deadline ||
+	if (unlikely(requester->sending != requester->prepared || requester->rnr_deadline ||
 		     qp_in_flight(qp) >= qp->congestion.window || wqe->length > qp->mtu ||
 		     wqe->flags & (IBV_SEND_FENCE | IBV_SEND_SOLICITED)))
-		return OP_CNP;
-	if (wqe->opcode == IBV_WR_SEND)
-		return OP_SEND_ONLY;
-	return wqe->opcode == IBV_WR_RDMA_WRITE ? OP_WRITE_ONLY : OP_CNP;
+		return NULL;
+	return wqe;
 }
 
 static bool map_entry(const struct qp *qp, const struct ibv_sge *sge, uint32_t pd, uint32_t rights,
@@ -33,15 +29,16 @@ static bool map_entry(const struct qp *qp, const struct ibv_sge *sge, uint32_t p
 				  address);
 }
 
-bool predicted_build(struct qp *qp, uint8_t opcode, struct packet *packet)
+bool predicted_build(const struct qp *qp, struct send_wqe *wqe, uint8_t opcode,
+		     struct packet *packet)
 {
-	struct send_wqe *wqe = wqe_at(qp, qp->requester.sending);
 	void *payload = wqe->sges;
 
 	if (!(wqe->flags & IBV_SEND_INLINE) &&
 	    unlikely(wqe->num_sge != 1 || !map_entry(qp, wqe->sges, qp->pd, 0, &payload)))
 		return false;
-	qp_begin_frame(qp, packet, opcode, qp->attr.dest_qp_num, qp->requester.next_psn);
+	qp_begin_frame(qp, packet, opcode == IBV_WR_SEND ? OP_SEND_ONLY : OP_WRITE_ONLY,
+		       qp->attr.dest_qp_num, qp->requester.next_psn);
 	packet->payload = payload;
 	packet->length = packet->dma_length = wqe->length;
 	packet->va = wqe->remote.address;
@@ -49,17 +46,16 @@ bool predicted_build(struct qp *qp, uint8_t opcode, struct packet *packet)
 	return true;
 }
 
-void predicted_commit(struct qp *qp, uint8_t opcode)
+void predicted_commit(struct qp *qp, struct send_wqe *wqe, uint8_t opcode)
 {
 	struct requester *requester = &qp->requester;
-	struct send_wqe *wqe = wqe_at(qp, requester->sending++);
-	bool sends = opcode == OP_SEND_ONLY;
 
-	wqe_admit(qp, wqe, sends ? IBV_WR_SEND : IBV_WR_RDMA_WRITE);
+	wqe_admit(qp, wqe, opcode);
+	requester->sending++;
 	requester->next_psn = requester->new_psn = wqe->end_psn = ++requester->assigned_psn;
 	requester->unrequested = 0;
 	recovery_ensure_ack_timer(qp);
-	qp_count(qp, sends ? COUNTER_TX_SEND_REQ : COUNTER_TX_WRITE_REQ, 1);
+	qp_count(qp, opcode == IBV_WR_SEND ? COUNTER_TX_SEND_REQ : COUNTER_TX_WRITE_REQ, 1);
 }
 
 bool predicted_accepts(const struct qp *qp, const struct flow *flow)
@@ -85,8 +81,7 @@ static bool place_send(struct qp *qp, const struct packet *packet)
 							    .opcode = IBV_WC_RECV })))
 		return false;
 	qp->responder.has_receive = false;
-	qp_count(qp, COUNTER_RDMA_RECVS, 1);
-	qp_count(qp, COUNTER_RX_SEND_REQ, 1);
+	qp_count_two(qp, COUNTER_RDMA_RECVS, 1, COUNTER_RX_SEND_REQ, 1);
 	return true;
 }
 

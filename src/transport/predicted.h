@@ -7,13 +7,14 @@
  */
 #pragma once
 
-#include "transport/qp.h"
+#include "transport/wqe.h"
 
-/* The opcode of the next request's packet if it can go this way, or else OP_CNP. */
-uint8_t predicted_opcode(const struct qp *qp);
-/* `opcode` is what that function gave. */
-bool predicted_build(struct qp *qp, uint8_t opcode, struct packet *packet);
-void predicted_commit(struct qp *qp, uint8_t opcode);
+/* The next request, which must exist, if it is of one packet and may leave now. Otherwise NULL. */
+struct send_wqe *predicted_request(const struct qp *qp);
+/* `opcode` is that request's: IBV_WR_SEND or IBV_WR_RDMA_WRITE. */
+bool predicted_build(const struct qp *qp, struct send_wqe *wqe, uint8_t opcode,
+		     struct packet *packet);
+void predicted_commit(struct qp *qp, struct send_wqe *wqe, uint8_t opcode);
 
 /* Whether the QP takes packets from there, and they carry no congestion mark. */
 bool predicted_accepts(const struct qp *qp, const struct flow *flow);

@@ -183,6 +183,19 @@ static inline void qp_count(struct qp *qp, enum counter counter, uint64_t amount
 	count(qp->port_counters, counter, amount);
 }
 
+/* The same twice, with half the loads. */
+static inline void qp_count_two(struct qp *qp, enum counter first, uint64_t first_amount,
+				enum counter second, uint64_t second_amount)
+{
+	struct counters *port = qp->port_counters;
+	uint64_t *own = qp->counters;
+
+	cell_add(&own[first], first_amount);
+	cell_add(&own[second], second_amount);
+	count(port, first, first_amount);
+	count(port, second, second_amount);
+}
+
 /* The caller counts what reaches the QP, and the transport what the QP then accepts. */
 static inline void qp_count_arrival(struct qp *qp, uint32_t packets, uint32_t bytes)
 {
@@ -196,8 +209,7 @@ static inline void qp_count_arrival(struct qp *qp, uint32_t packets, uint32_t by
 
 static inline void qp_count_good(struct qp *qp, uint32_t packets, uint32_t bytes)
 {
-	qp_count(qp, COUNTER_RX_ROCE_GOOD_PKTS, packets);
-	qp_count(qp, COUNTER_RX_ROCE_GOOD_BYTES, bytes);
+	qp_count_two(qp, COUNTER_RX_ROCE_GOOD_PKTS, packets, COUNTER_RX_ROCE_GOOD_BYTES, bytes);
 }
 
 static inline bool qp_is_connected_to(const struct qp *qp, const struct flow *incoming)

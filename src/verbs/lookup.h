@@ -7,8 +7,11 @@
 static inline void *verbs_lookup(const void *shell, uint32_t handle)
 {
 	struct process *process = load_relaxed(&current_process);
-	struct object *object = likely(process) ? object_find(process, handle) : NULL;
+	struct object *object;
 
+	if (unlikely(!process))
+		return NULL;
+	object = object_find(process, handle % MAX_HANDLES); /* the shell decides */
 	return likely(object && object->async.element == (uintptr_t)shell) ? object : NULL;
 }
 

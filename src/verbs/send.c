@@ -80,13 +80,38 @@ static int write_request(struct qp_object *qp, uint32_t index, const struct ibv_
 	return likely(ring_has_room(&qp_transport(qp)->send_queue, index)) ? 0 : ENOMEM;
 }
 
+/* Leaves in `*list` the request that was refused, or NULL. */
+static NOINLINE HOT int write_list(struct qp_object *qp, struct ibv_send_wr **list)
+{
+	struct ring *queue = &qp_transport(qp)->send_queue;
+	struct ibv_send_wr *request = *list;
+	uint32_t index = queue->producer;
+	int error = 0;
+
+	for (; request && likely(!(error = write_request(qp, index, request))); index++)
+		request = request->next;
+	ring_set_producer(queue, index);
+	*list = request;
+	return error;
+}
+
+static int write_one(struct qp_object *qp, struct ibv_send_wr **request)
+{
+	struct ring *queue = &qp_transport(qp)->send_queue;
+	uint32_t index = queue->producer;
+	int error = write_request(qp, index, *request);
+
+	if (unlikely(error))
+		return error;
+	ring_set_producer(queue, index + 1);
+	*request = NULL;
+	return 0;
+}
+
 NOINLINE HOT int verbs_post_send(struct ibv_qp *shell, struct ibv_send_wr *list,
 				 struct ibv_send_wr **bad)
 {
 	struct qp_object *qp = verbs_lookup(shell, shell->handle);
-	struct ibv_send_wr *request = list;
-	struct ring *queue;
-	uint32_t index;
 	int error;
 
 	if (unlikely(!bad))
@@ -94,18 +119,13 @@ NOINLINE HOT int verbs_post_send(struct ibv_qp *shell, struct ibv_send_wr *list,
 	*bad = list;
 	if (unlikely(!qp || !list))
 		return qp ? EINVAL : verbs_refuse_inherited();
-	queue = &qp_transport(qp)->send_queue;
 	lock_take(&qp->post_lock);
-	index = ring_producer(queue);
-	while (likely(!(error = write_request(qp, index, request))) &&
-	       (index++, request = request->next))
-		;
-	ring_set_producer(queue, index);
+	error = list->next ? write_list(qp, bad) : write_one(qp, bad);
 	lock_release(&qp->post_lock);
-	if (unlikely(doorbell_ring(&qp->qp)))
-		return EINVAL;
-	*bad = request;
-	return error;
+	if (likely(!doorbell_ring(&qp->qp)))
+		return error;
+	*bad = list;
+	return EINVAL;
 }
 
 int verbs_bind_mw(struct ibv_qp *shell, struct ibv_mw *mw, struct ibv_mw_bind *bind)
