@@ -35,7 +35,7 @@ bool counters_are(const struct end *end, const uint64_t *expected);
 
 #define expect_completion(cq, id, wc_status)             \
 	({                                               \
-		struct ib_uverbs_wc wc_ = { 0 };         \
+		struct completion wc_ = { 0 };           \
 		assert_true(poll_cq(cq, &wc_));          \
 		assert_int_equal(wc_.status, wc_status); \
 		assert_int_equal(wc_.wr_id, id);         \
@@ -61,11 +61,11 @@ bool counters_are(const struct end *end, const uint64_t *expected);
 #define expect_copied(offset, length) \
 	assert_memory_equal(a.memory + (offset), b.memory + (offset), length)
 
-/* Nothing is left of the requests: no share of the window, no timer. */
+/* Nothing is left of the requests: no share of the budget, no timer. */
 #define expect_idle(end)                                                \
 	do {                                                            \
 		assert_int_equal((end)->transport.sends_pending, 0);    \
-		assert_int_equal((end)->transport.window.used, 0);      \
+		assert_int_equal((end)->transport.budget.used, 0);      \
 		assert_int_equal(qp_deadline(&(end)->qp), NEVER);       \
 		assert_int_equal(ring_count(&(end)->qp.send_queue), 0); \
 	} while (0)

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/gather.h"
 #include "support/dice.h"
 #include "support/pair.h"
 
@@ -79,16 +80,14 @@ static void route(struct end *from, const struct packet *frame)
 	}
 }
 
-int network_transmit(struct qp *qp, struct path *path, const struct packet *frame,
-		     struct gather *payload)
+int network_transmit(struct end *from, const struct packet *frame, struct iovec *payload)
 {
 	static uint8_t bytes[MEMORY_SIZE];
-	struct end *from = container_of(qp, struct end, qp);
 	struct packet loaded = *frame;
 
 	assert(frame->span >= 1 && frame->span <= setup.frame_packets && !from->path_full);
-	assert(frame->length <= frame->span * qp->mtu && frame->psn <= PSN_MASK);
-	if (gather_read(payload, bytes, frame->length))
+	assert(frame->length <= frame->span * from->qp.mtu && frame->psn <= PSN_MASK);
+	if (gather_read(&(struct gather){ payload }, bytes, frame->length))
 		return -EFAULT;
 	for (uint32_t i = 0; i < frame->span; i++) {
 		struct sent *sent = &from->trace[from->packets_sent++ % TRACE_LENGTH];
@@ -101,33 +100,23 @@ int network_transmit(struct qp *qp, struct path *path, const struct packet *fram
 	return 0;
 }
 
-static void run_half(struct qp *qp, enum run_result (*run)(struct qp *), bool *wants, bool *blocked)
-{
-	enum run_result result;
-
-	if (!*wants && !*blocked)
-		return;
-	do {
-		*wants = false;
-		result = run(qp);
-	} while (result == RUN_MORE || (*wants && result == RUN_IDLE));
-	*blocked = result == RUN_BLOCKED;
-}
-
-static void serve(struct end *end)
-{
-	struct qp *qp = &end->qp;
-
-	end->transport.now = now;
-	if (qp_deadline(qp) <= now)
-		qp_expire(qp);
-	run_half(qp, qp_run_requester, &qp->wants_requester, &end->requester_blocked);
-	run_half(qp, qp_run_responder, &qp->wants_responder, &end->responder_blocked);
-}
-
 static uint64_t next_arrival(void)
 {
 	return list_empty(&flights) ? NEVER : list_first(&flights, struct flight, node)->arrival;
+}
+
+static void move_clock(uint64_t time)
+{
+	now = time;
+	if (!setup.lazy_clock)
+		a.transport.now = b.transport.now = now;
+}
+
+static void deliver(struct end *to, const struct packet *frame, const struct flow *flow)
+{
+	if (frame->opcode == OP_ACKNOWLEDGE && frame->syndrome & AETH_KIND_MASK)
+		read_clock(to); /* an RNR delay counts from now */
+	qp_receive(&to->qp, frame, flow, packet_wire_size(frame, flow));
 }
 
 bool step(uint64_t until)
@@ -136,15 +125,19 @@ bool step(uint64_t until)
 
 	serve(&a);
 	serve(&b);
+	if (list_empty(&flights)) { /* the last moment for a lazy clock */
+		read_clock(&a);
+		read_clock(&b);
+	}
 	next = min_u64(next_arrival(), min_u64(qp_deadline(&a.qp), qp_deadline(&b.qp)));
 	if (next > until)
 		return false;
-	a.transport.now = b.transport.now = now = max_u64(now, next);
+	move_clock(max_u64(now, next));
 	while (next_arrival() <= now) {
 		struct flight *flight = list_first(&flights, struct flight, node);
 
 		list_remove(&flight->node);
-		qp_receive(&flight->to->qp, &flight->frame, &flight->flow);
+		deliver(flight->to, &flight->frame, &flight->flow);
 		free(flight);
 	}
 	return true;
@@ -156,7 +149,7 @@ void run_for(uint64_t duration)
 
 	while (step(until))
 		;
-	a.transport.now = b.transport.now = now = until;
+	move_clock(until);
 }
 
 void settle(void)
@@ -174,5 +167,5 @@ void forge(struct end *to, struct packet packet)
 		packet.pkey = DEFAULT_PKEY;
 	if (!packet.payload)
 		packet.payload = to->peer->memory;
-	qp_receive(&to->qp, &packet, &to->peer->qp.path.flow);
+	deliver(to, &packet, &to->peer->qp.path.flow);
 }

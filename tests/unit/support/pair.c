@@ -1,10 +1,11 @@
-/* Plays the engine: owns the queues and keys, and records what the transport says. */
+/* Owns the queues and keys, and records what the transport says. */
 #include "support/pair.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "fault/parse.h"
 #include "support/flows.h"
 #include "support/transitions.h"
 
@@ -14,21 +15,6 @@ struct end a, b;
 static struct end *end_of(struct qp *qp)
 {
 	return container_of(qp, struct end, qp);
-}
-
-static uint32_t room(struct qp *qp, struct path *path, uint32_t dest_qpn)
-{
-	return end_of(qp)->path_full ? 0 : setup.frame_packets;
-}
-
-static struct path *find_ah(struct qp *qp, uint32_t handle)
-{
-	return handle == AH ? &qp->path : NULL;
-}
-
-static void notify(struct qp *qp, struct cq *cq)
-{
-	end_of(qp)->notifications++;
 }
 
 static void event(struct qp *qp, void *source, enum ibv_event_type type)
@@ -44,25 +30,16 @@ static void event(struct qp *qp, void *source, enum ibv_event_type type)
 	end->events[end->event_count++ % ARRAY_SIZE(end->events)] = type;
 }
 
-static void failed(struct qp *qp, enum counter counter, const char *cause)
+static void failed(struct qp *qp, const struct failure *failure)
 {
-	end_of(qp)->failures++;
-	copy_string(end_of(qp)->cause, sizeof(a.cause), cause);
+	struct end *end = end_of(qp);
+
+	end->failures++;
+	copy_string(end->cause, sizeof(end->cause), failure->cause);
+	copy_string(end->advice, sizeof(end->advice), failure->advice ? failure->advice : "");
 }
 
-static struct injected_fault inject(struct qp *qp, uint32_t kinds, enum fault_direction direction,
-				    enum traffic_class class, const union ibv_gid *peer)
-{
-	struct injected_fault fault = end_of(qp)->fault;
-
-	if (!(kinds & FAULT_BIT(fault.kind)))
-		return (struct injected_fault){ FAULT_NONE, 0 };
-	end_of(qp)->fault.kind = FAULT_NONE;
-	return fault;
-}
-
-static const struct transport_ops ops = { room,	 network_transmit, find_ah, notify,
-					  event, failed,	   inject };
+static const struct transport_observer observer = { event, failed };
 
 static void release(struct end *end)
 {
@@ -70,10 +47,10 @@ static void release(struct end *end)
 		memory_unmap(end->memory, MEMORY_SIZE);
 		memory_unmap(end->transport.keys, sizeof(struct key_table));
 	}
-	free(end->qp.send_queue.shared);
-	free(end->receives.ring.shared);
-	free(end->send_cq.ring.shared);
-	free(end->receive_cq.ring.shared);
+	ring_free(&end->qp.send_queue);
+	ring_free(&end->receives.ring);
+	ring_free(&end->send_cq.ring);
+	ring_free(&end->receive_cq.ring);
 	memset(end, 0, sizeof(*end));
 }
 
@@ -120,41 +97,60 @@ struct key_entry *add_region(struct end *end, uint32_t offset, uint64_t length, 
 	return region;
 }
 
-static void make_ring(struct ring *ring, uint32_t entries, size_t entry_size)
+struct fault_rule *add_rule(struct end *end, const char *text)
 {
-	ring_place(ring, calloc(1, ring_shape(ring, entries, entry_size)));
+	struct fault_rule *rule = end->rules;
+	struct reason reason;
+
+	while (rule->id)
+		rule++;
+	if (rule == end->rules + MAX_FAULT_RULES - 1 || fault_rule_parse(text, rule, &reason))
+		abort();
+	rule->id = rule - end->rules + 1;
+	end->transport.rules = end->rules;
+	return rule;
+}
+
+void open_congestion_window(struct end *end)
+{
+	congestion_init(&end->qp.congestion);
 }
 
 static void make_queues(struct end *end)
 {
 	end->receives =
 		(struct receive_queue){ .shared = setup.srq, .pd = PD, .max_sge = LIST_LENGTH };
-	make_ring(&end->qp.send_queue, QUEUE_DEPTH, sizeof(struct rxe_send_wqe) + INLINE_SIZE);
-	make_ring(&end->receives.ring, QUEUE_DEPTH,
-		  sizeof(struct rxe_recv_wqe) + LIST_LENGTH * sizeof(struct rxe_sge));
-	make_ring(&end->send_cq.ring, setup.cq_size, sizeof(struct ib_uverbs_wc));
-	make_ring(&end->receive_cq.ring, setup.cq_size, sizeof(struct ib_uverbs_wc));
+	if (ring_init(&end->qp.send_queue, QUEUE_DEPTH, sizeof(struct send_wqe) + INLINE_SIZE) ||
+	    receive_queue_set_capacity(&end->receives, QUEUE_DEPTH) ||
+	    cq_set_capacity(&end->send_cq, setup.cq_size) ||
+	    cq_set_capacity(&end->receive_cq, setup.cq_size))
+		abort();
 }
 
 static void create(struct end *end, struct end *peer, uint32_t qpn)
 {
+	static struct address *addresses[2][MAX_HANDLES];
+
+	addresses[end == &b][AH] = &end->address;
+	end->address.pd = PD;
+	end->timer = NEVER;
 	end->peer = peer;
 	end->memory = memory_reserve(MEMORY_SIZE);
-	end->transport = (struct transport){ .ops = &ops,
+	end->transport = (struct transport){ .observer = &observer,
+					     .now_is_exact = !setup.lazy_clock,
 					     .now = now,
 					     .keys = memory_reserve(sizeof(struct key_table)),
 					     .binding_lock = &end->binding_lock,
-					     .intercepting = &end->intercepting,
-					     .window.limit = setup.window };
+					     .addresses = addresses[end == &b],
+					     .budget.limit = setup.window };
 	end->qp = (struct qp){ .transport = &end->transport,
 			       .counters = end->counters,
 			       .port_counters = &end->port,
 			       .qpn = qpn,
 			       .pd = PD,
-			       .type = setup.type,
+			       .service = *service_find(setup.type),
 			       .mtu = mtu_to_bytes(setup.attr.path_mtu),
-			       .max_send_sge = LIST_LENGTH,
-			       .max_inline = INLINE_SIZE,
+			       .fault_cursor = &end->fault_cursor,
 			       .receive_queue = &end->receives,
 			       .send_cq = &end->send_cq,
 			       .receive_cq = &end->receive_cq,
@@ -172,6 +168,8 @@ void pair_create(void)
 	a.qp.path.flow = b.qp.path.flow = sample_flow(setup.ipv6);
 	b.qp.path.flow.sgid = a.qp.path.flow.dgid;
 	b.qp.path.flow.dgid = a.qp.path.flow.sgid;
+	a.address.path = a.qp.path;
+	b.address.path = b.qp.path;
 }
 
 int try_modify(struct end *end, enum ibv_qp_state state, int mask)

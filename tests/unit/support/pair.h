@@ -5,7 +5,9 @@
 #pragma once
 
 #include "base/list.h"
-#include "transport/transport.h"
+#include "device/summary.h"
+#include "transport/qp_state.h"
+#include "transport/wqe.h"
 
 #define MEMORY_SIZE MIB
 #define QUEUE_DEPTH 63
@@ -25,8 +27,9 @@ struct setup {
 	struct ibv_qp_attr attr;
 	uint32_t frame_packets;
 	uint32_t cq_size;
-	uint64_t window; /* 0 for a path inside the host */
+	uint64_t window; /* the shared budget; 0 for a path inside the host */
 	bool srq, ipv6;
+	bool lazy_clock; /* clears now_is_exact; only inside the host, with no rules or marks */
 };
 
 struct sent {
@@ -44,6 +47,9 @@ struct end {
 	struct counters port;
 	uint64_t counters[NAMED_COUNTERS];
 	struct spinlock binding_lock;
+	struct address address; /* its handle is AH */
+	struct fault_rule rules[MAX_FAULT_RULES];
+	struct fault_cursor fault_cursor;
 
 	uint8_t *memory;
 	struct key_entry *region; /* all of the memory, with every right */
@@ -53,16 +59,18 @@ struct end {
 	/* What the transport has said. */
 	enum ibv_event_type events[8];
 	uint32_t event_count, notifications, failures;
-	char cause[256];
+	bool device_failed;
+	char cause[CAUSE_SIZE], advice[CAUSE_SIZE];
 	struct sent trace[TRACE_LENGTH]; /* frames are cut into their packets */
 	uint32_t packets_sent;
 
 	/* What happens to it. */
-	bool intercepting;
-	struct injected_fault fault; /* fires once */
 	bool path_full, marks_congestion;
 	uint32_t lost_psn, losses; /* its packets with that PSN are lost, so many times */
+
+	/* What it has asked for and not had yet. */
 	bool requester_blocked, responder_blocked;
+	uint64_t timer;
 };
 
 /* Of each thousand frames. */
@@ -89,6 +97,11 @@ struct key_entry *add_region(struct end *end, uint32_t offset, uint64_t length, 
 /* A key that is not valid yet, such as an unbound window's. */
 struct key_entry *add_key(struct end *end, enum key_kind kind);
 
+/* Puts a rule in force for this end. Aborts on bad syntax. */
+struct fault_rule *add_rule(struct end *end, const char *text);
+/* As after a long exchange without loss. */
+void open_congestion_window(struct end *end);
+
 /* The nth PSN of either direction. */
 static inline uint32_t psn_at(uint32_t n)
 {
@@ -101,18 +114,25 @@ static inline uint64_t address_of(const struct end *end, uint32_t offset)
 }
 
 /* work.c: a request can still be changed until the network runs. */
-struct rxe_sge sge_at(const struct end *end, uint32_t offset, uint32_t length);
+struct ibv_sge sge_at(const struct end *end, uint32_t offset, uint32_t length);
 /* Signalled, and with the same offset at both ends. */
-struct rxe_send_wqe *post(struct end *end, enum ibv_wr_opcode opcode, uint32_t offset,
-			  uint32_t length);
-struct rxe_recv_wqe *post_receive(struct end *end, uint32_t offset, uint32_t length);
-bool poll_cq(struct cq *cq, struct ib_uverbs_wc *completion);
+struct send_wqe *post(struct end *end, enum ibv_wr_opcode opcode, uint32_t offset, uint32_t length);
+struct receive_wqe *post_receive(struct end *end, uint32_t offset, uint32_t length);
+struct receive_wqe *post_receive_list(struct end *end, const struct ibv_sge *sges, uint32_t count);
+void set_list(struct send_wqe *wqe, const struct ibv_sge *sges, uint32_t count);
+bool poll_cq(struct cq *cq, struct completion *completion);
 /* Writes bytes that depend on the end and on their place. */
 void fill(struct end *end, uint32_t offset, uint32_t length);
 
+/* driver.c */
+/* Gives the QP one turn of its requester. Returns whether it has more to send at once. */
+bool run_quantum(struct end *end);
+/* Does all that the QP wants now. */
+void serve(struct end *end);
+void read_clock(struct end *end);
+
 /* network.c */
-int network_transmit(struct qp *qp, struct path *path, const struct packet *frame,
-		     struct gather *payload);
+int network_transmit(struct end *from, const struct packet *frame, struct iovec *payload);
 void network_clear(void);
 /* Returns false if nothing more happens up to that time. */
 bool step(uint64_t until);

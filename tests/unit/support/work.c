@@ -1,78 +1,89 @@
-/* Plays the rxe provider: writes work requests and reads completions. */
+/* Plays the verbs: writes work requests and reads completions. */
 #include <assert.h>
+#include <stdlib.h>
 
 #include "support/dice.h"
 #include "support/pair.h"
+#include "transport/requester.h"
 
-struct rxe_sge sge_at(const struct end *end, uint32_t offset, uint32_t length)
+struct ibv_sge sge_at(const struct end *end, uint32_t offset, uint32_t length)
 {
-	return (struct rxe_sge){ address_of(end, offset), length, end->region->key };
+	return (struct ibv_sge){ address_of(end, offset), length, end->region->key };
 }
 
 static void *produce(struct ring *ring)
 {
 	uint32_t index = ring_producer(ring);
 
-	assert(ring_count(ring) < ring->mask);
-	ring_set_producer(ring, ring_after(ring, index));
-	return memset(ring_entry(ring, index), 0, 1U << ring->log2_entry_size);
+	assert(ring_has_room(ring, index));
+	ring_set_producer(ring, index + 1);
+	/* A slot keeps what its last request left, so nothing may rely on zeros. */
+	return memset(ring_entry(ring, index), 0xa5, ring->stride);
 }
 
-static void set_buffer(struct rxe_dma_info *dma, struct rxe_sge sge)
+void set_list(struct send_wqe *wqe, const struct ibv_sge *sges, uint32_t count)
 {
-	dma->length = sge.length;
-	dma->num_sge = 1;
-	memcpy(dma->sge, &sge, sizeof(sge));
-}
-
-static void set_target(struct rxe_send_wr *request, const struct end *peer, uint32_t offset)
-{
-	if (setup.type == IBV_QPT_UD) {
-		request->wr.ud.remote_qpn = peer->qp.qpn;
-		request->wr.ud.remote_qkey = QKEY;
-		request->wr.ud.ah_num = AH;
-	} else if (request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
-		   request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
-		request->wr.atomic.remote_addr = address_of(peer, offset);
-		request->wr.atomic.rkey = peer->region->key;
-		request->wr.atomic.compare_add = 1;
-	} else {
-		request->wr.rdma.remote_addr = address_of(peer, offset);
-		request->wr.rdma.rkey = peer->region->key;
+	wqe->num_sge = count;
+	wqe->length = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		wqe->sges[i] = sges[i];
+		wqe->length += sges[i].length;
 	}
 }
 
-struct rxe_send_wqe *post(struct end *end, enum ibv_wr_opcode opcode, uint32_t offset,
-			  uint32_t length)
+static void set_target(struct send_wqe *wqe, const struct end *peer, uint32_t offset)
 {
-	struct rxe_send_wqe *wqe = produce(&end->qp.send_queue);
+	if (setup.type == IBV_QPT_UD) {
+		wqe->datagram.qpn = peer->qp.qpn;
+		wqe->datagram.qkey = QKEY;
+		wqe->datagram.address_handle = AH;
+	} else {
+		wqe->remote.address = address_of(peer, offset);
+		wqe->remote.rkey = peer->region->key;
+		wqe->remote.compare_add = 1;
+		wqe->remote.swap = 0;
+	}
+}
 
-	wqe->wr.wr_id = end->sends_posted++;
-	wqe->wr.opcode = opcode;
-	wqe->wr.send_flags = IBV_SEND_SIGNALED;
-	set_target(&wqe->wr, end->peer, offset);
-	set_buffer(&wqe->dma, sge_at(end, offset, length));
-	qp_doorbell(&end->qp);
+struct send_wqe *post(struct end *end, enum ibv_wr_opcode opcode, uint32_t offset, uint32_t length)
+{
+	struct send_wqe *wqe = produce(&end->qp.send_queue);
+	struct ibv_sge sge = sge_at(end, offset, length);
+
+	wqe->wr_id = end->sends_posted++;
+	wqe->opcode = min_u64(opcode, WQE_OPCODES - 1);
+	wqe->flags = IBV_SEND_SIGNALED;
+	wqe->immediate = 0;
+	set_target(wqe, end->peer, offset);
+	set_list(wqe, &sge, 1);
+	requester_doorbell(&end->qp);
 	return wqe;
 }
 
-struct rxe_recv_wqe *post_receive(struct end *end, uint32_t offset, uint32_t length)
+struct receive_wqe *post_receive_list(struct end *end, const struct ibv_sge *sges, uint32_t count)
 {
-	struct rxe_recv_wqe *wqe = produce(&end->receives.ring);
+	struct ring *ring = &end->receives.ring;
 
-	wqe->wr_id = end->receives_posted++;
-	set_buffer(&wqe->dma, sge_at(end, offset, length));
-	return wqe;
+	if (receive_queue_post(&end->receives, end->receives_posted++, sges, count))
+		abort();
+	return ring_entry(ring, ring_producer(ring) - 1);
 }
 
-bool poll_cq(struct cq *cq, struct ib_uverbs_wc *completion)
+struct receive_wqe *post_receive(struct end *end, uint32_t offset, uint32_t length)
+{
+	struct ibv_sge sge = sge_at(end, offset, length);
+
+	return post_receive_list(end, &sge, 1);
+}
+
+bool poll_cq(struct cq *cq, struct completion *completion)
 {
 	uint32_t index = ring_consumer(&cq->ring);
 
 	if (!ring_count(&cq->ring))
 		return false;
-	memcpy(completion, ring_entry(&cq->ring, index), sizeof(*completion));
-	ring_set_consumer(&cq->ring, ring_after(&cq->ring, index));
+	*completion = *cq_entry(cq, index);
+	ring_set_consumer(&cq->ring, index + 1);
 	return true;
 }
 

@@ -1,32 +1,34 @@
-/* What holds a QP back: the send window, a full path, loss and congestion marks. */
+/* What holds a QP back: the shared budget, a full path, loss and congestion marks. */
 #include "support/expect.h"
 
-TEST(the_send_window_bounds_what_is_in_flight)
+TEST(the_budget_bounds_what_is_in_flight)
 {
 	setup.window = 16 * KIB;
 	pair_connect();
+	open_congestion_window(&a);
 	fill(&a, 0, 200 * KIB);
 	post(&a, IBV_WR_RDMA_WRITE, 0, 200 * KIB);
 	run_for(0);
 	assert_int_equal(a.packets_sent, 16);
 	while (step(NEVER / 2))
-		assert_in_range(a.transport.window.used, 0, setup.window * 3 / 2);
+		assert_in_range(a.transport.budget.used, 0, setup.window * 3 / 2);
 	expect_copied(0, 200 * KIB);
 	expect_counters(&a, [COUNTER_TX_WRITE_REQ] = 1);
 	expect_idle(&a);
 }
 
-/* Other QPs may fill the window before its next turn, and only an ACK gives its share back. */
+/* Other QPs may use up the budget before its next turn, and only an ACK gives its share back. */
 TEST(a_turn_ends_by_asking_for_an_ack)
 {
 	for (uint32_t small = 0; small < 8; small++) {
 		start_over();
 		setup.window = MIB;
 		pair_connect();
+		open_congestion_window(&a);
 		for (uint32_t i = 0; i < small; i++)
 			post(&a, IBV_WR_RDMA_WRITE, 0, 5 * KIB);
 		post(&a, IBV_WR_RDMA_WRITE, 0, 512 * KIB);
-		assert_int_equal(qp_run_requester(&a.qp), RUN_MORE);
+		assert_true(run_quantum(&a));
 		assert_true(a.trace[a.packets_sent - 1].packet.ack_request);
 	}
 }
@@ -36,16 +38,17 @@ TEST(a_qp_with_a_silent_peer_gives_up_its_share)
 	setup.window = 16 * KIB;
 	setup.attr.timeout = 20;
 	pair_connect();
+	open_congestion_window(&a);
 	weather.lost = 1000;
 	post(&a, IBV_WR_RDMA_WRITE, 0, 16 * KIB);
 	run_for(MILLISECOND);
-	assert_int_equal(a.transport.window.used, 16 * KIB);
+	assert_int_equal(a.transport.budget.used, 16 * KIB);
 	run_for(100 * MILLISECOND);
-	assert_int_equal(a.transport.window.used, 0);
+	assert_int_equal(a.transport.budget.used, 0);
 	assert_int_equal(a.packets_sent, 16);
 }
 
-TEST(a_timeout_narrows_the_send_window_and_acknowledgements_widen_it)
+TEST(a_timeout_narrows_the_budget_and_acknowledgements_widen_it)
 {
 	uint64_t withheld;
 
@@ -54,13 +57,13 @@ TEST(a_timeout_narrows_the_send_window_and_acknowledgements_widen_it)
 	weather.lost = 1000;
 	post(&a, IBV_WR_RDMA_WRITE, 0, 16 * KIB);
 	run_for(100 * MILLISECOND);
-	assert_int_equal(a.transport.window.withheld, 128 * KIB);
+	assert_int_equal(a.transport.budget.withheld, 128 * KIB);
 	run_for(200 * MILLISECOND);
-	withheld = a.transport.window.withheld;
+	withheld = a.transport.budget.withheld;
 	assert_int_equal(withheld, 224 * KIB);
 	weather.lost = 0;
 	run_for(100 * MILLISECOND);
-	assert_int_equal(a.transport.window.withheld, withheld - 16 * KIB / 32);
+	assert_int_equal(a.transport.budget.withheld, withheld - 16 * KIB / 32);
 }
 
 TEST(a_full_path_delays_both_halves_and_loses_nothing)
@@ -91,7 +94,7 @@ TEST(loss_halves_the_window_and_acks_restore_it)
 		congestion_on_loss(&congestion, 1);
 	assert_int_equal(congestion.window, 8);
 	for (int round_trips = 0; round_trips < 100; round_trips++)
-		congestion_on_ack(&congestion, congestion.window);
+		congestion_on_ack(&congestion, congestion.window, congestion.window);
 	assert_in_range(congestion.window, 1000, 2000);
 }
 
@@ -129,6 +132,7 @@ TEST(cnps_slow_whoever_sends_the_data_until_they_stop)
 		start_over();
 		setup.window = 32 * KIB;
 		pair_connect();
+		open_congestion_window(&a);
 		free_time = transfer_time(opcode);
 		sender->marks_congestion = true;
 		assert_true(transfer_time(opcode) + transfer_time(opcode) > 4 * free_time);
@@ -147,10 +151,9 @@ TEST(ud_ignores_cnps)
 	expect_counters(&a, [COUNTER_RP_CNP_IGNORED] = 1);
 }
 
-RUN_PAIR_TESTS(CASE(the_send_window_bounds_what_is_in_flight),
-	       CASE(a_turn_ends_by_asking_for_an_ack),
+RUN_PAIR_TESTS(CASE(the_budget_bounds_what_is_in_flight), CASE(a_turn_ends_by_asking_for_an_ack),
 	       CASE(a_qp_with_a_silent_peer_gives_up_its_share),
-	       CASE(a_timeout_narrows_the_send_window_and_acknowledgements_widen_it),
+	       CASE(a_timeout_narrows_the_budget_and_acknowledgements_widen_it),
 	       CASE(a_full_path_delays_both_halves_and_loses_nothing),
 	       CASE(loss_halves_the_window_and_acks_restore_it),
 	       CASE(marks_are_all_counted_and_a_burst_gets_one_cnp),

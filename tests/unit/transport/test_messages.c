@@ -3,7 +3,7 @@
 
 TEST(a_send_is_cut_at_the_mtu_and_acknowledged_once_across_the_psn_wrap)
 {
-	struct ib_uverbs_wc completion;
+	struct completion completion;
 
 	pair_connect();
 	fill(&a, 0, 4096);
@@ -19,7 +19,7 @@ TEST(a_send_is_cut_at_the_mtu_and_acknowledged_once_across_the_psn_wrap)
 	assert_int_equal(expect_sent(0, IBV_WC_SUCCESS).opcode, IBV_WC_SEND);
 	completion = expect_received(0, IBV_WC_SUCCESS);
 	assert_int_equal(completion.byte_len, 3001);
-	assert_int_equal(completion.qp_num, b.qp.qpn);
+	assert_int_equal(completion.qpn, b.qp.qpn);
 	expect_copied(0, 3001);
 	assert_int_equal(b.memory[3001], 0);
 	expect_counters(&a, [COUNTER_TX_SEND_REQ] = 1, [COUNTER_RDMA_SENDS] = 1,
@@ -32,20 +32,20 @@ TEST(a_send_is_cut_at_the_mtu_and_acknowledged_once_across_the_psn_wrap)
 
 TEST(a_write_takes_a_receive_only_for_its_immediate)
 {
-	struct ib_uverbs_wc completion;
+	struct completion completion;
 
 	pair_connect();
 	fill(&a, 0, 8192);
 	post_receive(&b, 0, 0);
 	post(&a, IBV_WR_RDMA_WRITE, 0, 4096);
-	post(&a, IBV_WR_RDMA_WRITE_WITH_IMM, 4096, 2048)->wr.ex.imm_data = htobe32(0x01020304);
+	post(&a, IBV_WR_RDMA_WRITE_WITH_IMM, 4096, 2048)->immediate = 0x01020304;
 	settle();
 	expect_packet(&a, 5, OP_WRITE_LAST_IMM, 5);
 	assert_int_equal(a.trace[5].packet.immediate, 0x01020304);
 	completion = expect_received(0, IBV_WC_SUCCESS);
 	assert_int_equal(completion.opcode, IBV_WC_RECV_RDMA_WITH_IMM);
-	assert_int_equal(completion.wc_flags, IBV_WC_WITH_IMM);
-	assert_int_equal(completion.ex.imm_data, htobe32(0x01020304));
+	assert_int_equal(completion.flags, IBV_WC_WITH_IMM);
+	assert_int_equal(completion.immediate, htobe32(0x01020304));
 	assert_int_equal(completion.byte_len, 2048);
 	expect_copied(0, 6144);
 	assert_true(b.transport.memory_written);
@@ -96,7 +96,7 @@ TEST(a_long_read_on_the_wire_goes_in_parts_and_counts_once)
 
 TEST(atomics_return_what_was_there)
 {
-	struct rxe_send_wqe *wqe;
+	struct send_wqe *wqe;
 
 	pair_connect();
 	*word_at(&b, 0) = 41;
@@ -105,7 +105,7 @@ TEST(atomics_return_what_was_there)
 	post(&a, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8);
 	for (uint32_t offset = 8; offset <= 16; offset += 8) {
 		wqe = post(&a, IBV_WR_ATOMIC_CMP_AND_SWP, offset, 8);
-		wqe->wr.wr.atomic.swap = 99;
+		wqe->remote.swap = 99;
 	}
 	settle();
 	assert_memory_equal(a.memory, ((uint64_t[]){ 41, 1, 2 }), 24);
@@ -145,22 +145,23 @@ TEST(empty_messages_need_no_key)
 	assert_int_equal(expect_received(0, IBV_WC_SUCCESS).byte_len, 0);
 }
 
-static void split(struct rxe_dma_info *dma, const struct end *end, uint32_t first, uint32_t total)
+static void split(struct ibv_sge list[3], const struct end *end, uint32_t first, uint32_t total)
 {
-	const struct rxe_sge list[] = { sge_at(end, 8192, first),
-					{ 0, 0, 0 },
-					sge_at(end, 0, total - first) };
-
-	dma->num_sge = ARRAY_SIZE(list);
-	memcpy(dma->sge, list, sizeof(list));
+	list[0] = sge_at(end, 8192, first);
+	list[1] = (struct ibv_sge){ 0, 0, 0 };
+	list[2] = sge_at(end, 0, total - first);
 }
 
 TEST(scatter_lists_need_not_match_each_other_or_the_packets)
 {
+	struct ibv_sge list[3];
+
 	pair_connect();
 	fill(&a, 0, 16384);
-	split(&post_receive(&b, 0, 0)->dma, &b, 1500, 4000);
-	split(&post(&a, IBV_WR_SEND, 0, 1)->dma, &a, 700, 4000);
+	split(list, &b, 1500, 4000);
+	post_receive_list(&b, list, ARRAY_SIZE(list));
+	split(list, &a, 700, 4000);
+	set_list(post(&a, IBV_WR_SEND, 0, 1), list, ARRAY_SIZE(list));
 	settle();
 	assert_int_equal(expect_received(0, IBV_WC_SUCCESS).byte_len, 4000);
 	assert_memory_equal(b.memory + 8192, a.memory + 8192, 700);
@@ -168,23 +169,41 @@ TEST(scatter_lists_need_not_match_each_other_or_the_packets)
 	assert_memory_equal(b.memory, a.memory + 800, 2500);
 }
 
-TEST(inline_data_is_sent_in_either_form_and_sent_again)
+TEST(inline_data_is_sent_and_sent_again)
 {
-	for (int flagged = 0; flagged < 2; flagged++) {
-		struct rxe_send_wqe *wqe;
+	struct send_wqe *wqe;
 
-		start_over();
-		setup.attr.path_mtu = IBV_MTU_256;
-		pair_connect();
-		fill(&a, 0, INLINE_SIZE);
-		wqe = post(&a, IBV_WR_RDMA_WRITE, 0, INLINE_SIZE);
-		memcpy(wqe->dma.inline_data, a.memory, INLINE_SIZE);
-		wqe->wr.send_flags |= flagged ? IBV_SEND_INLINE : 0;
-		wqe->dma.num_sge = flagged;
-		lose(&a, 1, 1);
+	setup.attr.path_mtu = IBV_MTU_256;
+	pair_connect();
+	fill(&a, 0, INLINE_SIZE);
+	wqe = post(&a, IBV_WR_RDMA_WRITE, 0, INLINE_SIZE);
+	memcpy(wqe->sges, a.memory, INLINE_SIZE);
+	wqe->flags |= IBV_SEND_INLINE;
+	wqe->num_sge = 0;
+	lose(&a, 1, 1);
+	settle();
+	expect_sent(0, IBV_WC_SUCCESS);
+	expect_copied(0, INLINE_SIZE);
+}
+
+TEST(the_sender_of_an_immediate_sees_it_flagged)
+{
+	static const struct {
+		enum ibv_wr_opcode opcode;
+		uint8_t flags;
+	} rows[] = { { IBV_WR_SEND, 0 },
+		     { IBV_WR_SEND_WITH_IMM, IBV_WC_WITH_IMM },
+		     { IBV_WR_RDMA_WRITE, 0 },
+		     { IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WC_WITH_IMM },
+		     { IBV_WR_RDMA_READ, 0 } };
+
+	pair_connect();
+	for_each_row(row, rows)
+	{
+		post_receive(&b, 0, 8);
+		post(&a, row->opcode, 0, 8);
 		settle();
-		expect_sent(0, IBV_WC_SUCCESS);
-		expect_copied(0, INLINE_SIZE);
+		assert_int_equal(expect_sent(row - rows, IBV_WC_SUCCESS).flags, row->flags);
 	}
 }
 
@@ -192,7 +211,7 @@ TEST(a_burst_gets_one_ack_and_only_signalled_requests_complete)
 {
 	pair_connect();
 	for (int i = 0; i < 10; i++)
-		post(&a, IBV_WR_RDMA_WRITE, 0, 8)->wr.send_flags = i == 6 ? IBV_SEND_SIGNALED : 0;
+		post(&a, IBV_WR_RDMA_WRITE, 0, 8)->flags = i == 6 ? IBV_SEND_SIGNALED : 0;
 	settle();
 	assert_int_equal(b.packets_sent, 1);
 	expect_answer(0, AETH_ACK_UNLIMITED, 9);
@@ -206,7 +225,7 @@ TEST(a_fence_waits_for_earlier_reads)
 	pair_connect();
 	post(&a, IBV_WR_RDMA_READ, 0, 8);
 	post(&a, IBV_WR_RDMA_WRITE, 8, 8);
-	post(&a, IBV_WR_RDMA_WRITE, 0, 8)->wr.send_flags |= IBV_SEND_FENCE;
+	post(&a, IBV_WR_RDMA_WRITE, 0, 8)->flags |= IBV_SEND_FENCE;
 	settle();
 	assert_int_equal(a.trace[1].time, a.trace[0].time);
 	assert_int_equal(a.trace[2].time, a.trace[0].time + 2 * LATENCY);
@@ -242,7 +261,7 @@ TEST(a_cq_armed_for_solicited_events_ignores_the_others)
 	cq_arm(&b.receive_cq, true);
 	for (uint32_t i = 0; i < 3; i++) {
 		post_receive(&b, 0, 4096);
-		post(&a, IBV_WR_SEND, 0, 4096)->wr.send_flags |= i ? IBV_SEND_SOLICITED : 0;
+		post(&a, IBV_WR_SEND, 0, 4096)->flags |= i ? IBV_SEND_SOLICITED : 0;
 		settle();
 		assert_int_equal(b.notifications, i > 0);
 	}
@@ -287,7 +306,8 @@ RUN_PAIR_TESTS(CASE(a_send_is_cut_at_the_mtu_and_acknowledged_once_across_the_ps
 	       CASE(an_atomic_write_is_a_write_that_a_program_may_be_watching_for),
 	       CASE(empty_messages_need_no_key),
 	       CASE(scatter_lists_need_not_match_each_other_or_the_packets),
-	       CASE(inline_data_is_sent_in_either_form_and_sent_again),
+	       CASE(inline_data_is_sent_and_sent_again),
+	       CASE(the_sender_of_an_immediate_sees_it_flagged),
 	       CASE(a_burst_gets_one_ack_and_only_signalled_requests_complete),
 	       CASE(a_fence_waits_for_earlier_reads), CASE(reads_and_atomics_keep_to_max_rd_atomic),
 	       CASE(an_ack_never_overtakes_a_response),

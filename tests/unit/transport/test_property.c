@@ -106,23 +106,22 @@ static void post_next(struct stream *stream)
 {
 	uint32_t index = stream->posted++, slot = index * SLOT;
 	const struct message *message = &stream->messages[index];
-	struct rxe_send_wr *request =
-		&post(stream->from, message->opcode, slot + (pushes(message) ? SOURCE : FETCHED),
-		      message->length)
-			 ->wr;
+	struct send_wqe *request =
+		post(stream->from, message->opcode, slot + (pushes(message) ? SOURCE : FETCHED),
+		     message->length);
 
-	request->send_flags = (message->signalled ? IBV_SEND_SIGNALED : 0) |
-			      (roll(&dice, 10) ? 0 : IBV_SEND_FENCE);
-	request->ex.imm_data = index;
+	request->flags = (message->signalled ? IBV_SEND_SIGNALED : 0) |
+			 (roll(&dice, 10) ? 0 : IBV_SEND_FENCE);
+	request->immediate = index;
 	if (!is_atomic(message)) {
-		request->wr.rdma.remote_addr =
+		request->remote.address =
 			address_of(stream->to, slot + (pushes(message) ? PUSHED : SOURCE));
 		return;
 	}
-	request->wr.atomic.remote_addr = address_of(stream->to, TALLY);
-	request->wr.atomic.swap = message->atomics_before + 1;
+	request->remote.address = address_of(stream->to, TALLY);
+	request->remote.swap = message->atomics_before + 1;
 	if (message->opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
-		request->wr.atomic.compare_add = message->atomics_before;
+		request->remote.compare_add = message->atomics_before;
 }
 
 static void check_effect(const struct stream *stream, uint32_t index)
@@ -143,7 +142,7 @@ static void check_effect(const struct stream *stream, uint32_t index)
 
 static void take_send_completions(struct stream *stream)
 {
-	struct ib_uverbs_wc completion;
+	struct completion completion;
 
 	while (poll_cq(&stream->from->send_cq, &completion)) {
 		check(completion.status == IBV_WC_SUCCESS && stream->completed < MESSAGES);
@@ -163,7 +162,7 @@ static uint32_t next_with_receive(const struct stream *stream, uint32_t index)
 
 static void take_receive_completions(struct stream *stream)
 {
-	struct ib_uverbs_wc completion;
+	struct completion completion;
 
 	while (poll_cq(&stream->to->receive_cq, &completion)) {
 		uint32_t index = next_with_receive(stream, stream->received);
@@ -171,7 +170,7 @@ static void take_receive_completions(struct stream *stream)
 		check(completion.status == IBV_WC_SUCCESS && completion.wr_id == index);
 		check(completion.byte_len == stream->messages[index].length);
 		check(stream->messages[index].opcode == IBV_WR_SEND ||
-		      completion.ex.imm_data == index);
+		      completion.immediate == htobe32(index));
 		/* A receive vouches for every WRITE before it. */
 		for (; stream->received <= index; stream->received++)
 			if (pushes(&stream->messages[stream->received]))
@@ -213,7 +212,7 @@ static void check_totals(const struct stream *stream)
 	expect_idle(stream->from);
 }
 
-static void pick_conditions(void)
+static void pick_conditions(bool lazy_clock)
 {
 	static const uint32_t odds[] = { 0, 0, 10, 50, 100 };
 	static const uint64_t windows[] = { 0, 2 * KIB, 8 * KIB, 128 * KIB };
@@ -221,7 +220,8 @@ static void pick_conditions(void)
 	start_over();
 	if (setup.frame_packets > 1)
 		setup.frame_packets = 2 + roll(&dice, 15);
-	setup.window = windows[roll(&dice, ARRAY_SIZE(windows))];
+	setup.lazy_clock = lazy_clock;
+	setup.window = lazy_clock ? 0 : windows[roll(&dice, ARRAY_SIZE(windows))];
 	setup.attr.path_mtu = IBV_MTU_256 + roll(&dice, 3);
 	setup.attr.sq_psn = PSN_MASK - roll(&dice, 200);
 	setup.attr.max_rd_atomic = setup.attr.max_dest_rd_atomic = 1 + roll(&dice, 6);
@@ -231,14 +231,14 @@ static void pick_conditions(void)
 	weather.delayed = odds[roll(&dice, ARRAY_SIZE(odds))];
 	weather.dice = dice;
 	pair_connect();
-	a.marks_congestion = !roll(&dice, 8);
+	a.marks_congestion = !lazy_clock && !roll(&dice, 8);
 }
 
-static void converse(void)
+static void converse(bool lazy_clock)
 {
 	struct stream streams[2];
 
-	pick_conditions();
+	pick_conditions(lazy_clock);
 	plan(&streams[0], &a);
 	plan(&streams[1], &b);
 	for (uint32_t steps = 0; streams[0].completed + streams[1].completed < 2 * MESSAGES;
@@ -264,15 +264,26 @@ static void converse(void)
 		      !b.counters[COUNTER_RECOVERABLE_ERRORS]);
 }
 
-TEST(every_message_arrives_once_in_order_and_intact)
+static void try_seeds(bool lazy_clock)
 {
 	const char *asked = getenv("UROCE_TEST_SEEDS");
 	uint64_t seeds = asked ? strtoull(asked, NULL, 10) : SEEDS;
 
 	for (seed = 1; seed <= seeds; seed++) {
 		dice = seed;
-		converse();
+		converse(lazy_clock);
 	}
 }
 
-RUN_PAIR_TESTS(CASE(every_message_arrives_once_in_order_and_intact))
+TEST(every_message_arrives_once_in_order_and_intact)
+{
+	try_seeds(false);
+}
+
+TEST(the_same_holds_with_a_clock_that_is_read_late)
+{
+	try_seeds(true);
+}
+
+RUN_PAIR_TESTS(CASE(every_message_arrives_once_in_order_and_intact),
+	       CASE(the_same_holds_with_a_clock_that_is_read_late))

@@ -293,7 +293,7 @@ TEST(a_fatal_nak_waits_for_the_responses_before_it)
 	pair_connect();
 	fill(&b, 0, 2 * KIB);
 	post(&a, IBV_WR_RDMA_READ, 0, 2 * KIB);
-	post(&a, IBV_WR_RDMA_WRITE, 0, 8)->wr.wr.rdma.rkey++;
+	post(&a, IBV_WR_RDMA_WRITE, 0, 8)->remote.rkey++;
 	settle();
 	expect_answer(2, AETH_NAK_REMOTE_ACCESS, 2);
 	expect_sent(0, IBV_WC_SUCCESS);

@@ -2,9 +2,9 @@
 #include "support/expect.h"
 
 /* A sound WRITE comes before the request under test, and one after it. */
-static struct rxe_send_wqe *post_between(enum ibv_wr_opcode opcode, uint32_t length)
+static struct send_wqe *post_between(enum ibv_wr_opcode opcode, uint32_t length)
 {
-	struct rxe_send_wqe *wqe;
+	struct send_wqe *wqe;
 
 	start_over();
 	pair_connect();
@@ -42,11 +42,7 @@ TEST(malformed_requests_are_not_sent)
 	expect_unsent(IBV_WC_LOC_QP_OP_ERR, "opcode");
 	post_between(1000, 8);
 	expect_unsent(IBV_WC_LOC_QP_OP_ERR, "opcode");
-	post_between(IBV_WR_RDMA_WRITE, 8)->dma.num_sge = LIST_LENGTH + 1;
-	expect_unsent(IBV_WC_LOC_QP_OP_ERR, "scatter list");
-	post_between(IBV_WR_RDMA_WRITE, INLINE_SIZE + 1)->wr.send_flags |= IBV_SEND_INLINE;
-	expect_unsent(IBV_WC_LOC_QP_OP_ERR, "inline");
-	post_between(IBV_WR_RDMA_READ, 8)->wr.send_flags |= IBV_SEND_INLINE;
+	post_between(IBV_WR_RDMA_READ, 8)->flags |= IBV_SEND_INLINE;
 	expect_unsent(IBV_WC_LOC_QP_OP_ERR, "inline");
 	post_between(IBV_WR_RDMA_READ, 8);
 	a.qp.attr.max_rd_atomic = 0;
@@ -63,9 +59,9 @@ TEST(impossible_lengths_are_not_sent)
 
 TEST(a_bad_local_buffer_stops_the_whole_message)
 {
-	struct rxe_send_wqe *wqe;
+	struct send_wqe *wqe;
 
-	post_between(IBV_WR_RDMA_WRITE, 8)->dma.sge[0].lkey++;
+	post_between(IBV_WR_RDMA_WRITE, 8)->sges[0].lkey++;
 	expect_unsent(IBV_WC_LOC_PROT_ERR, "no region");
 	post_between(IBV_WR_RDMA_WRITE, MEMORY_SIZE + 1);
 	expect_unsent(IBV_WC_LOC_PROT_ERR, "past the end");
@@ -73,7 +69,7 @@ TEST(a_bad_local_buffer_stops_the_whole_message)
 	a.region->access = 0;
 	expect_unsent(IBV_WC_LOC_PROT_ERR, "IBV_ACCESS_LOCAL_WRITE");
 	wqe = post_between(IBV_WR_RDMA_WRITE, 32 * KIB);
-	wqe->dma.sge[wqe->dma.num_sge++] = sge_at(&a, MEMORY_SIZE, 1);
+	set_list(wqe, (struct ibv_sge[]){ wqe->sges[0], sge_at(&a, MEMORY_SIZE, 1) }, 2);
 	expect_unsent(IBV_WC_LOC_PROT_ERR, "past the end");
 	post_between(IBV_WR_RDMA_WRITE, 8);
 	revoke_page(&a, 0);
@@ -120,7 +116,7 @@ TEST(a_response_must_fit_its_request)
 
 TEST(an_unsignalled_request_completes_if_it_fails)
 {
-	post_between(IBV_WR_TSO, 8)->wr.send_flags = 0;
+	post_between(IBV_WR_TSO, 8)->flags = 0;
 	expect_failure_in_order(IBV_WC_LOC_QP_OP_ERR, "opcode");
 }
 

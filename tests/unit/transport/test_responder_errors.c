@@ -182,7 +182,7 @@ TEST(a_receive_buffer_may_be_gone)
 TEST(a_receive_may_be_malformed)
 {
 	pair_connect();
-	post_receive(&b, 0, 8)->dma.num_sge = LIST_LENGTH + 1;
+	post_receive_list(&b, (struct ibv_sge[]){ sge_at(&b, 0, 8), sge_at(&b, 0, UINT32_MAX) }, 2);
 	expect_bad_receive(IBV_WC_LOC_QP_OP_ERR, COUNTER_RES_WQE_FORMAT_ERR);
 }
 
@@ -239,7 +239,7 @@ TEST(a_full_receive_cq_fails_itself_and_the_qp)
 	pair_connect();
 	for (int i = 0; i < 2; i++) {
 		post_receive(&b, 0, 3 * KIB);
-		post(&a, IBV_WR_SEND, 0, 3 * KIB)->wr.send_flags = 0;
+		post(&a, IBV_WR_SEND, 0, 3 * KIB)->flags = 0;
 	}
 	expect_refusal(AETH_NAK_REMOTE_OPERATION, 5);
 	expect_sent(1, IBV_WC_REM_OP_ERR);

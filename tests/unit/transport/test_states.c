@@ -1,5 +1,7 @@
 /* The QP state machine. */
 #include "support/expect.h"
+#include "transport/receives.h"
+#include "transport/requester.h"
 
 TEST(states_cannot_be_skipped)
 {
@@ -42,13 +44,25 @@ TEST(attributes_have_ranges)
 	expect_refused(pkey_index, 1);
 	bring_to(&a, IBV_QPS_INIT);
 	expect_refused(path_mtu, 0);
-	expect_refused(path_mtu, IBV_MTU_4096); /* more than the port's */
+	expect_refused(path_mtu, IBV_MTU_4096 + 1);
 	expect_refused(max_dest_rd_atomic, MAX_RD_ATOMIC + 1);
 	expect_refused(min_rnr_timer, 32);
 	bring_to(&a, IBV_QPS_RTR);
 	expect_refused(timeout, 32);
-	expect_refused(retry_cnt, 8);
-	expect_refused(rnr_retry, 8);
+}
+
+TEST(unwise_attributes_are_accepted)
+{
+	struct ibv_qp_attr attr;
+
+	setup.attr.path_mtu = IBV_MTU_4096; /* more than the port's */
+	setup.attr.retry_cnt = 8;
+	setup.attr.rnr_retry = 255;
+	pair_connect();
+	qp_query(&a.qp, &attr);
+	assert_int_equal(attr.path_mtu, IBV_MTU_4096);
+	assert_int_equal(attr.retry_cnt, 7);
+	assert_int_equal(attr.rnr_retry, 7);
 }
 
 TEST(a_qp_receives_from_rtr_on_and_says_so_once)
@@ -70,7 +84,7 @@ TEST(sends_posted_before_rts_are_dropped)
 	pair_create();
 	bring_to(&a, IBV_QPS_RTR);
 	post(&a, IBV_WR_RDMA_WRITE, 0, 8);
-	assert_int_equal(qp_doorbell(&a.qp), -EINVAL);
+	assert_int_equal(requester_doorbell(&a.qp), -EINVAL);
 	bring_to(&a, IBV_QPS_RTS);
 	settle();
 	assert_int_equal(a.packets_sent, 0);
@@ -95,7 +109,7 @@ TEST(the_error_state_flushes_old_work_and_new)
 	assert_int_equal(try_modify(&a, IBV_QPS_ERR, 0), 0);
 	post(&a, IBV_WR_RDMA_WRITE, 0, 8);
 	post_receive(&a, 0, 8);
-	qp_flush_receives(&a.qp);
+	receives_flush(&a.qp);
 	for (uint64_t id = 0; id < 4; id++)
 		expect_sent(id, IBV_WC_WR_FLUSH_ERR);
 	expect_counters(&a, [COUNTER_TX_WRITE_REQ] = 2, [COUNTER_REQ_CQE_ERROR] = 4,
@@ -143,7 +157,7 @@ TEST(draining_finishes_what_has_begun_and_holds_the_rest)
 TEST(a_drained_qp_that_moves_to_the_wire_reads_in_parts)
 {
 	pair_connect();
-	a.transport.window.limit = 64 * KIB;
+	a.transport.budget.limit = 64 * KIB;
 	a.qp.path.owner = -1;
 	assert_int_equal(try_modify(&a, IBV_QPS_SQD, 0), 0);
 	assert_int_equal(try_modify(&a, IBV_QPS_SQD, IBV_QP_AV), 0);
@@ -169,7 +183,8 @@ TEST(a_query_shows_the_psns_as_they_move)
 }
 
 RUN_PAIR_TESTS(CASE(states_cannot_be_skipped), CASE(each_step_takes_its_own_attributes),
-	       CASE(attributes_have_ranges), CASE(a_qp_receives_from_rtr_on_and_says_so_once),
+	       CASE(attributes_have_ranges), CASE(unwise_attributes_are_accepted),
+	       CASE(a_qp_receives_from_rtr_on_and_says_so_once),
 	       CASE(sends_posted_before_rts_are_dropped),
 	       CASE(the_error_state_flushes_old_work_and_new),
 	       CASE(a_reset_drops_work_silently_and_the_qp_works_again),

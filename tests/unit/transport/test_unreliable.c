@@ -57,7 +57,7 @@ TEST(uc_drops_what_it_cannot_take_and_goes_on)
 {
 	connect_as(IBV_QPT_UC);
 	post(&a, IBV_WR_SEND, 0, 8);
-	post(&a, IBV_WR_RDMA_WRITE, 0, 8)->wr.wr.rdma.rkey++;
+	post(&a, IBV_WR_RDMA_WRITE, 0, 8)->remote.rkey++;
 	post(&a, IBV_WR_RDMA_WRITE, 8, 8);
 	settle();
 	expect_copied(8, 8);
@@ -89,7 +89,7 @@ TEST(a_send_error_stops_only_the_send_queue_until_rts)
 TEST(a_datagram_follows_its_ip_header)
 {
 	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
-		struct ib_uverbs_wc completion;
+		struct completion completion;
 
 		start_over();
 		setup.ipv6 = ipv6;
@@ -99,9 +99,9 @@ TEST(a_datagram_follows_its_ip_header)
 		settle();
 		completion = expect_received(0, IBV_WC_SUCCESS);
 		assert_int_equal(completion.byte_len, GRH_SIZE + KIB);
-		assert_int_equal(completion.wc_flags, IBV_WC_GRH | IBV_WC_WITH_IMM);
-		assert_int_equal(completion.src_qp, a.qp.qpn);
-		assert_int_equal(completion.sl, ipv6 ? 1 : 2);
+		assert_int_equal(completion.flags, IBV_WC_GRH | IBV_WC_WITH_IMM);
+		assert_int_equal(completion.src_qpn, a.qp.qpn);
+		assert_int_equal(completion.service_level, ipv6 ? 1 : 2);
 		assert_int_equal(b.memory[ipv6 ? 0 : 20] >> 4, ipv6 ? 6 : 4);
 		expect_copied(GRH_SIZE, KIB);
 	}
@@ -111,8 +111,8 @@ TEST(a_datagram_needs_the_qkey_and_a_receive)
 {
 	connect_as(IBV_QPT_UD);
 	post_receive(&b, 0, 64);
-	post(&a, IBV_WR_SEND, 0, 8)->wr.wr.ud.remote_qkey = QKEY + 1;
-	post(&a, IBV_WR_SEND, 0, 8)->wr.wr.ud.remote_qkey = 0x80000000; /* the QP's own */
+	post(&a, IBV_WR_SEND, 0, 8)->datagram.qkey = QKEY + 1;
+	post(&a, IBV_WR_SEND, 0, 8)->datagram.qkey = 0x80000000; /* the QP's own */
 	post(&a, IBV_WR_SEND, 0, 8);
 	settle();
 	assert_int_equal(b.port.cells[COUNTER_BAD_QKEY], 1);
@@ -144,7 +144,7 @@ TEST(a_datagram_needs_to_fit_the_mtu)
 TEST(a_datagram_needs_an_address_handle)
 {
 	connect_as(IBV_QPT_UD);
-	post(&a, IBV_WR_SEND, 0, 8)->wr.wr.ud.ah_num++;
+	post(&a, IBV_WR_SEND, 0, 8)->datagram.address_handle++;
 	settle();
 	expect_sent(0, IBV_WC_LOC_QP_OP_ERR);
 	expect_idle(&a);

@@ -7,20 +7,20 @@
 
 static struct key_entry *window;
 
-static struct rxe_send_wr *post_bind(void)
+static struct send_wqe *post_bind(void)
 {
-	struct rxe_send_wr *request = &post(&b, IBV_WR_BIND_MW, 0, 0)->wr;
+	struct send_wqe *request = post(&b, IBV_WR_BIND_MW, 0, 0);
 
-	request->wr.mw = (__typeof__(request->wr.mw)){ .addr = address_of(&b, START),
-						       .length = LENGTH,
-						       .mr_lkey = b.region->key,
-						       .mw_rkey = window->key,
-						       .rkey = window->key | TAG,
-						       .access = IBV_ACCESS_REMOTE_WRITE };
+	request->bind = (struct bind_request){ .address = address_of(&b, START),
+					       .length = LENGTH,
+					       .region_key = b.region->key,
+					       .window_key = window->key,
+					       .new_key = window->key | TAG,
+					       .access = IBV_ACCESS_REMOTE_WRITE };
 	return request;
 }
 
-static struct rxe_send_wr *begin_with_bind(enum key_kind kind)
+static struct send_wqe *begin_with_bind(enum key_kind kind)
 {
 	start_over();
 	pair_connect();
@@ -31,13 +31,13 @@ static struct rxe_send_wr *begin_with_bind(enum key_kind kind)
 
 static enum ibv_wc_status write_through(uint32_t key, uint64_t address)
 {
-	struct ib_uverbs_wc completion = { 0 };
-	struct rxe_send_wr *request;
+	struct completion completion = { 0 };
+	struct send_wqe *request;
 
 	settle();
-	request = &post(&a, IBV_WR_RDMA_WRITE, START, LENGTH)->wr;
-	request->wr.rdma.rkey = key;
-	request->wr.rdma.remote_addr = address;
+	request = post(&a, IBV_WR_RDMA_WRITE, START, LENGTH);
+	request->remote.rkey = key;
+	request->remote.address = address;
 	settle();
 	while (poll_cq(&a.send_cq, &completion))
 		;
@@ -48,7 +48,7 @@ static enum ibv_wc_status write_through(uint32_t key, uint64_t address)
 TEST(a_window_opens_its_range_under_its_new_key)
 {
 	for (enum key_kind kind = KEY_MW_TYPE_1; kind <= KEY_MW_TYPE_2; kind++) {
-		uint32_t key = begin_with_bind(kind)->wr.mw.rkey;
+		uint32_t key = begin_with_bind(kind)->bind.new_key;
 
 		assert_int_equal(write_through(key, address_of(&b, START)), IBV_WC_SUCCESS);
 		assert_int_equal(expect_completion(&b.send_cq, 0, IBV_WC_SUCCESS).opcode,
@@ -57,17 +57,17 @@ TEST(a_window_opens_its_range_under_its_new_key)
 		assert_int_equal(b.region->windows, 1);
 		assert_int_equal(write_through(key, address_of(&b, START + 1)),
 				 IBV_WC_REM_ACCESS_ERR);
-		key = begin_with_bind(kind)->wr.mw.mw_rkey;
+		key = begin_with_bind(kind)->bind.window_key;
 		assert_int_equal(write_through(key, address_of(&b, START)), IBV_WC_REM_ACCESS_ERR);
 	}
 }
 
 TEST(a_type_2_window_may_count_from_zero)
 {
-	struct rxe_send_wr *bind = begin_with_bind(KEY_MW_TYPE_2);
+	struct send_wqe *bind = begin_with_bind(KEY_MW_TYPE_2);
 
-	bind->wr.mw.access |= IBV_ACCESS_ZERO_BASED;
-	assert_int_equal(write_through(bind->wr.mw.rkey, 0), IBV_WC_SUCCESS);
+	bind->bind.access |= IBV_ACCESS_ZERO_BASED;
+	assert_int_equal(write_through(bind->bind.new_key, 0), IBV_WC_SUCCESS);
 	expect_copied(START, LENGTH);
 }
 
@@ -80,23 +80,23 @@ static void expect_closed(uint32_t key)
 
 TEST(there_are_three_ways_to_close_a_window)
 {
-	uint32_t key = begin_with_bind(KEY_MW_TYPE_1)->wr.mw.rkey;
-	struct ib_uverbs_wc completion;
+	uint32_t key = begin_with_bind(KEY_MW_TYPE_1)->bind.new_key;
+	struct completion completion;
 
-	post_bind()->wr.mw.length = 0;
+	post_bind()->bind.length = 0;
 	expect_closed(key);
 
-	key = begin_with_bind(KEY_MW_TYPE_2)->wr.mw.rkey;
-	post(&b, IBV_WR_LOCAL_INV, 0, 0)->wr.ex.invalidate_rkey = key;
+	key = begin_with_bind(KEY_MW_TYPE_2)->bind.new_key;
+	post(&b, IBV_WR_LOCAL_INV, 0, 0)->immediate = key;
 	expect_closed(key);
 
-	key = begin_with_bind(KEY_MW_TYPE_2)->wr.mw.rkey;
+	key = begin_with_bind(KEY_MW_TYPE_2)->bind.new_key;
 	post_receive(&b, 0, 2 * KIB);
-	post(&a, IBV_WR_SEND_WITH_INV, 0, 2 * KIB)->wr.ex.invalidate_rkey = key;
+	post(&a, IBV_WR_SEND_WITH_INV, 0, 2 * KIB)->immediate = key;
 	expect_closed(key);
 	completion = expect_received(0, IBV_WC_SUCCESS);
-	assert_int_equal(completion.wc_flags, IBV_WC_WITH_INV);
-	assert_int_equal(completion.ex.invalidate_rkey, key);
+	assert_int_equal(completion.flags, IBV_WC_WITH_INV);
+	assert_int_equal(completion.immediate, key);
 }
 
 static void expect_bind_error(const char *cause)
@@ -111,9 +111,9 @@ static void expect_bind_error(const char *cause)
 
 TEST(binds_are_checked)
 {
-	begin_with_bind(KEY_MW_TYPE_2)->wr.mw.length = MEMORY_SIZE;
+	begin_with_bind(KEY_MW_TYPE_2)->bind.length = MEMORY_SIZE;
 	expect_bind_error("outside its region");
-	begin_with_bind(KEY_MW_TYPE_1)->wr.mw.access |= IBV_ACCESS_ZERO_BASED;
+	begin_with_bind(KEY_MW_TYPE_1)->bind.access |= IBV_ACCESS_ZERO_BASED;
 	expect_bind_error("zero-based");
 	begin_with_bind(KEY_MW_TYPE_1);
 	b.region->access &= ~IBV_ACCESS_MW_BIND;
@@ -128,7 +128,7 @@ TEST(binds_are_checked)
 	post_bind();
 	expect_bind_error("still bound");
 	begin_with_bind(KEY_MW_TYPE_1);
-	post(&b, IBV_WR_LOCAL_INV, 0, 0)->wr.ex.invalidate_rkey = window->key | TAG;
+	post(&b, IBV_WR_LOCAL_INV, 0, 0)->immediate = window->key | TAG;
 	expect_bind_error("no type 2");
 }
 
@@ -136,7 +136,7 @@ TEST(a_region_cannot_be_invalidated)
 {
 	pair_connect();
 	post_receive(&b, 0, 8);
-	post(&a, IBV_WR_SEND_WITH_INV, 0, 8)->wr.ex.invalidate_rkey = b.region->key;
+	post(&a, IBV_WR_SEND_WITH_INV, 0, 8)->immediate = b.region->key;
 	settle();
 	expect_sent(0, IBV_WC_REM_INV_REQ_ERR);
 	expect_counters(&b, [COUNTER_RES_REM_INV_ERR] = 1, [COUNTER_RESP_CQE_ERROR] = 1);

@@ -24,7 +24,7 @@ static void round_trip(uint8_t opcode, uint32_t length)
 	struct packet decoded, packet = {
 		.opcode = opcode,
 		.solicited = length & 1,
-		.ack_request = length & 2,
+		.ack_request = length >> 1 & 1,
 		.syndrome = 0x61,
 		.pkey = 0x8123,
 		.span = 1,
