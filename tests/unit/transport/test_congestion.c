@@ -1,5 +1,6 @@
 /* What holds a QP back: the shared budget, a full path, loss and congestion marks. */
 #include "support/expect.h"
+#include "transport/recovery.h"
 
 TEST(the_budget_bounds_what_is_in_flight)
 {
@@ -151,10 +152,45 @@ TEST(ud_ignores_cnps)
 	expect_counters(&a, [COUNTER_RP_CNP_IGNORED] = 1);
 }
 
+TEST(resuming_ends_what_loss_and_marks_have_left)
+{
+	uint64_t free_time;
+
+	pair_connect();
+	free_time = transfer_time(IBV_WR_RDMA_WRITE);
+	a.marks_congestion = true;
+	lose(&a, MEMORY_SIZE / KIB, 1);
+	transfer_time(IBV_WR_RDMA_WRITE);
+	a.marks_congestion = false;
+	assert_true(transfer_time(IBV_WR_RDMA_WRITE) > free_time);
+	recovery_resume(&a.qp);
+	assert_int_equal(transfer_time(IBV_WR_RDMA_WRITE), free_time);
+}
+
+TEST(resuming_wakes_both_halves_from_the_pause_of_a_capped_path)
+{
+	for (int reads = 0; reads < 2; reads++) {
+		struct end *sender = reads ? &b : &a;
+
+		start_over();
+		pair_connect();
+		qp_pace(&sender->qp, now + SECOND);
+		post(&a, reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, 0, 8);
+		run_for(MILLISECOND);
+		assert_int_equal(sender->packets_sent, 0);
+		recovery_resume(&sender->qp);
+		run_for(2 * LATENCY);
+		expect_sent(0, IBV_WC_SUCCESS);
+		expect_idle(sender);
+	}
+}
+
 RUN_PAIR_TESTS(CASE(the_budget_bounds_what_is_in_flight), CASE(a_turn_ends_by_asking_for_an_ack),
 	       CASE(a_qp_with_a_silent_peer_gives_up_its_share),
 	       CASE(a_timeout_narrows_the_budget_and_acknowledgements_widen_it),
 	       CASE(a_full_path_delays_both_halves_and_loses_nothing),
 	       CASE(loss_halves_the_window_and_acks_restore_it),
 	       CASE(marks_are_all_counted_and_a_burst_gets_one_cnp),
-	       CASE(cnps_slow_whoever_sends_the_data_until_they_stop), CASE(ud_ignores_cnps))
+	       CASE(cnps_slow_whoever_sends_the_data_until_they_stop), CASE(ud_ignores_cnps),
+	       CASE(resuming_ends_what_loss_and_marks_have_left),
+	       CASE(resuming_wakes_both_halves_from_the_pause_of_a_capped_path))

@@ -301,6 +301,22 @@ TEST(a_fatal_nak_waits_for_the_responses_before_it)
 	expect_copied(0, 2 * KIB);
 }
 
+TEST(with_a_lazy_clock_the_timeout_counts_from_when_it_is_read)
+{
+	setup.lazy_clock = true;
+	pair_connect();
+	now += SECOND;
+	lose(&a, 0, 1);
+	write_packets(1);
+	serve(&a);
+	assert_int_equal(qp_deadline(&a.qp), NEVER);
+	now += MILLISECOND;
+	settle();
+	assert_int_equal(a.trace[1].time - a.trace[0].time, MILLISECOND + ACK_TIMEOUT);
+	expect_sent(0, IBV_WC_SUCCESS);
+	expect_idle(&a);
+}
+
 RUN_PAIR_TESTS(CASE(a_gap_gets_one_nak_and_the_requester_goes_back),
 	       CASE(a_lost_tail_is_sent_again_after_the_timeout),
 	       CASE(a_send_whose_ack_was_lost_is_delivered_once), CASE(a_short_timeout_has_a_floor),
@@ -315,4 +331,5 @@ RUN_PAIR_TESTS(CASE(a_gap_gets_one_nak_and_the_requester_goes_back),
 	       CASE(rnr_waits_as_long_as_each_timer_code_says), CASE(rnr_retries_run_out),
 	       CASE(seven_rnr_retries_are_endless_and_spend_no_other_retry),
 	       CASE(a_write_with_immediate_meets_rnr_at_its_last_packet),
-	       CASE(a_fatal_nak_waits_for_the_responses_before_it))
+	       CASE(a_fatal_nak_waits_for_the_responses_before_it),
+	       CASE(with_a_lazy_clock_the_timeout_counts_from_when_it_is_read))

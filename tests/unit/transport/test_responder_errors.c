@@ -331,6 +331,26 @@ TEST(strangers_packets_are_discarded_without_an_answer)
 	expect_counters(&b, [COUNTER_RX_ROCE_DISCARDS] = 3);
 }
 
+TEST(a_write_with_immediate_and_a_bad_key_fails_its_receive)
+{
+	pair_connect();
+	post_receive(&b, 0, 0);
+	post_receive(&b, 0, 0);
+	post(&a, IBV_WR_RDMA_WRITE_WITH_IMM, 0, 8)->remote.rkey++;
+	expect_refusal(AETH_NAK_REMOTE_ACCESS, 0);
+	expect_requester_failure(IBV_WC_REM_ACCESS_ERR, COUNTER_REQ_REMOTE_ACCESS_ERRORS);
+	expect_received(0, IBV_WC_LOC_ACCESS_ERR);
+	expect_received(1, IBV_WC_WR_FLUSH_ERR);
+	assert_int_equal(b.event_count, 0);
+}
+
+TEST(with_no_receive_posted_that_write_raises_an_event)
+{
+	pair_connect();
+	post(&a, IBV_WR_RDMA_WRITE_WITH_IMM, 0, 8)->remote.rkey++;
+	expect_access_error(0);
+}
+
 RUN_PAIR_TESTS(CASE(each_key_check_has_its_counter),
 	       CASE(an_operation_that_the_qp_does_not_allow_is_invalid),
 	       CASE(a_misaligned_atomic_is_invalid),
@@ -343,4 +363,6 @@ RUN_PAIR_TESTS(CASE(each_key_check_has_its_counter),
 	       CASE(a_failed_srq_fails_its_qp_and_keeps_its_requests),
 	       CASE(packets_that_no_sound_peer_sends_are_invalid),
 	       CASE(a_message_cannot_begin_inside_another),
-	       CASE(strangers_packets_are_discarded_without_an_answer))
+	       CASE(strangers_packets_are_discarded_without_an_answer),
+	       CASE(a_write_with_immediate_and_a_bad_key_fails_its_receive),
+	       CASE(with_no_receive_posted_that_write_raises_an_event))

@@ -157,7 +157,26 @@ TEST(going_back_does_not_bind_again)
 	assert_int_equal(b.region->windows, 2);
 }
 
+TEST(a_type_2_window_needs_a_length)
+{
+	begin_with_bind(KEY_MW_TYPE_2)->bind.length = 0;
+	expect_bind_error("no bytes");
+}
+
+TEST(only_its_own_qp_invalidates_a_type_2_window)
+{
+	uint32_t key = begin_with_bind(KEY_MW_TYPE_2)->bind.new_key;
+
+	settle();
+	window->qpn++;
+	post(&b, IBV_WR_LOCAL_INV, 0, 0)->immediate = key;
+	expect_bind_error("another PD or QP");
+	assert_true(window->valid);
+}
+
 RUN_PAIR_TESTS(CASE(a_window_opens_its_range_under_its_new_key),
 	       CASE(a_type_2_window_may_count_from_zero),
 	       CASE(there_are_three_ways_to_close_a_window), CASE(binds_are_checked),
-	       CASE(a_region_cannot_be_invalidated), CASE(going_back_does_not_bind_again))
+	       CASE(a_region_cannot_be_invalidated), CASE(going_back_does_not_bind_again),
+	       CASE(a_type_2_window_needs_a_length),
+	       CASE(only_its_own_qp_invalidates_a_type_2_window))
