@@ -88,7 +88,8 @@ struct requester {
 	bool overdraws; /* its next frame may exceed the shared budget */
 	bool draining;
 	bool psn_mismatch; /* the peer answers, but expects `peer_psn` */
-	uint32_t peer_psn;
+	bool peer_missed;  /* it has reported a gap, most recently at `missed_psn` */
+	uint32_t peer_psn, missed_psn;
 
 	uint64_t ack_deadline, probe_deadline, rnr_deadline; /* 0 while stopped */
 	uint64_t lossy_until; /* probes retransmit only on a path that has lost packets of late */

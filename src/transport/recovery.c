@@ -187,7 +187,7 @@ static void retransmit(struct qp *qp)
 	go_back(qp);
 }
 
-static void give_up_retrying(struct qp *qp, enum counter last_retry)
+static void give_up_retrying(struct qp *qp)
 {
 	const struct requester *requester = &qp->requester;
 	struct failure failure = { COUNTER_MAX_RETRY_EXCEEDED,
@@ -203,7 +203,8 @@ static void give_up_retrying(struct qp *qp, enum counter last_retry)
 		wqe_fail_oldest(qp, IBV_WC_RETRY_EXC_ERR, &failure);
 		return;
 	}
-	if (last_retry != COUNTER_LOCAL_ACK_TIMEOUT_ERR)
+	/* A responder reports a gap only once, so the later retries end in timeouts. */
+	if (requester->peer_missed && requester->missed_psn == requester->unacked_psn)
 		failure.advice =
 			"The peer answered, but the same packet was missing each time. Check the path for loss, and its MTU.";
 	faults_fail_oldest(qp, IBV_WC_RETRY_EXC_ERR, failure);
@@ -212,7 +213,7 @@ static void give_up_retrying(struct qp *qp, enum counter last_retry)
 static bool spend_retry(struct qp *qp, enum counter counter)
 {
 	if (!qp->requester.retries_left) {
-		give_up_retrying(qp, counter);
+		give_up_retrying(qp);
 		return false;
 	}
 	qp->requester.retries_left--;
@@ -224,6 +225,8 @@ static bool spend_retry(struct qp *qp, enum counter counter)
 
 void recovery_on_gap(struct qp *qp, enum counter counter)
 {
+	qp->requester.peer_missed = true;
+	qp->requester.missed_psn = qp->requester.unacked_psn;
 	qp->requester.lossy_until = qp->transport->now + LOSSY_TIME;
 	reset_probe_interval(&qp->requester);
 	spend_retry(qp, counter);
