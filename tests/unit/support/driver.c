@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "support/pair.h"
+#include "transport/predicted.h"
 #include "transport/recovery.h"
 #include "transport/requester.h"
 #include "transport/responses.h"
@@ -49,10 +50,46 @@ bool run_quantum(struct end *end)
 	return false;
 }
 
+static bool may_predict(const struct end *end)
+{
+	return setup.predicts && end->qp.service.reliable && end->qp.state == IBV_QPS_RTS;
+}
+
+static bool send_predicted(struct end *end)
+{
+	uint8_t opcode = may_predict(end) && path_room(end) ? predicted_opcode(&end->qp) : OP_CNP;
+	struct packet packet;
+
+	if (opcode == OP_CNP || !predicted_build(&end->qp, opcode, &packet))
+		return false;
+	packet.ack_request = true; /* a predicted frame implies it */
+	if (network_transmit(end, &packet,
+			     &(struct iovec){ (void *)packet.payload, packet.length }))
+		return false;
+	predicted_commit(&end->qp, opcode);
+	return true;
+}
+
+static void pay_predicted_ack(struct end *end)
+{
+	struct packet ack;
+
+	if (!end->owes_predicted_ack)
+		return;
+	end->owes_predicted_ack = false;
+	predicted_build_ack(&end->qp, &ack);
+	if (path_room(end))
+		network_transmit(end, &ack, NULL);
+	else
+		predicted_defer_ack(&end->qp);
+}
+
 static void send_requests(struct end *end)
 {
 	if (!take_want(end, WANT_REQUESTER | WANT_OVERDRAFT) && !end->requester_blocked)
 		return;
+	while (send_predicted(end))
+		end->predictions++;
 	while (run_quantum(end))
 		;
 	if (end->requester_blocked)
@@ -113,8 +150,33 @@ void read_clock(struct end *end)
 	update_timer(end);
 }
 
+static bool is_predictable(const struct packet *frame)
+{
+	if (frame->opcode == OP_ACKNOWLEDGE)
+		return frame->syndrome == AETH_ACK_UNLIMITED;
+	return (frame->opcode == OP_SEND_ONLY || frame->opcode == OP_WRITE_ONLY) &&
+	       frame->span == 1 && !frame->solicited;
+}
+
+void deliver(struct end *to, const struct packet *frame, const struct flow *flow)
+{
+	uint32_t wire_size = packet_wire_size(frame, flow);
+
+	if (may_predict(to) && is_predictable(frame) && predicted_accepts(&to->qp, flow) &&
+	    predicted_receive(&to->qp, frame, wire_size)) {
+		to->predictions++;
+		to->owes_predicted_ack |= frame->opcode != OP_ACKNOWLEDGE;
+		return;
+	}
+	pay_predicted_ack(to);
+	if (frame->opcode == OP_ACKNOWLEDGE && frame->syndrome & AETH_KIND_MASK)
+		read_clock(to); /* an RNR delay counts from now */
+	qp_receive(&to->qp, frame, flow, wire_size);
+}
+
 void serve(struct end *end)
 {
+	pay_predicted_ack(end);
 	update_timer(end);
 	if (end->timer <= now) {
 		read_clock(end);

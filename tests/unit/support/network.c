@@ -112,13 +112,6 @@ static void move_clock(uint64_t time)
 		a.transport.now = b.transport.now = now;
 }
 
-static void deliver(struct end *to, const struct packet *frame, const struct flow *flow)
-{
-	if (frame->opcode == OP_ACKNOWLEDGE && frame->syndrome & AETH_KIND_MASK)
-		read_clock(to); /* an RNR delay counts from now */
-	qp_receive(&to->qp, frame, flow, packet_wire_size(frame, flow));
-}
-
 bool step(uint64_t until)
 {
 	uint64_t next;

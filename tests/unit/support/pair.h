@@ -30,6 +30,7 @@ struct setup {
 	uint64_t window; /* the shared budget; 0 for a path inside the host */
 	bool srq, ipv6;
 	bool lazy_clock; /* clears now_is_exact; only inside the host, with no rules or marks */
+	bool predicts;	 /* tries predicted.h first; needs a lazy clock */
 };
 
 struct sent {
@@ -59,6 +60,7 @@ struct end {
 	/* What the transport has said. */
 	enum ibv_event_type events[8];
 	uint32_t event_count, notifications, failures;
+	uint32_t predictions; /* packets sent or received that way */
 	bool device_failed;
 	char cause[CAUSE_SIZE], advice[CAUSE_SIZE];
 	struct sent trace[TRACE_LENGTH]; /* frames are cut into their packets */
@@ -69,7 +71,7 @@ struct end {
 	uint32_t lost_psn, losses; /* its packets with that PSN are lost, so many times */
 
 	/* What it has asked for and not had yet. */
-	bool requester_blocked, responder_blocked;
+	bool requester_blocked, responder_blocked, owes_predicted_ack;
 	uint64_t timer;
 };
 
@@ -130,6 +132,7 @@ bool run_quantum(struct end *end);
 /* Does all that the QP wants now. */
 void serve(struct end *end);
 void read_clock(struct end *end);
+void deliver(struct end *to, const struct packet *frame, const struct flow *flow);
 
 /* network.c */
 int network_transmit(struct end *from, const struct packet *frame, struct iovec *payload);

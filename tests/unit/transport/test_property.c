@@ -221,6 +221,7 @@ static void pick_conditions(bool lazy_clock)
 	if (setup.frame_packets > 1)
 		setup.frame_packets = 2 + roll(&dice, 15);
 	setup.lazy_clock = lazy_clock;
+	setup.predicts = lazy_clock && seed % 2;
 	setup.window = lazy_clock ? 0 : windows[roll(&dice, ARRAY_SIZE(windows))];
 	setup.attr.path_mtu = IBV_MTU_256 + roll(&dice, 3);
 	setup.attr.sq_psn = PSN_MASK - roll(&dice, 200);
@@ -280,10 +281,10 @@ TEST(every_message_arrives_once_in_order_and_intact)
 	try_seeds(false);
 }
 
-TEST(the_same_holds_with_a_clock_that_is_read_late)
+TEST(the_same_holds_with_a_clock_that_is_read_late_and_with_prediction)
 {
 	try_seeds(true);
 }
 
 RUN_PAIR_TESTS(CASE(every_message_arrives_once_in_order_and_intact),
-	       CASE(the_same_holds_with_a_clock_that_is_read_late))
+	       CASE(the_same_holds_with_a_clock_that_is_read_late_and_with_prediction))
