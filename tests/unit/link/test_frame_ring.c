@@ -1,10 +1,11 @@
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 
+#include "base/guard.h"
 #include "link/frame_ring.h"
 #include "support/dice.h"
-#include "support/expect.h"
-#include "support/flows.h"
+#include "support/unit.h"
 
 #define SECRET 0x1234567890abcdef
 #define FRAMES 5000
@@ -12,60 +13,74 @@
 static struct frame_ring ring;
 static struct frame_writer writer;
 static struct frame_reader reader;
-static struct received_frame received;
+static struct packet received;
+static uint32_t received_size;
+static uint8_t memory[2 * MAX_FRAME_PAYLOAD];
 
 static void start(void)
 {
 	memset(&ring, 0, sizeof(ring));
 	frame_writer_init(&writer, &ring, SECRET);
-	reader = (struct frame_reader){ &ring, SECRET, 0 };
-	pair_create();
-	fill(&a, 0, 2 * MAX_FRAME_PAYLOAD);
+	frame_reader_init(&reader, &ring, SECRET);
+	roll_bytes(&(uint64_t){ 1 }, memory, sizeof(memory));
 }
 
 /* Everything about a frame follows from its number. */
 static struct packet frame_number(uint32_t n)
 {
+	static const uint8_t opcodes[] = { OP_SEND_ONLY, OP_WRITE_ONLY_IMM,
+					   SERVICE_UD | OP_SEND_ONLY };
 	uint64_t dice = n;
-	uint32_t length = roll(&dice, n % 4 ? 300 : MAX_FRAME_PAYLOAD + 1);
+	uint32_t length = roll(&dice, n % 4 || n % 3 == 2 ? 300 : MAX_FRAME_PAYLOAD + 1);
 
-	return (struct packet){ .opcode = n % 2 ? OP_WRITE_ONLY_IMM : OP_SEND_ONLY,
+	return (struct packet){ .opcode = opcodes[n % 3],
 				.psn = n,
 				.length = length,
 				.mtu = KIB,
 				.span = max_u64(align_up(length, KIB) / KIB, 1),
-				.payload = a.memory + n % KIB };
+				.immediate = n + 1,
+				.va = dice,
+				.dma_length = n + 2,
+				.src_qp = n + 3,
+				.payload = memory + n % KIB };
+}
+
+static int write_kind(enum frame_kind kind, struct packet frame)
+{
+	if (!frame_writer_has_room(&writer, frame.placed ? 0 : frame.length))
+		return -ENOSPC;
+	return frame_write(&writer, kind, &frame, GATHER(frame.payload, frame.length));
 }
 
 static int write_frame(struct packet frame)
 {
-	struct flow flow = sample_flow(frame.psn % 3 == 0);
-	struct iovec piece = { (void *)frame.payload, frame.length };
+	return write_kind(FRAME_PACKETS, frame);
+}
 
-	if (!frame_writer_has_room(&writer, frame.placed ? 0 : frame.length))
-		return -ENOSPC;
-	return frame_write(&writer, &(struct envelope){ FRAME_PACKETS, 3, 5, &flow }, &frame,
-			   &(struct gather){ &piece });
+static int read_frame(void)
+{
+	return frame_read(&reader, &received, &received_size);
 }
 
 static void expect_frame(uint32_t n)
 {
 	struct packet frame = frame_number(n);
-	struct flow flow = sample_flow(n % 3 == 0);
-	int error;
+	int kind;
 
-	while ((error = frame_read(&reader, &received)) == -EAGAIN)
+	while ((kind = read_frame()) == -EAGAIN)
 		sched_yield();
-	assert_int_equal(error, 0);
-	assert_int_equal(received.packet.psn, n);
-	assert_int_equal(received.packet.opcode, frame.opcode);
-	assert_int_equal(received.packet.span, frame.span);
-	assert_int_equal(received.packet.length, frame.length);
-	assert_true(!memcmp(received.packet.payload, frame.payload, frame.length));
-	assert_true(received.envelope.device == 3 && received.envelope.member == 5);
-	flow.source_port = 0;
-	assert_memory_equal(&received.flow, &flow, sizeof(flow));
-	frame_release(&reader, &received);
+	assert_int_equal(kind, FRAME_PACKETS);
+	assert_int_equal(received.psn, n);
+	assert_int_equal(received.opcode, frame.opcode);
+	assert_int_equal(received.span, frame.span);
+	assert_int_equal(received.length, frame.length);
+	assert_int_equal(received.immediate, frame.immediate);
+	assert_true(!memcmp(received.payload, frame.payload, frame.length));
+	if (opcode_traits(frame.opcode) & HAS_RETH)
+		assert_true(received.va == frame.va && received.dma_length == frame.dma_length);
+	if (opcode_traits(frame.opcode) & HAS_DETH)
+		assert_int_equal(received.src_qp, frame.src_qp);
+	frame_release(&reader, received_size);
 }
 
 static void *produce(void *argument)
@@ -85,7 +100,7 @@ TEST(frames_pass_intact_between_threads)
 	for (uint32_t n = 0; n < FRAMES; n++)
 		expect_frame(n);
 	pthread_join(thread, NULL);
-	assert_int_equal(frame_read(&reader, &received), -EAGAIN);
+	assert_int_equal(read_frame(), -EAGAIN);
 }
 
 TEST(a_new_producer_carries_on_however_full_the_ring_is)
@@ -112,8 +127,9 @@ TEST(an_unreadable_payload_leaves_no_frame)
 	struct packet frame = frame_number(1);
 
 	start();
-	revoke_page(&b, 0);
-	frame.payload = b.memory;
+	guard_install(sigaction);
+	frame.payload =
+		mmap(NULL, MAX_FRAME_PAYLOAD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	assert_int_equal(write_frame(frame), -EFAULT);
 	assert_false(frame_waiting(&reader));
 	assert_int_equal(write_frame(frame_number(2)), 0);
@@ -125,7 +141,7 @@ TEST(a_small_write_and_a_placed_one_take_one_cache_line)
 	struct packet frame = { .opcode = OP_WRITE_ONLY, .psn = 1, .span = 1, .length = 8 };
 
 	start();
-	frame.payload = a.memory;
+	frame.payload = memory;
 	assert_int_equal(write_frame(frame), 0);
 	assert_int_equal(writer.head, 64);
 	frame = (struct packet){ .opcode = OP_WRITE_ONLY,
@@ -155,17 +171,71 @@ TEST(a_frame_that_contradicts_itself_is_skipped)
 	{
 		struct packet frame = *row;
 
-		frame.payload = a.memory;
+		frame.payload = memory;
 		assert_int_equal(write_frame(frame), 0);
 		assert_int_equal(write_frame(frame_number(1)), 0);
-		assert_int_equal(frame_read(&reader, &received), -EBADMSG);
-		frame_release(&reader, &received);
+		assert_int_equal(read_frame(), -EBADMSG);
+		frame_release(&reader, received_size);
 		expect_frame(1);
 	}
 }
 
-RUN_PAIR_TESTS(CASE(frames_pass_intact_between_threads),
-	       CASE(a_new_producer_carries_on_however_full_the_ring_is),
-	       CASE(an_unreadable_payload_leaves_no_frame),
-	       CASE(a_small_write_and_a_placed_one_take_one_cache_line),
-	       CASE(a_frame_that_contradicts_itself_is_skipped))
+TEST(a_frame_of_no_known_kind_is_skipped)
+{
+	start();
+	for (unsigned int kind = FRAME_ENVELOPE; kind < 8; kind++) {
+		struct packet frame = frame_number(1);
+
+		frame.placed = kind < FRAME_WRAP; /* which only packets may be */
+		assert_int_equal(write_kind(kind, frame), 0);
+		assert_int_equal(write_frame(frame_number(2)), 0);
+		assert_int_equal(read_frame(), -EBADMSG);
+		frame_release(&reader, received_size);
+		expect_frame(2);
+	}
+}
+
+TEST(a_frame_cannot_reach_past_the_rings_end)
+{
+	static const uint32_t lengths[] = { FRAME_RING_SIZE, 1U << 31, UINT32_MAX };
+
+	for_each_row(length, lengths)
+	{
+		start();
+		assert_int_equal(write_kind(FRAME_DATAGRAM, frame_number(1)), 0);
+		((struct packet *)(ring.bytes + sizeof(uint64_t)))->length = *length;
+		assert_int_equal(read_frame(), -EBADMSG);
+		assert_int_equal(received_size, FRAME_RING_SIZE);
+		frame_release(&reader, received_size);
+		assert_int_equal(read_frame(), -EAGAIN);
+	}
+}
+
+TEST(room_for_a_frame_is_room_for_its_envelope_too_at_any_place)
+{
+	uint32_t written = 0, read = 0;
+
+	start();
+	while (reader.tail < 200ULL * FRAME_RING_SIZE) {
+		struct packet frame = frame_number(written), envelope = { .length = 48 };
+
+		if (!frame_writer_has_room(&writer, frame.length)) {
+			assert_int_equal(read_frame(), FRAME_ENVELOPE);
+			frame_release(&reader, received_size);
+			expect_frame(read++);
+			continue;
+		}
+		frame_write(&writer, FRAME_ENVELOPE, &envelope, GATHER(memory, 48));
+		frame_write(&writer, FRAME_PACKETS, &frame, GATHER(frame.payload, frame.length));
+		assert_true(writer.head - reader.tail <= FRAME_RING_SIZE);
+		written++;
+	}
+}
+
+RUN_TESTS(CASE(frames_pass_intact_between_threads),
+	  CASE(a_new_producer_carries_on_however_full_the_ring_is),
+	  CASE(an_unreadable_payload_leaves_no_frame),
+	  CASE(a_small_write_and_a_placed_one_take_one_cache_line),
+	  CASE(a_frame_that_contradicts_itself_is_skipped),
+	  CASE(a_frame_of_no_known_kind_is_skipped), CASE(a_frame_cannot_reach_past_the_rings_end),
+	  CASE(room_for_a_frame_is_room_for_its_envelope_too_at_any_place))
