@@ -12,6 +12,7 @@ function(fuzz_target name)
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fuzz)
 endfunction()
 
+fuzz_target(frames uroce_link)
 fuzz_target(mads uroce_mgmt)
 fuzz_target(netlink uroce_nldev)
 fuzz_target(packets uroce_link)

@@ -4,9 +4,11 @@
  */
 #include <fcntl.h>
 #include <rdma/ib_user_verbs.h>
+#include <stdlib.h>
 
-#include "engine/process.h"
+#include "base/guard.h"
 #include "fuzz.h"
+#include "objects/process.h"
 #include "support/transitions.h"
 #include "uapi/uapi.h"
 
@@ -18,12 +20,16 @@
 #define CREATES                                                                      \
 	(OPENS_FILE | BIT(ALLOC_PD) | BIT(CREATE_AH) | BIT(REG_MR) | BIT(ALLOC_MW) | \
 	 BIT(CREATE_CQ) | BIT(CREATE_QP) | BIT(CREATE_SRQ) | BIT(CREATE_XSRQ))
+#define HAS_USER_HANDLE (BIT(CREATE_CQ) | BIT(CREATE_QP) | BIT(CREATE_SRQ) | BIT(CREATE_XSRQ))
 #define HAS_NO_RESPONSE                                                                         \
 	(BIT(DEALLOC_PD) | BIT(DESTROY_AH) | BIT(DEREG_MR) | BIT(DEALLOC_MW) | BIT(MODIFY_QP) | \
 	 BIT(REQ_NOTIFY_CQ) | BIT(ATTACH_MCAST) | BIT(DETACH_MCAST) | BIT(MODIFY_SRQ))
 
 /* Room for the most that a header can claim: two 16-bit counts of 8 bytes. */
 static uint32_t response[MIB / 4];
+/* What a statically linked libibverbs would give as a user handle, which the device follows. */
+static struct verbs_context context;
+static struct ibv_cq_ex *shell;
 
 static bool is_among(uint32_t command, uint64_t set)
 {
@@ -33,13 +39,14 @@ static bool is_among(uint32_t command, uint64_t set)
 /* The device writes where a command's pointers lead, so they must be ours or null. */
 static void tame_pointers(uint64_t *message, uint32_t command)
 {
+	uint64_t *handle = &message[command & EXTENDED ? 3 : 2];
+
 	if (message[1] && (command & EXTENDED || !is_among(command, HAS_NO_RESPONSE)))
 		message[1] = (uintptr_t)response;
 	if (command == COMMAND(MODIFY_SRQ) && message[3])
 		message[3] = (uintptr_t)response;
-	if (is_among(command, BIT(CREATE_CQ) | BIT(CREATE_QP)))
-		message[command & EXTENDED ? 3 : 2] =
-			0; /* the user handle, which the hooks follow */
+	if (is_among(command, HAS_USER_HANDLE))
+		*handle = *handle & 1 ? (uintptr_t)shell : *handle & 2 ? (uintptr_t)response : 0;
 }
 
 /* Returns the descriptor that the command opened, or -1. */
@@ -54,8 +61,7 @@ static int run_command(struct file *file, int fd, struct input *input)
 	recall(message, length);
 	memcpy(&command, message, sizeof(command));
 	tame_pointers(message, command);
-	if (!uverbs_try_doorbell(file, message, length, &result))
-		result = file->ops->write(file, fd, message, length);
+	result = file->ops->write(file, fd, message, length);
 	assert(result < 0 || (size_t)result == length);
 	if (result < 0 || !is_among(command, CREATES))
 		return -1;
@@ -76,12 +82,16 @@ void fuzz_one(struct input *input)
 	int fds[MAX_COMMANDS] = { uverbs_open(0, O_RDWR) }, count = 1;
 
 	assert(fds[0] >= 0);
+	context = (struct verbs_context){ .context = { .cmd_fd = fds[0],
+						       .abi_compat = __VERBS_ABI_IS_EXTENDED } };
+	*shell = (struct ibv_cq_ex){ .context = &context.context };
 	while (count < MAX_COMMANDS && input->left)
 		fds[count++] = run_command(file_peek(fds[0]), fds[0], input);
 	for (int i = 0; i < count; i++)
 		close_file(fds[i]);
 	for (unsigned int resource = 0; resource < RESOURCES; resource++)
-		assert(!current_process->state->processes[current_process->slot].held[0][resource]);
+		assert(!current_process->client.state->processes[current_process->client.slot]
+				.held[0][resource]);
 }
 
 static void seed_command(uint32_t command, const void *request, size_t size)
@@ -125,9 +135,10 @@ static void seed_objects(enum ibv_qp_type type)
 	SEED(COMMAND(GET_CONTEXT), get_context, .response = 1);
 	SEED(COMMAND(CREATE_COMP_CHANNEL), create_comp_channel, .response = 1);
 	SEED(COMMAND(ALLOC_PD), alloc_pd, .response = 1);
-	SEED(COMMAND(CREATE_CQ), create_cq, .response = 1, .cqe = 8, .comp_channel = CHANNEL);
-	SEED(COMMAND(CREATE_SRQ), create_srq, .response = 1, .pd_handle = PD, .max_wr = 8,
-	     .max_sge = 1);
+	SEED(COMMAND(CREATE_CQ), create_cq, .response = 1, .user_handle = type == IBV_QPT_UC,
+	     .cqe = 8, .comp_channel = CHANNEL);
+	SEED(COMMAND(CREATE_SRQ), create_srq, .response = 1, .user_handle = type, .pd_handle = PD,
+	     .max_wr = 8, .max_sge = 1);
 	SEED(COMMAND(CREATE_QP), create_qp, .response = 1, .pd_handle = PD, .send_cq_handle = CQ,
 	     .recv_cq_handle = CQ, .srq_handle = SRQ, .max_send_wr = 4, .max_recv_wr = 4,
 	     .max_send_sge = 1, .qp_type = type, .is_srq = type == IBV_QPT_RC);
@@ -177,6 +188,8 @@ static void seed_destruction(void)
 
 void fuzz_start(void)
 {
+	guard_install(sigaction);
+	shell = malloc(sizeof(*shell));
 	for (enum ibv_qp_type type = IBV_QPT_RC; type <= IBV_QPT_UD; type++) {
 		seed_objects(type);
 		seed_transitions(type);
