@@ -274,6 +274,32 @@ TEST(a_failed_lookup_is_repeated_only_after_a_while)
 	expect_arrivals(bob, "2");
 }
 
+TEST(a_late_answer_about_a_lanes_last_owner_is_not_used)
+{
+	start();
+	bob->lookup_error = -EAGAIN;
+	assert_int_equal(link_room(alice->link, route_between(alice, bob)), 0);
+	lane_end(bob);
+	lane_begin(bob);
+	send_one(alice, bob, 1);
+	expect_arrivals(bob, "1");
+}
+
+TEST(an_outlet_that_closes_in_mid_round_is_not_written_to)
+{
+	start();
+	fill_ring(alice, bob);
+	lane_end(bob);
+	lane_begin(bob);
+	bob->lookup_error = -ENOENT;
+	/* The sender has yet to see the state's change, and so keeps its route. */
+	if (link_room(alice->link, &alice->route))
+		send_frame(alice, &alice->route, 0, 8);
+	else
+		send_one(alice, bob, 0);
+	assert_int_equal(counted(alice, 1, COUNTER_RX_ROCE_DISCARDS), 1);
+}
+
 RUN_TESTS(CASE(an_envelope_is_sent_only_when_it_changes),
 	  CASE(routes_that_take_turns_keep_their_own_envelopes),
 	  CASE(a_bad_envelope_loses_the_packets_up_to_the_next),
@@ -287,4 +313,6 @@ RUN_TESTS(CASE(an_envelope_is_sent_only_when_it_changes),
 	  CASE(an_idle_ring_still_works_after_it_is_trimmed),
 	  CASE(a_sender_waits_for_a_slow_lookup_and_loses_nothing),
 	  CASE(nobody_waits_for_the_lookup_of_a_lane_that_has_ended),
-	  CASE(a_failed_lookup_is_repeated_only_after_a_while))
+	  CASE(a_failed_lookup_is_repeated_only_after_a_while),
+	  CASE(a_late_answer_about_a_lanes_last_owner_is_not_used),
+	  CASE(an_outlet_that_closes_in_mid_round_is_not_written_to))

@@ -313,6 +313,32 @@ TEST(queues_share_a_ring_that_frees_at_random)
 	}
 }
 
+TEST(queues_share_a_ring_that_frees_at_a_steady_pace)
+{
+	for (uint32_t period = 1; period <= QUEUES; period++) {
+		for (uint32_t sharing = 2; sharing <= QUEUES; sharing++) {
+			share_a_ring(sharing, 0);
+			for (uint32_t round = 0; round < 6000; round++) {
+				rooms[0] += round % period ? 0 : 32;
+				run_round();
+			}
+			expect_even_shares(sharing);
+		}
+	}
+}
+
+TEST(queues_share_a_ring_evenly_beside_queues_that_are_stuck)
+{
+	uint64_t dice = 1;
+
+	share_a_ring(2, QUEUES - 2);
+	for (int round = 0; round < 20000; round++) {
+		rooms[0] += roll(&dice, 2) * 32;
+		run_round();
+	}
+	expect_even_shares(2);
+}
+
 RUN_TESTS(CASE(a_finished_sender_leaves_everything_idle),
 	  CASE(a_round_is_bounded_and_the_next_goes_on_from_there),
 	  CASE(a_blocked_sender_keeps_its_place_for_one_quantum),
@@ -322,4 +348,6 @@ RUN_TESTS(CASE(a_finished_sender_leaves_everything_idle),
 	  CASE(an_emptied_queue_goes_idle_or_can_be_dropped),
 	  CASE(endless_senders_stay_within_a_quantum_of_each_other),
 	  CASE(nobody_waits_for_more_than_a_quantum_of_each_other_sender),
-	  CASE(queues_share_a_ring_that_frees_at_random))
+	  CASE(queues_share_a_ring_that_frees_at_random),
+	  CASE(queues_share_a_ring_that_frees_at_a_steady_pace),
+	  CASE(queues_share_a_ring_evenly_beside_queues_that_are_stuck))
