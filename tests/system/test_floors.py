@@ -1,5 +1,6 @@
 """tools/check-floors, on small projects."""
 import subprocess
+from itertools import combinations
 
 import pytest
 
@@ -80,6 +81,14 @@ def test_wrong_includes_and_unknown_folders_are_named(check):
         "src/link/a.h:1: link/ may not include mgmt/a.h, which is not on a lower floor",
         "src/link/a.h:2: name b.h by its path from src/",
         "src/link/a.h:3: name ../x/c.h by its path from src/"]
+
+
+def test_a_process_is_built_from_the_transport_up(check):
+    order = ["transport", "client", "progress", "objects", "verbs", "uapi", "preload"]
+    includes = "\n".join(f'#include "{folder}/a.h"' for folder in order)
+    complaint = check({**ring(2), **{f"{folder}/a.h": includes for folder in order}})
+    refused = {(line.split()[1], line.split()[5]) for line in complaint.splitlines()}
+    assert refused == {(f"{lower}/", f"{upper}/a.h,") for lower, upper in combinations(order, 2)}
 
 
 def test_file_that_does_not_compile_is_not_passed_over(check):
