@@ -16,17 +16,26 @@ static uint32_t kinds_behind(enum counter counter)
 	switch (counter) {
 	case COUNTER_MAX_RETRY_EXCEEDED:
 		return FAULT_BIT(FAULT_DROP) | FAULT_BIT(FAULT_CORRUPT) | FAULT_BIT(FAULT_REORDER) |
-		       FAULT_BIT(FAULT_DELAY) | FAULT_BIT(FAULT_RATE) | FAULT_BIT(FAULT_NAK);
+		       FAULT_BIT(FAULT_DELAY) | FAULT_BIT(FAULT_RATE);
 	case COUNTER_RETRY_RNR_EXCEEDED_ERR:
 		return FAULT_BIT(FAULT_RNR);
-	case COUNTER_REQ_REMOTE_INVALID_REQUEST:
-	case COUNTER_REQ_REMOTE_ACCESS_ERRORS:
-		return FAULT_BIT(FAULT_NAK);
 	case COUNTER_REMOTE_OP_ERR:
-		return FAULT_BIT(FAULT_NAK) | FAULT_BIT(FAULT_MEMORY) | FATAL_FAULTS;
+		return FAULT_BIT(FAULT_MEMORY) | FATAL_FAULTS;
 	default:
 		return 0;
 	}
+}
+
+static bool can_cause(const struct fault_rule *rule, enum counter counter)
+{
+	static const enum counter after_nak[] = { COUNTER_MAX_RETRY_EXCEEDED,
+						  COUNTER_REQ_REMOTE_INVALID_REQUEST,
+						  COUNTER_REQ_REMOTE_ACCESS_ERRORS,
+						  COUNTER_REMOTE_OP_ERR };
+
+	if (rule->kind == FAULT_NAK)
+		return after_nak[rule->value % ARRAY_SIZE(after_nak)] == counter;
+	return kinds_behind(counter) & FAULT_BIT(rule->kind);
 }
 
 const struct fault_rule *fault_find_culprit(const struct fault_rule rules[MAX_FAULT_RULES],
@@ -34,7 +43,7 @@ const struct fault_rule *fault_find_culprit(const struct fault_rule rules[MAX_FA
 {
 	for (const struct fault_rule *rule = rules;
 	     rule < rules + MAX_FAULT_RULES && load_acquire(&rule->id); rule++)
-		if (kinds_behind(counter) & FAULT_BIT(rule->kind) && load_relaxed(&rule->fired) &&
+		if (can_cause(rule, counter) && load_relaxed(&rule->fired) &&
 		    fault_selects(rule, event))
 			return rule;
 	return NULL;

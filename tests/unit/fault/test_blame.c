@@ -41,6 +41,10 @@ TEST(a_rule_is_blamed_only_for_what_it_can_cause)
 		     { "duplicate=1%", NAMED_COUNTERS },
 		     { "ecn=1%", NAMED_COUNTERS },
 		     { "rnr", COUNTER_RETRY_RNR_EXCEEDED_ERR },
+		     { "nak=sequence", COUNTER_MAX_RETRY_EXCEEDED },
+		     { "nak=invalid", COUNTER_REQ_REMOTE_INVALID_REQUEST },
+		     { "nak=access", COUNTER_REQ_REMOTE_ACCESS_ERRORS },
+		     { "nak=operation", COUNTER_REMOTE_OP_ERR },
 		     { "memory", COUNTER_REMOTE_OP_ERR } };
 
 	for_each_row(row, rows) for_each_row(failure, failures)
@@ -49,18 +53,6 @@ TEST(a_rule_is_blamed_only_for_what_it_can_cause)
 		if (!!culprit(*failure) != (*failure == row->causes))
 			fail_msg("%s and %s", row->rule, counter_info(*failure)->name);
 	}
-}
-
-TEST(a_nak_rule_is_blamed_for_its_status)
-{
-	set_rule(0, "nak=sequence", 1);
-	assert_non_null(culprit(COUNTER_MAX_RETRY_EXCEEDED));
-	set_rule(0, "nak=invalid", 1);
-	assert_non_null(culprit(COUNTER_REQ_REMOTE_INVALID_REQUEST));
-	set_rule(0, "nak=access", 1);
-	assert_non_null(culprit(COUNTER_REQ_REMOTE_ACCESS_ERRORS));
-	set_rule(0, "nak=operation", 1);
-	assert_non_null(culprit(COUNTER_REMOTE_OP_ERR));
 }
 
 TEST(the_culprit_has_fired_and_selects_the_qp)
@@ -83,5 +75,4 @@ TEST(a_cleared_rule_is_not_blamed)
 }
 
 RUN_TESTS(CASE(a_rule_is_blamed_only_for_what_it_can_cause),
-	  CASE(a_nak_rule_is_blamed_for_its_status), CASE(the_culprit_has_fired_and_selects_the_qp),
-	  CASE(a_cleared_rule_is_not_blamed))
+	  CASE(the_culprit_has_fired_and_selects_the_qp), CASE(a_cleared_rule_is_not_blamed))
