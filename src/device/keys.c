@@ -28,14 +28,14 @@ static NOINLINE enum key_verdict check_window(const struct key_entry *window,
 	uint32_t version = load_acquire(&window->version);
 	enum key_verdict verdict;
 
-	if (!load_relaxed(&window->valid) || load_relaxed(&window->key) != request.key ||
-	    !(request.access & REMOTE_ACCESS))
+	if (version & 1 || !load_relaxed(&window->valid) ||
+	    load_relaxed(&window->key) != request.key || !(request.access & REMOTE_ACCESS))
 		return KEY_UNKNOWN;
 	if (window->kind == KEY_MW_TYPE_2 && load_relaxed(&window->qpn) != request.qpn)
 		return KEY_WRONG_DOMAIN;
 	verdict = check_access(window, &request, address);
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return version & 1 || load_relaxed(&window->version) != version ? KEY_UNKNOWN : verdict;
+	return load_relaxed(&window->version) != version ? KEY_UNKNOWN : verdict;
 }
 
 enum key_verdict key_resolve(struct key_table *table, const struct key_request *request,

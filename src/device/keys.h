@@ -26,6 +26,7 @@ struct key_entry {
 	uint64_t address; /* of the byte at `iova` */
 	uint32_t parent;  /* a bound window's region, as an index of entries */
 	uint32_t windows; /* bound to this region */
+	uint32_t writers; /* that are using this type 1 window now */
 } CACHE_ALIGNED;
 
 struct key_table {

@@ -290,6 +290,19 @@ static bool check_form(const struct qp *qp, const struct packet *packet, struct 
 	return true;
 }
 
+static bool execute_store(struct qp *qp, const struct packet *packet, struct refusal *refusal)
+{
+	uint32_t rkey =
+		opcode_traits(packet->opcode) & IS_FIRST ? packet->rkey : qp->responder.rkey;
+	struct key_entry *window = memory_window_hold(qp, rkey);
+	bool done = opcode_operation(packet->opcode) == OPERATION_WRITE
+			    ? execute_write(qp, packet, refusal)
+			    : execute_atomic(qp, packet, refusal);
+
+	memory_window_let_go(window);
+	return done;
+}
+
 bool execute_request(struct qp *qp, const struct packet *packet, const struct flow *flow,
 		     struct refusal *refusal)
 {
@@ -299,11 +312,9 @@ bool execute_request(struct qp *qp, const struct packet *packet, const struct fl
 	case OPERATION_SEND:
 		return qp->service.connected ? execute_send(qp, packet, refusal)
 					     : execute_datagram(qp, packet, flow, refusal);
-	case OPERATION_WRITE:
-		return execute_write(qp, packet, refusal);
 	case OPERATION_READ:
 		return execute_read(qp, packet, refusal);
 	default:
-		return execute_atomic(qp, packet, refusal);
+		return execute_store(qp, packet, refusal);
 	}
 }

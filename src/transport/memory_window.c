@@ -10,6 +10,31 @@ void memory_window_unbind(struct key_table *keys, struct key_entry *window)
 	keys->entries[window->parent % KEY_SLOTS].windows--;
 }
 
+struct key_entry *memory_window_hold(struct qp *qp, uint32_t rkey)
+{
+	struct key_entry *window = key_find(qp->transport->keys, rkey);
+
+	if (likely(!window || window->kind != KEY_MW_TYPE_1))
+		return NULL;
+	fetch_add(&window->writers, 1);
+	return window;
+}
+
+void memory_window_let_go(struct key_entry *window)
+{
+	if (unlikely(window))
+		fetch_add(&window->writers, -1);
+}
+
+/* While the version is odd, new writers fail their check, so the wait is for one frame's copy. */
+static void begin_change(struct key_entry *window)
+{
+	fetch_add(&window->version, 1);
+	full_fence();
+	while (load_acquire(&window->writers))
+		sched_yield();
+}
+
 /* A failed bind leaves the program with a wrong tag, so only the rest of the key is compared. */
 static struct key_entry *find_window(struct key_table *keys, uint32_t rkey)
 {
@@ -76,7 +101,7 @@ static const char *bind_locked(struct qp *qp, const struct bind_request *request
 	if (problem)
 		return problem;
 
-	fetch_add(&window->version, 1);
+	begin_change(window);
 	memory_window_unbind(keys, window);
 	store_relaxed(&window->key,
 		      (window->key & ~KEY_TAG_MASK) | (request->new_key & KEY_TAG_MASK));

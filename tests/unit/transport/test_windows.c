@@ -1,4 +1,7 @@
 /* Memory windows. `b` binds them, and `a` comes through them. */
+#include <pthread.h>
+#include <unistd.h>
+
 #include "support/expect.h"
 
 #define START 4096
@@ -174,7 +177,32 @@ TEST(only_its_own_qp_invalidates_a_type_2_window)
 	assert_true(window->valid);
 }
 
-RUN_PAIR_TESTS(CASE(a_window_opens_its_range_under_its_new_key),
+static void *finish_write_slowly(void *finished)
+{
+	usleep(20000);
+	store_release((bool *)finished, true);
+	memory_window_let_go(window);
+	return NULL;
+}
+
+TEST(a_bind_waits_for_a_write_on_another_lane)
+{
+	uint32_t key = begin_with_bind(KEY_MW_TYPE_1)->bind.new_key;
+	bool finished = false;
+	pthread_t writer;
+
+	assert_int_equal(write_through(key, address_of(&b, START)), IBV_WC_SUCCESS);
+	assert_ptr_equal(memory_window_hold(&b.qp, key), window);
+	assert_int_equal(pthread_create(&writer, NULL, finish_write_slowly, &finished), 0);
+	post_bind()->bind.length = 0;
+	settle();
+	assert_true(load_acquire(&finished));
+	pthread_join(writer, NULL);
+	expect_closed(key);
+}
+
+RUN_PAIR_TESTS(CASE(a_bind_waits_for_a_write_on_another_lane),
+	       CASE(a_window_opens_its_range_under_its_new_key),
 	       CASE(a_type_2_window_may_count_from_zero),
 	       CASE(there_are_three_ways_to_close_a_window), CASE(binds_are_checked),
 	       CASE(a_region_cannot_be_invalidated), CASE(going_back_does_not_bind_again),
