@@ -81,7 +81,7 @@ static void detach_lane(const struct attachments *tables, uint32_t lane, bool en
 	capture_forget_lane(tables->state, lane);
 	lanes_release(tables->lanes, lane, ended);
 	port_take_back(tables->port, lane);
-	/* It may have died between marking a peer's lane awake and writing that peer's eventfd. */
+	/* It may have died between writing a frame and waking its reader. */
 	processes_wake_soon(tables->processes);
 }
 

@@ -92,7 +92,7 @@ struct lane {
 	uint16_t free_summaries[LANE_QPS];
 };
 
-/* These two need the lane's lock. */
+/* These need the lane's lock. */
 void lane_drive(struct lane *lane, enum driver_event event);
 void lane_watch_sockets(struct lane *lane, bool watch);
 void cq_note_armed(struct lane_cq *cq, bool armed);

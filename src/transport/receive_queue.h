@@ -18,8 +18,9 @@ struct receive_queue {
 	struct spinlock lock; /* for posting, and for taking from a shared queue */
 	bool shared;
 	bool failed;
-	uint32_t pd, max_sge;
-	uint32_t limit; /* 0 while the limit event is not armed */
+	uint32_t pd;
+	uint32_t max_sge; /* at least 1 */
+	uint32_t limit;	  /* 0 while the limit event is not armed */
 };
 
 /* A receive request, out of its ring. */

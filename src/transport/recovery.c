@@ -245,6 +245,16 @@ void recovery_on_failover(struct qp *qp)
 
 void recovery_resume(struct qp *qp)
 {
+	struct requester *requester = &qp->requester;
+
+	/* A rule may have caused either wait. If not, cutting it short costs the QP no retry. */
+	if (requester->rnr_deadline) {
+		requester->rnr_deadline = 0;
+		requester->rnr_retries_left = qp->attr.rnr_retry;
+	} else if (requester->timed_out && qp_in_flight(qp) && qp_can_receive(qp)) {
+		retransmit(qp);
+	}
+	qp->transport->budget.withheld = 0;
 	congestion_resume(&qp->congestion, qp->on_wire);
 	qp->paced_by_path = false;
 	qp->wants |= WANT_REQUESTER | WANT_RESPONDER;

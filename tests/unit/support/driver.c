@@ -57,16 +57,18 @@ static bool may_predict(const struct end *end)
 
 static bool send_predicted(struct end *end)
 {
-	uint8_t opcode = may_predict(end) && path_room(end) ? predicted_opcode(&end->qp) : OP_CNP;
+	bool may = may_predict(end) && path_room(end) && qp_requests_unsent(&end->qp);
+	struct send_wqe *wqe = may ? predicted_request(&end->qp) : NULL;
 	struct packet packet;
 
-	if (opcode == OP_CNP || !predicted_build(&end->qp, opcode, &packet))
+	if (!wqe || (wqe->opcode != IBV_WR_SEND && wqe->opcode != IBV_WR_RDMA_WRITE) ||
+	    !predicted_build(&end->qp, wqe, wqe->opcode, &packet))
 		return false;
 	packet.ack_request = true; /* a predicted frame implies it */
 	if (network_transmit(end, &packet,
 			     &(struct iovec){ (void *)packet.payload, packet.length }))
 		return false;
-	predicted_commit(&end->qp, opcode);
+	predicted_commit(&end->qp, wqe, wqe->opcode);
 	return true;
 }
 

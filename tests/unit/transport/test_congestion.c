@@ -185,7 +185,36 @@ TEST(resuming_wakes_both_halves_from_the_pause_of_a_capped_path)
 	}
 }
 
-RUN_PAIR_TESTS(CASE(the_budget_bounds_what_is_in_flight), CASE(a_turn_ends_by_asking_for_an_ack),
+TEST(resuming_ends_the_wait_after_an_rnr_nak)
+{
+	setup.attr.min_rnr_timer = 0; /* 655 ms */
+	setup.attr.rnr_retry = 1;
+	pair_connect();
+	post(&a, IBV_WR_SEND, 0, 8);
+	run_for(MILLISECOND);
+	recovery_resume(&a.qp); /* too early, which must not use up the only retry */
+	run_for(MILLISECOND);
+	post_receive(&b, 0, 8);
+	recovery_resume(&a.qp);
+	run_for(2 * LATENCY);
+	expect_sent(0, IBV_WC_SUCCESS);
+}
+
+TEST(resuming_ends_the_wait_for_the_next_timeout)
+{
+	pair_connect();
+	lose(&a, 0, 2);
+	post(&a, IBV_WR_RDMA_WRITE, 0, 8);
+	while (a.packets_sent < 2)
+		assert_true(step(NEVER / 2));
+	recovery_resume(&a.qp);
+	run_for(2 * LATENCY);
+	expect_sent(0, IBV_WC_SUCCESS);
+}
+
+RUN_PAIR_TESTS(CASE(resuming_ends_the_wait_after_an_rnr_nak),
+	       CASE(resuming_ends_the_wait_for_the_next_timeout),
+	       CASE(the_budget_bounds_what_is_in_flight), CASE(a_turn_ends_by_asking_for_an_ack),
 	       CASE(a_qp_with_a_silent_peer_gives_up_its_share),
 	       CASE(a_timeout_narrows_the_budget_and_acknowledgements_widen_it),
 	       CASE(a_full_path_delays_both_halves_and_loses_nothing),
