@@ -66,7 +66,8 @@ test-tsan: SANITIZE = thread
 # one after a fork among threads, or run a handler while a restarted call blocks. One case is unsafe
 # in its handler on purpose.
 # Without ALL=1, only the cases that start threads of their own run.
-test-tsan: SCOPE = tests/system/test_verbs.py tests/system/test_cm.py -k "$(if $(ALL),,thread and) \
+test-tsan: SCOPE = tests/system/test_verbs.py tests/system/test_cm.py tests/system/test_stopped.py \
+	-k "$(if $(ALL),,thread and) \
 	not (last_thread or fork_may_interrupt or sa_restart or in_a_signal_handler)"
 test-asan test-tsan: test-%:
 	tools/install-packages build test

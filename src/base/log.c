@@ -58,7 +58,8 @@ int log_init(void)
 void log_line(enum log_level level, const char *format, ...)
 {
 	char line[800] = "uroce: ";
-	/* A line that starts with a device's name already says where it comes from. */
+	/* Every line begins with "uroce", and one that begins with a device's name does so already.
+	 */
 	size_t prefix = strlen(line);
 	int saved_errno = errno;
 	va_list arguments;

@@ -134,14 +134,24 @@ static int lock_directory(struct session *session, bool create, struct reason *r
 	return lock;
 }
 
+static int reach_daemon(struct session *session, const struct settings *settings, bool exact,
+			struct reason *reason)
+{
+	struct control_reply reply;
+	int error = connect_to_daemon(session, CONTROL_HELLO, &reply);
+
+	if (error == -EMFILE) /* it is there, and has said so */
+		return because(reason, EMFILE, "%s", reply.reason);
+	return error ? replace_daemon(session, settings, exact, reason) : 0;
+}
+
 int session_start(struct session *session, const struct settings *settings, bool exact,
 		  struct reason *reason)
 {
-	struct control_reply reply;
 	int lock = lock_directory(session, settings, reason), error = lock < 0 ? lock : 0;
 
-	if (!error && connect_to_daemon(session, CONTROL_HELLO, &reply))
-		error = replace_daemon(session, settings, exact, reason);
+	if (!error)
+		error = reach_daemon(session, settings, exact, reason);
 	if (!error && !(error = take_lease(session, reason)))
 		error = directory_map_state(&session->directory, &session->state, reason);
 	if (!error && exact)

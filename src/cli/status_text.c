@@ -17,10 +17,10 @@ static void print_gids(FILE *out, const struct device *device)
 	table_print(&table, out, 2);
 }
 
-static const char *why_down(const struct member *member)
+static const char *why_idle(const struct member *member)
 {
 	if (member->live)
-		return "";
+		return member->standby ? "standby" : "";
 	if (member->disabled)
 		return "by `uroce link`";
 	return member->carrier ? "about to return" : "no carrier";
@@ -38,7 +38,7 @@ static void print_members(FILE *out, const struct device *device, const struct s
 
 		copy_name(name, member->name);
 		table_add(&table, "%s\t%s\t%s", name, status_member_state(member),
-			  why_down(member));
+			  why_idle(member));
 	}
 	table_add(&table, "failovers: %s",
 		  format_count(snapshot->counters.cells[COUNTER_FAILOVERS]).text);

@@ -264,38 +264,6 @@ const struct netif *netif_by_index(const struct netifs *netifs, uint32_t index)
 	return NULL;
 }
 
-static int read_route(const struct nlmsghdr *message, void *context)
-{
-	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
-	struct netif_address *result = context;
-	attributes found = { 0 };
-
-	mnl_attr_parse(message, sizeof(*header), keep_attribute, found);
-	result->index = u32_or_zero(found[RTA_OIF]);
-	if (found[RTA_PREFSRC])
-		result->gid =
-			gid_from_ip(header->rtm_family, mnl_attr_get_payload(found[RTA_PREFSRC]));
-	return MNL_CB_STOP;
-}
-
-int netifs_route(struct netifs *netifs, const union ibv_gid *destination, union ibv_gid *source)
-{
-	char buffer[128] __attribute__((aligned(8)));
-	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
-	struct rtmsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
-	size_t size = gid_is_ipv4(destination) ? 4 : 16;
-	struct netif_address result = { 0 };
-	int error;
-
-	request->nlmsg_type = RTM_GETROUTE;
-	header->rtm_family = size == 4 ? AF_INET : AF_INET6;
-	header->rtm_dst_len = 8 * size;
-	mnl_attr_put(request, RTA_DST, size, destination->raw + 16 - size);
-	error = query(netifs, request, read_route, &result);
-	*source = result.gid;
-	return error ? error : (int)result.index;
-}
-
 enum ibv_mtu netif_roce_mtu(uint32_t interface_mtu)
 {
 	enum ibv_mtu mtu = IBV_MTU_4096;

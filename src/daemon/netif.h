@@ -47,7 +47,5 @@ bool netifs_query_carrier(struct netifs *netifs, uint32_t index);
 
 const struct netif *netif_by_name(const struct netifs *netifs, const char *name);
 const struct netif *netif_by_index(const struct netifs *netifs, uint32_t index);
-/* Returns the interface that leads there, and the source address that the kernel would use. */
-int netifs_route(struct netifs *netifs, const union ibv_gid *destination, union ibv_gid *source);
 /* The largest path MTU that fits an interface's MTU, or 0 if none does. */
 enum ibv_mtu netif_roce_mtu(uint32_t interface_mtu);
