@@ -11,13 +11,14 @@
 
 #define QUICK_CHECK_SIZE (64 * KIB)
 
-/* Linux 6.11's PROCMAP_QUERY. The kernel takes a struct that is cut short, by its `size`. */
+/* Linux 6.11's PROCMAP_QUERY. */
 struct mapping_query {
 	uint64_t size, flags, address;
 	uint64_t start, end, permissions;
+	uint64_t rest[7]; /* zero: no name and no build id */
 };
 
-#define QUERY_MAPPING _IOC(_IOC_READ | _IOC_WRITE, 'f', 17, 104)
+#define QUERY_MAPPING _IOWR('f', 17, struct mapping_query)
 #define QUERY_READABLE 1
 #define QUERY_WRITABLE 2
 

@@ -42,9 +42,12 @@ def test_mark_by_nftables_is_answered_with_a_cnp(wire):
 def test_cnps_are_paced_for_each_qp(pair):
     puppets = start_puppets(pair)
     server, client = pair
+    senders = [connect(*puppets)[0] for _ in range(2)]
+    for sender in senders * 3:  # opens their windows, so that each message is one burst
+        sender.perform(Op.WRITE, 64 * MTU)
     client.uroce("fault", "add", "ecn,opcode=write")
-    for _ in range(2):
-        connect(*puppets)[0].perform(Op.WRITE, 64 * MTU)
+    for sender in senders:
+        sender.perform(Op.WRITE, 64 * MTU)
     counters = server.counters()
     assert counters["np_ecn_marked_roce_packets"] == 128
     assert 2 <= counters["np_cnp_sent"] <= 64

@@ -1,5 +1,6 @@
 """Injected faults: what a program sees of each, the selectors, and the protocol's recovery."""
 import json
+import re
 import time
 from dataclasses import replace
 from errno import EIO
@@ -402,7 +403,7 @@ def test_a_cleared_rule_is_not_taken_for_a_running_one(host):
 def test_an_injected_failure_is_not_blamed_on_the_program(host, rule):
     host.up("--fault", rule)
     program = host.run("verbs_cases", "ample_file_size_limit_is_enough", status=1)
-    assert "an injected fault. See `uroce fault list`" in program.stderr
+    assert re.search(r"an injected fault \(.*\)\. See `uroce fault list`", program.stderr)
 
 
 @pytest.mark.parametrize("rule", ["delay=30s,opcode=send", "delay=30s,opcode=send,direction=rx",

@@ -19,14 +19,20 @@ static struct connection connect_unwisely(int fd)
 	return connection_open(fd, options, new_region(MESSAGE_BYTES));
 }
 
+/* As on an adapter, a packet that the port's MTU does not hold is lost. */
+static uint32_t unwise_bytes(void)
+{
+	return setting_is("attribute", "path_mtu") ? 1024 : MESSAGE_BYTES;
+}
+
 ROLE(unwise_peer)
 {
 	struct connection connection = connect_unwisely(fd);
 
-	connection_receive(&connection, 0, MESSAGE_BYTES);
+	connection_receive(&connection, 0, unwise_bytes());
 	say(fd, 0);
-	CHECK_EQ(SUCCESS(connection.endpoint->recv_cq).byte_len, MESSAGE_BYTES);
-	pattern_check(connection.mr->addr, MESSAGE_BYTES, 1);
+	CHECK_EQ(SUCCESS(connection.endpoint->recv_cq).byte_len, unwise_bytes());
+	pattern_check(connection.mr->addr, unwise_bytes(), 1);
 	say(fd, 0);
 	idle_until_end(fd);
 }
@@ -39,14 +45,14 @@ SCENARIO(unwise_attribute)
 	void *data = connection.mr->addr;
 
 	hear(peer.fd);
-	pattern_fill(data, MESSAGE_BYTES, 1);
-	connection_perform(&connection, IBV_WR_SEND, MESSAGE_BYTES);
+	pattern_fill(data, unwise_bytes(), 1);
+	connection_perform(&connection, IBV_WR_SEND, unwise_bytes());
 	hear(peer.fd);
-	pattern_fill(data, MESSAGE_BYTES, 2);
-	connection_perform(&connection, IBV_WR_RDMA_WRITE, MESSAGE_BYTES);
-	pattern_fill(data, MESSAGE_BYTES, 3);
-	connection_perform(&connection, IBV_WR_RDMA_READ, MESSAGE_BYTES);
-	pattern_check(data, MESSAGE_BYTES, 2);
+	pattern_fill(data, unwise_bytes(), 2);
+	connection_perform(&connection, IBV_WR_RDMA_WRITE, unwise_bytes());
+	pattern_fill(data, unwise_bytes(), 3);
+	connection_perform(&connection, IBV_WR_RDMA_READ, unwise_bytes());
+	pattern_check(data, unwise_bytes(), 2);
 }
 
 /* The last round's queues fit none of the places that the others left. */
