@@ -83,6 +83,11 @@ target_link_options(uroce_preload PRIVATE -Wl,-z,nodelete -Wl,--as-needed
 set_property(TARGET uroce_preload PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map)
 set_source_files_properties(preload/dlopen.c PROPERTIES COMPILE_OPTIONS
   "-O2;-foptimize-sibling-calls;-fno-lto;-fno-sanitize=all;-fno-stack-protector")
+# A separate libpthread (before glibc 2.34) has an old version of fcntl. If ours is optimised at link
+# time, ld 2.35 then gives it a stray version, and no program's call reaches it.
+if(NOT CMAKE_HAVE_LIBC_PTHREAD)
+  set_source_files_properties(preload/descriptors.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+endif()
 set_target_properties(uroce_preload PROPERTIES OUTPUT_NAME uroce-preload
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/uroce)
 
