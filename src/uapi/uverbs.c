@@ -22,7 +22,7 @@ struct uverbs_file {
 enum {
 	DESTROYS = 1, /* these two kinds work on a device that has failed */
 	UNLOCKED = 2,
-	OLDER_HAVE_NO_DRIVER_RESPONSE = 4, /* in the providers of rdma-core before 38 */
+	OLDER_HAVE_NO_DRIVER_RESPONSE = 4, /* providers before rdma-core 39, and our own verb */
 };
 
 struct command {

@@ -10,6 +10,7 @@
 #include "verbs/receive.h"
 #include "verbs/send.h"
 #include "verbs/send_ex.h"
+#include "verbs/stand_ins.h"
 
 typedef struct ibv_cq_ex *create_cq_ex_fn(struct ibv_context *shell,
 					  struct ibv_cq_init_attr_ex *attr);
@@ -100,6 +101,21 @@ static void warn_of_unknown_table(void)
 			"cannot learn this libibverbs' table of verbs, so only the plain verbs are ours; they work, but a newer uroce may know this rdma-core");
 }
 
+/* Nothing tells which providers look up a MAC address, so address handles are always ours. */
+static void choose_stand_ins(const struct slots *slots, void *const table[], void *ours[])
+{
+	if (slots->create_ah >= 0 && slots->destroy_ah >= 0) {
+		ours[slots->create_ah] = verbs_create_ah;
+		ours[slots->destroy_ah] = verbs_destroy_ah;
+	}
+	if (slots->alloc_mw >= 0 && slots->dealloc_mw >= 0 && !table[slots->alloc_mw]) {
+		ours[slots->alloc_mw] = verbs_alloc_mw;
+		ours[slots->dealloc_mw] = verbs_dealloc_mw;
+	}
+	if (slots->create_qp_ex >= 0 && !table[slots->create_qp_ex])
+		ours[slots->create_qp_ex] = verbs_refuse_qp_ex;
+}
+
 void verbs_install(struct context *context, struct ibv_context *shell, void *start,
 		   set_ops_fn *set_ops, void *const table[])
 {
@@ -113,11 +129,13 @@ void verbs_install(struct context *context, struct ibv_context *shell, void *sta
 		install_public(context, shell, NULL);
 		return;
 	}
-	install_public(context, shell, table[slots.create_cq_ex]);
-	if (context->verbs && context->verbs->create_cq_ex) {
-		ours[slots.create_cq_ex] = create_cq_ex;
-		set_ops(start, ours); /* it leaves the slots that are NULL as they were */
-	}
+	install_public(context, shell,
+		       table[slots.create_cq_ex] ? table[slots.create_cq_ex] : verbs_refuse_cq_ex);
+	if (!context->verbs)
+		return;
+	ours[slots.create_cq_ex] = create_cq_ex;
+	choose_stand_ins(&slots, table, ours);
+	set_ops(start, ours); /* it leaves the slots that are NULL as they were */
 }
 
 /* A program that writes commands itself may give anything as a shell. CQs and SRQs begin alike. */

@@ -1,6 +1,7 @@
 /*
  * Puts our functions in the place of the rxe provider's. The provider goes on allocating the
- * objects' shells and carrying the control commands. These need the process's lock.
+ * objects' shells and carrying the control commands, except for those in stand_ins.h. These need
+ * the process's lock.
  */
 #pragma once
 

@@ -31,9 +31,15 @@ static int slot_of(const void *entry)
  */
 static int read_slots(const struct verbs_context *scratch, struct slots *slots)
 {
-	int create_cq = slot_of(scratch->context.ops._compat_create_cq);
+	const struct ibv_context_ops *ops = &scratch->context.ops;
+	int create_cq = slot_of(ops->_compat_create_cq);
 
-	slots->create_cq_ex = create_cq + 1;
+	*slots = (struct slots){ .create_cq_ex = create_cq + 1,
+				 .create_qp_ex = slot_of(scratch->create_qp_ex),
+				 .create_ah = slot_of(ops->_compat_create_ah),
+				 .destroy_ah = slot_of(ops->_compat_destroy_ah),
+				 .alloc_mw = slot_of(ops->alloc_mw),
+				 .dealloc_mw = slot_of(ops->dealloc_mw) };
 	return create_cq >= 0 && slot_of(scratch->ibv_create_flow) == create_cq + 2 ? 0 : -ENOTSUP;
 }
 

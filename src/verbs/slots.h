@@ -11,8 +11,9 @@
 /* `context` is the start of a struct verbs_context, which grows at its front. */
 typedef void set_ops_fn(void *context, void *const table[]);
 
+/* All but the first are -1 if libibverbs does not show them. */
 struct slots {
-	int create_cq_ex;
+	int create_cq_ex, create_qp_ex, create_ah, destroy_ah, alloc_mw, dealloc_mw;
 };
 
 /* Finds the struct's end by its `sz`. Returns NULL if there is none within reason. */
