@@ -31,7 +31,7 @@ static bool find_installation(const struct ibv_context *shell, struct installati
 {
 	struct process *process = load_acquire(&current_process);
 
-	found->shell = NULL;
+	*found = (struct installation){ 0 };
 	if (process) {
 		pthread_mutex_lock(&process->contexts_lock);
 		list_for_each(context, &process->contexts, struct context, object.node) {
