@@ -141,7 +141,7 @@ static int reach_daemon(struct session *session, const struct settings *settings
 	int error = connect_to_daemon(session, CONTROL_HELLO, &reply);
 
 	if (error == -EMFILE) /* it is there, and has said so */
-		return because(reason, EMFILE, "%s", reply.reason);
+		return because(reason, EMFILE, "%s", reply.reason.text);
 	return error ? replace_daemon(session, settings, exact, reason) : 0;
 }
 

@@ -13,6 +13,7 @@
 #include "transport/recovery.h"
 
 #define WIRE_BATCHES 8 /* that one round receives, and so one ACK covers */
+#define MAX_DUPLICATE_BATCHES 1024
 #define CATCH_UP_ROUNDS 16
 
 static NOINLINE void deliver_staged(struct lane *lane)
@@ -62,16 +63,25 @@ static bool receive_from_rings(struct lane *lane)
 	return lane->last_pass;
 }
 
+/*
+ * A receiver that has fallen behind finds its socket full of retries. An ACK for each would cost it
+ * more time than the next retries leave, so those batches do not end the round.
+ */
 static NOINLINE HOT bool receive_from_wire(struct lane *lane, const struct cq *polled)
 {
 	struct transit transit = { 0 };
-	unsigned int batches = 0;
+	unsigned int batches = 0, most = WIRE_BATCHES;
 
-	for (; batches < WIRE_BATCHES && (!batches || !has_completion(polled)) &&
-	       udp_read(&lane->link);
-	     batches++)
+	while (batches < most && (!batches || !has_completion(polled)) && udp_read(&lane->link)) {
+		uint32_t duplicates = lane->transport.duplicates;
+
 		while (udp_next(&lane->link, &transit))
 			admit(lane, &transit);
+		if (unlikely(lane->transport.duplicates != duplicates) &&
+		    most < MAX_DUPLICATE_BATCHES)
+			most += WIRE_BATCHES;
+		batches++;
+	}
 	return batches;
 }
 

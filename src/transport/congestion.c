@@ -2,7 +2,7 @@
 
 /* In packets. */
 #define INITIAL_WINDOW 16
-#define MIN_WINDOW 8 /* after a loss */
+#define MIN_WINDOW 8 /* after a loss or a delay */
 #define TIMEOUT_WINDOW 2
 #define WINDOW_GROWTH 16 /* in a round trip */
 
@@ -45,7 +45,7 @@ void congestion_on_delay(struct congestion *congestion, uint32_t in_flight)
 {
 	uint32_t bound = max_u64(2ULL * in_flight, INITIAL_WINDOW);
 
-	cut_window(congestion, max_u64(min_u64(congestion->window, bound) / 2, TIMEOUT_WINDOW));
+	cut_window(congestion, max_u64(min_u64(congestion->window, bound) / 2, MIN_WINDOW));
 }
 
 void congestion_on_silence(struct congestion *congestion, uint32_t in_flight)

@@ -124,11 +124,14 @@ static void sample_round_trip(struct qp *qp, uint32_t in_flight)
 	if (qp->on_wire && sample > ack_timeout(qp) / 4)
 		congestion_on_delay(&qp->congestion, in_flight);
 	/* One stall of either process must not blunt the probe for long. */
-	if (requester->round_trip)
-		sample = (3 * requester->round_trip + min_u64(sample, 4 * requester->round_trip)) /
-			 4;
-	requester->round_trip = sample;
+	requester->round_trip =
+		requester->round_trip
+			? (3 * requester->round_trip + min_u64(sample, 4 * requester->round_trip)) /
+				  4
+			: sample;
 	requester->sample_start = 0;
+	reset_probe_interval(requester);
+	requester->probe_interval = max_u64(requester->probe_interval, sample);
 }
 
 static void time_progress(struct qp *qp, uint32_t acknowledged, uint32_t in_flight)
@@ -137,8 +140,10 @@ static void time_progress(struct qp *qp, uint32_t acknowledged, uint32_t in_flig
 
 	if (unlikely(requester->timed_out))
 		requester->lossy_until = qp->transport->now + LOSSY_TIME;
+	/* As in Karn's rule, probes that have backed off stay so until a round trip is timed. */
 	sample_round_trip(qp, in_flight);
-	reset_probe_interval(requester);
+	if (unlikely(!requester->probe_interval))
+		reset_probe_interval(requester);
 	if (qp_in_flight(qp))
 		start_probe_timer(qp);
 	if (qp->on_wire) {

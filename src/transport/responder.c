@@ -52,6 +52,7 @@ static void on_duplicate(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
 
+	qp->transport->duplicates++;
 	qp_count(qp, COUNTER_DUPLICATE_REQUEST, packet->span);
 	if (opcode_operation(packet->opcode) >= OPERATION_READ)
 		responses_repeat(qp, packet);

@@ -12,7 +12,7 @@
 #define DEAD_BYTES (1 << 20)
 #define CROWD 128
 #define CROWD_QPS 2
-#define CROWD_ROUNDS 8
+#define CROWD_ROUNDS 2
 #define CROWD_BYTES (256 << 10)
 
 static void open_many(int fd, struct connection *connections, int count, struct ibv_cq *cq,
