@@ -31,7 +31,8 @@ def bond(host: Host, own: int, peer: int) -> None:
     hops = [word for subnet, member in enumerate(MEMBERS)
             for word in ("nexthop", "via", f"10.77.{subnet}.{peer}", "dev", member)]
     host.admin("ip", "address", "add", f"{host.address}/32", "dev", "lo")
-    host.admin("ip", "route", "add", f"10.77.100.{peer}/32", *hops)
+    # With a member's address as its source, the programs' TCP connection would die with it.
+    host.admin("ip", "route", "add", f"10.77.100.{peer}/32", "src", host.address, *hops)
     host.admin("sh", "-ec", "cd /proc/sys/net/ipv4/conf; echo 0 | tee */rp_filter;"
                "echo 1 | tee */ignore_routes_with_linkdown")
     host.up("--bond", ",".join(MEMBERS), "--address", host.address)
