@@ -19,7 +19,8 @@ static bool should_batch_doorbell(const struct lane *lane, const struct lane_qp 
 {
 	return qp_requests_sent(&qp->qp) >= DEEP_PIPELINE &&
 	       qp_requests_unsent(&qp->qp) < DOORBELL_BATCH && lane_is_polled(lane) &&
-	       qp->qp.state == IBV_QPS_RTS && lane->engine->shortcuts;
+	       qp->qp.state == IBV_QPS_RTS && lane->engine->shortcuts &&
+	       !requester_latest_is_awaited(&qp->qp);
 }
 
 static COLD int refuse_or_flush(struct lane *lane, struct lane_qp *qp)

@@ -18,8 +18,7 @@ void lane_predict_for(struct lane *lane, struct lane_qp *qp)
 
 static bool is_predictable(const struct lane *lane, const struct lane_qp *qp)
 {
-	return likely(qp->predicted_generation == link_generation(&lane->link) &&
-		      qp->qp.state == IBV_QPS_RTS);
+	return likely(qp->predicted_generation == link_generation(&lane->link));
 }
 
 static bool send_as(struct lane_qp *qp, struct send_wqe *wqe, uint8_t opcode)
@@ -86,7 +85,7 @@ static struct lane_qp *receive_frame(struct lane *lane, struct inlet *inlet, uin
 	if (unlikely(!inlet_read_predicted(inlet, opcode, &packet)))
 		return NULL;
 	qp = lane_find_qp(lane, packet.dest_qp);
-	if (unlikely(!qp || !is_predictable(lane, qp)) ||
+	if (unlikely(!qp || !is_predictable(lane, qp) || !qp_can_receive(&qp->qp)) ||
 	    (unlikely(qp->peer_envelope != inlet_envelope_id(inlet)) && !learn_envelope(qp, inlet)))
 		return NULL;
 	wire_size = route_wire_size(&qp->route, &packet);

@@ -17,7 +17,7 @@
 #define NAP MILLISECOND
 /* For an idle program, staying awake this long after a packet saves the next one a wake-up. */
 #define LINGER (50 * MICROSECOND)
-#define STREAM_LAG (3 * MICROSECOND)
+#define STREAM_LAG 400 /* nanoseconds */
 #define SWEEP_INTERVAL (500 * MILLISECOND)
 #define CHECK_INTERVAL (100 * MILLISECOND) /* for a new daemon, or for the program's end */
 

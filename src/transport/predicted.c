@@ -10,9 +10,9 @@ struct send_wqe *predicted_request(const struct qp *qp)
 	const struct requester *requester = &qp->requester;
 	struct send_wqe *wqe = wqe_at(qp, requester->sending);
 
-	if (unlikely(requester->sending != requester->prepared || requester->rnr_deadline ||
-		     qp_in_flight(qp) >= qp->congestion.window || wqe->length > qp->mtu ||
-		     wqe->flags & (IBV_SEND_FENCE | IBV_SEND_SOLICITED)))
+	if (unlikely(qp->state != IBV_QPS_RTS || requester->sending != requester->prepared ||
+		     requester->rnr_deadline || qp_in_flight(qp) >= qp->congestion.window ||
+		     wqe->length > qp->mtu || wqe->flags & (IBV_SEND_FENCE | IBV_SEND_SOLICITED)))
 		return NULL;
 	return wqe;
 }
@@ -60,7 +60,9 @@ void predicted_commit(struct qp *qp, struct send_wqe *wqe, uint8_t opcode)
 
 bool predicted_accepts(const struct qp *qp, const struct flow *flow)
 {
-	return qp_is_connected_to(qp, flow) && !flow_congested(flow);
+	bool owes_event = qp->state == IBV_QPS_RTR && !qp->responder.established;
+
+	return qp_is_connected_to(qp, flow) && !flow_congested(flow) && !owes_event;
 }
 
 static bool place_send(struct qp *qp, const struct packet *packet)

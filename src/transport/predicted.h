@@ -1,6 +1,6 @@
 /*
  * Header prediction: a short way for a SEND or WRITE of one packet that arrives in order, and for
- * its ACK. It serves RC QPs in RTS, while the transport's time need not be exact.
+ * its ACK. It serves RC QPs, while the transport's time need not be exact.
  *
  * Each function that returns false has changed nothing that the general way will not change too,
  * so that way alone deals with whatever is unusual or wrong.
@@ -18,7 +18,7 @@ void predicted_commit(struct qp *qp, struct send_wqe *wqe, uint8_t opcode);
 
 /* Whether the QP takes packets from there, and they carry no congestion mark. */
 bool predicted_accepts(const struct qp *qp, const struct flow *flow);
-/* After a request, the caller must go on to predicted_build_ack() or predicted_defer_ack(). */
+/* Needs qp_can_receive(). After a request, one of the next two must follow. */
 bool predicted_receive(struct qp *qp, const struct packet *packet, uint32_t wire_size);
 void predicted_build_ack(const struct qp *qp, struct packet *ack);
 /* Leaves the ACK to responses.h. */

@@ -63,6 +63,14 @@ int requester_doorbell(struct qp *qp)
 	return -EINVAL;
 }
 
+bool requester_latest_is_awaited(const struct qp *qp)
+{
+	uint32_t end = ring_producer(&qp->send_queue);
+
+	return wqe_at(qp, end - 1)->flags & IBV_SEND_SIGNALED &&
+	       !(wqe_at(qp, end - 2)->flags & IBV_SEND_SIGNALED);
+}
+
 /* NULL if the address handle is gone, or in another PD. */
 static struct path *path_of(struct qp *qp, const struct send_wqe *wqe)
 {

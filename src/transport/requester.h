@@ -13,6 +13,8 @@ enum requester_limit {
 
 /* Work requests were posted. Returns -EINVAL, and drops them, if the QP cannot send yet. */
 int requester_doorbell(struct qp *qp);
+/* Whether the latest request is signalled and the one before it not. There must be two. */
+bool requester_latest_is_awaited(const struct qp *qp);
 /* Chooses the request and its path. Returns false if there is none, or it has to wait. */
 bool requester_next(struct qp *qp, struct outgoing *out);
 /* How many packets the next frame may have. If none, `*limit` says why. */
