@@ -13,6 +13,14 @@ bool fate_caps_rate(const struct fault_rule rules[MAX_FAULT_RULES])
 	return false;
 }
 
+bool fate_applies_to_incoming(const struct fault_rule rules[MAX_FAULT_RULES])
+{
+	for (unsigned int i = 0; i < MAX_FAULT_RULES && load_acquire(&rules[i].id); i++)
+		if (PACKET_FAULTS & FAULT_BIT(rules[i].kind) && rules[i].directions & DIRECTION_RX)
+			return true;
+	return false;
+}
+
 /* All processes share a capped path, so they queue on one clock. */
 static void queue_for_rate(struct fault_rule *rule, bool incoming, uint32_t wire_size, uint64_t now,
 			   struct fate *fate)

@@ -15,3 +15,4 @@ bool fate_draw(struct fault_rule rules[MAX_FAULT_RULES], struct fault_cursor *cu
 	       const struct fault_event *event, uint32_t wire_size, uint64_t now,
 	       struct fate *fate);
 bool fate_caps_rate(const struct fault_rule rules[MAX_FAULT_RULES]);
+bool fate_applies_to_incoming(const struct fault_rule rules[MAX_FAULT_RULES]);

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/robust.h"
 #include "base/task.h"
+#include "fault/fate.h"
 #include "link/sockets.h"
 #include "link/stage.h"
 
@@ -67,7 +68,8 @@ void link_refresh(struct link *link)
 	link->state_generation = load_acquire(&state->route_generation);
 	link_void_routes(link);
 	link->intercepting = load_relaxed(&state->intercepting);
-	link->takes_all = !link->intercepting && all_ports_hear(state);
+	link->takes_all = !(link->intercepting && fate_applies_to_incoming(state->faults)) &&
+ all_ports_hear(state);
 	cleared = load_relaxed(&state->faults_cleared);
 	if (link->faults_cleared != cleared)
 		stage_make_all_due(link);

@@ -116,7 +116,7 @@ struct link {
 	uint32_t state_generation; /* the state's route_generation that the next few follow */
 	uint32_t generation;	   /* a route of another one is void; never 0 */
 	bool intercepting;
-	bool takes_all; /* no rule, capture or dead port can stop what arrives */
+	bool takes_all; /* no rule or dead port can stop what arrives */
 	bool shortcuts;
 	uint32_t lane, faults_cleared;
 	uint64_t last_id; /* of a route or an envelope */

@@ -73,7 +73,7 @@ static NOINLINE HOT bool receive_from_wire(struct lane *lane, const struct cq *p
 	unsigned int batches = 0, most = WIRE_BATCHES;
 
 	while (batches < most && (!batches || !has_completion(polled)) && udp_read(&lane->link)) {
-		uint32_t duplicates = lane->transport.duplicates;
+		uint32_t duplicates = lane->transport.duplicates, gaps = lane->transport.gaps;
 
 		while (udp_next(&lane->link, &transit))
 			admit(lane, &transit);
@@ -81,6 +81,8 @@ static NOINLINE HOT bool receive_from_wire(struct lane *lane, const struct cq *p
 		    most < MAX_DUPLICATE_BATCHES)
 			most += WIRE_BATCHES;
 		batches++;
+		if (unlikely(lane->transport.gaps != gaps) && most == WIRE_BATCHES)
+			break; /* until the NAK arrives, all that the peer sends is wasted */
 	}
 	return batches;
 }

@@ -43,6 +43,7 @@ static void on_gap(struct qp *qp, const struct packet *packet)
 	if (responder->nak_sent)
 		return;
 	responder->nak_sent = true;
+	qp->transport->gaps++;
 	qp_count(qp, COUNTER_OUT_OF_SEQ_REQUEST, 1);
 	if (qp->service.reliable)
 		responses_acknowledge(qp, AETH_NAK_SEQUENCE, responder->expected_psn);
