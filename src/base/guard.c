@@ -27,34 +27,46 @@ struct copy_site {
 extern const struct copy_site __start_uroce_copies[] __attribute__((visibility("hidden")));
 extern const struct copy_site __stop_uroce_copies[] __attribute__((visibility("hidden")));
 
-/* Whole words go a word at a time, and other lengths a byte at a time, in rising order. */
+/* In rising order, and in the widest pieces, so that a program that watches a field sees it whole.
+ */
 static int short_copy(void *to, const void *from, size_t length)
 {
 	uint64_t offset, scratch;
 	int error;
 
-	__asm__ volatile("	xor %k[offset], %k[offset]\n"
-			 "	xor %[error], %[error]\n"
-			 "	test $7, %b[length]\n"
-			 "	jz 2f\n"
-			 "1:	mov (%[from],%[offset]), %b[scratch]\n"
-			 "	mov %b[scratch], (%[to],%[offset])\n"
-			 "	inc %[offset]\n"
-			 "	cmp %[length], %[offset]\n"
-			 "	jb 1b\n"
-			 "	jmp 3f\n"
-			 "2:	mov (%[from],%[offset]), %[scratch]\n"
-			 "	mov %[scratch], (%[to],%[offset])\n"
-			 "	add $8, %[offset]\n"
-			 "	cmp %[length], %[offset]\n"
-			 "	jb 2b\n"
-			 "3:	.pushsection uroce_copies, \"a\"\n"
-			 "	.balign 4\n"
-			 "4:	.long 1b - 4b, 3b - 4b\n"
-			 "	.popsection"
-			 : [error] "=&a"(error), [offset] "=&r"(offset), [scratch] "=&r"(scratch)
-			 : [to] "r"(to), [from] "r"(from), [length] "r"(length)
-			 : "memory", "cc");
+	__asm__ volatile(
+		"	xor %k[offset], %k[offset]\n"
+		"	xor %[error], %[error]\n"
+		"	test %[words], %[words]\n"
+		"	jz 2f\n"
+		"1:	mov (%[from],%[offset]), %[scratch]\n"
+		"	mov %[scratch], (%[to],%[offset])\n"
+		"	add $8, %[offset]\n"
+		"	cmp %[words], %[offset]\n"
+		"	jb 1b\n"
+		"2:	test $7, %b[length]\n"
+		"	jz 5f\n"
+		"	test $4, %b[length]\n"
+		"	jz 3f\n"
+		"	mov (%[from],%[offset]), %k[scratch]\n"
+		"	mov %k[scratch], (%[to],%[offset])\n"
+		"	add $4, %[offset]\n"
+		"3:	test $2, %b[length]\n"
+		"	jz 4f\n"
+		"	mov (%[from],%[offset]), %w[scratch]\n"
+		"	mov %w[scratch], (%[to],%[offset])\n"
+		"	add $2, %[offset]\n"
+		"4:	test $1, %b[length]\n"
+		"	jz 5f\n"
+		"	mov (%[from],%[offset]), %b[scratch]\n"
+		"	mov %b[scratch], (%[to],%[offset])\n"
+		"5:	.pushsection uroce_copies, \"a\"\n"
+		"	.balign 4\n"
+		"6:	.long 1b - 6b, 5b - 6b\n"
+		"	.popsection"
+		: [error] "=&a"(error), [offset] "=&r"(offset), [scratch] "=&r"(scratch)
+		: [to] "r"(to), [from] "r"(from), [length] "r"(length), [words] "r"(length & -8)
+		: "memory", "cc");
 	return error;
 }
 
@@ -205,14 +217,15 @@ struct copy {
 static void run_copy(void *argument)
 {
 	const struct copy *copy = argument;
-	size_t tail = copy->length >= 8 ? 8 : 1, body = copy->length - tail;
+	size_t tail = copy->length >= 8 ? 8 : copy->length & -copy->length;
+	size_t body = copy->length - tail;
 
 	memcpy(copy->to, copy->from, body);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 	if (tail == 8)
 		memcpy(copy->to + body, copy->from + body, 8);
 	else
-		copy->to[body] = copy->from[body];
+		memcpy(copy->to + body, copy->from + body, tail);
 }
 
 static NOINLINE int copy_any_length(void *to, const void *from, size_t length)

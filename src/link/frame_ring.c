@@ -205,14 +205,16 @@ int frame_write(struct frame_writer *writer, enum frame_kind kind, const struct 
 bool frame_writer_make_ready(struct frame_writer *writer)
 {
 	const uint32_t one_packet = MAX_MTU + MAX_FRAME_OVERHEAD;
+	/* Stop where the general way does, or its senders would never find their room. */
+	const uint32_t reserve = MAX_FRAME_PAYLOAD + 2 * one_packet;
 
-	/* The second packet's worth leaves room for ACKs, and the third is lost to a wrap. */
-	if (!frame_writer_has_room(writer, 3 * one_packet))
+	/* A wrap may waste one more packet's worth. */
+	if (!frame_writer_has_room(writer, reserve + one_packet))
 		return false;
 	if (bytes_to_end(writer->head) <= one_packet)
 		wrap(writer);
 	writer->ready_until = min_u64(writer->head + bytes_to_end(writer->head) - one_packet,
-				      writer->known_tail + FRAME_RING_SIZE - 2ULL * one_packet);
+				      writer->known_tail + FRAME_RING_SIZE - reserve);
 	return frame_writer_is_ready(writer);
 }
 

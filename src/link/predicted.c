@@ -45,9 +45,9 @@ struct inlet *inbox_find_waiting(struct link *link, struct inlet *inlet)
 	return NULL;
 }
 
-uint8_t inlet_opcode(const struct inlet *inlet)
+int inlet_opcode(const struct inlet *inlet)
 {
-	return frame_waiting(&inlet->reader) ? frame_opcode(&inlet->reader) : OP_CNP;
+	return frame_waiting(&inlet->reader) ? frame_opcode(&inlet->reader) : -EAGAIN;
 }
 
 bool inlet_read_predicted(const struct inlet *inlet, uint8_t opcode, struct packet *packet)

@@ -21,8 +21,8 @@ void link_wake_later(struct link *link, const struct route *route);
 
 /* The first inlet with a frame waiting after `inlet`, or after none. Needs no serialisation. */
 struct inlet *inbox_find_waiting(struct link *link, struct inlet *inlet);
-/* The opcode that the waiting frame claims, or OP_CNP if no frame waits. */
-uint8_t inlet_opcode(const struct inlet *inlet);
+/* The opcode that the waiting frame claims, or -EAGAIN if no frame waits. */
+int inlet_opcode(const struct inlet *inlet);
 /* Returns false unless the waiting frame is of the predicted form. */
 bool inlet_read_predicted(const struct inlet *inlet, uint8_t opcode, struct packet *packet);
 /* Counts the frame that was read, for a QP with this route, and moves on to the next. */

@@ -96,7 +96,7 @@ static struct lane_qp *receive_frame(struct lane *lane, struct inlet *inlet, uin
 	return qp;
 }
 
-static struct lane_qp *receive_request(struct lane *lane, struct inlet *inlet, uint8_t opcode)
+static struct lane_qp *receive_request(struct lane *lane, struct inlet *inlet, int opcode)
 {
 	if (opcode == OP_SEND_ONLY)
 		return receive_frame(lane, inlet, OP_SEND_ONLY);
@@ -137,9 +137,9 @@ static bool receive_run(struct lane *lane, struct inlet *inlet, struct lane_qp *
 {
 	uint32_t end = *frames + RUN_FRAMES;
 	bool as_predicted = true;
-	uint8_t opcode;
+	int opcode;
 
-	for (; *frames < end && (opcode = inlet_opcode(inlet)) != OP_CNP; ++*frames) {
+	for (; *frames < end && (opcode = inlet_opcode(inlet)) >= 0; ++*frames) {
 		bool is_ack = opcode == OP_ACKNOWLEDGE;
 		struct lane_qp *qp = is_ack ? receive_frame(lane, inlet, OP_ACKNOWLEDGE)
 					    : receive_request(lane, inlet, opcode);
@@ -188,12 +188,12 @@ static NOINLINE uint32_t receive_rest(struct lane *lane, struct inlet *inlet, st
 
 static bool more_waits(struct lane *lane, struct inlet *inlet)
 {
-	return unlikely(inlet_opcode(inlet) != OP_CNP || inbox_find_waiting(&lane->link, inlet));
+	return unlikely(inlet_opcode(inlet) >= 0 || inbox_find_waiting(&lane->link, inlet));
 }
 
 uint32_t lane_receive_predicted(struct lane *lane, struct inlet *inlet)
 {
-	uint8_t opcode = inlet_opcode(inlet);
+	int opcode = inlet_opcode(inlet);
 	struct lane_qp *qp;
 
 	if (opcode == OP_ACKNOWLEDGE) {

@@ -260,6 +260,26 @@ TEST(the_predicted_writer_fills_the_ring_but_for_room_for_acks)
 	}
 }
 
+TEST(a_predicted_stream_leaves_a_general_sender_its_turn)
+{
+	uint32_t turns = 0;
+
+	connect_lanes(1);
+	for (int round = 0; round < 100; round++) {
+		struct packet frame = frame_with(OP_SEND_ONLY, 1);
+		struct transit transit = { 0 };
+		struct inbox_pass pass;
+
+		frame.length = 8;
+		while (send_predicted(routes, &frame))
+			;
+		for (inbox_begin(bob->link, &pass); inbox_next(bob->link, &pass, &transit);)
+			;
+		turns += link_room(alice->link, routes) > 0;
+	}
+	assert_true(turns > 50);
+}
+
 TEST(an_unreadable_payload_is_neither_sent_nor_counted)
 {
 	void *page = mmap(NULL, MAX_MTU, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -405,6 +425,7 @@ RUN_TESTS(CASE(the_general_reader_takes_what_the_predicted_writer_sends),
 	  CASE(the_predicted_reader_takes_what_the_general_writer_sends),
 	  CASE(both_ends_may_change_their_way_at_any_frame),
 	  CASE(the_predicted_writer_fills_the_ring_but_for_room_for_acks),
+	  CASE(a_predicted_stream_leaves_a_general_sender_its_turn),
 	  CASE(an_unreadable_payload_is_neither_sent_nor_counted),
 	  CASE(a_frame_with_any_other_opcode_flag_span_pkey_kind_or_offset_is_refused),
 	  CASE(a_nak_and_an_ack_with_a_payload_are_refused),
