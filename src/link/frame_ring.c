@@ -98,8 +98,7 @@ static int parse(const struct frame_reader *reader, struct packet *packet, uint3
 	kind = packet->frame_kind & KIND_MASK;
 	offset = packet->frame_kind - kind;
 	whole = frame_size(packet, offset);
-	if (unlikely(whole - 1 >=
-		     bytes_to_end(reader->tail))) { /* so does a wrap, which has size 0 */
+	if (unlikely(!whole || whole > bytes_to_end(reader->tail))) { /* a wrap has size 0 */
 		*size = bytes_to_end(reader->tail);
 		return kind == FRAME_WRAP ? FRAME_WRAP : -EBADMSG;
 	}
@@ -227,7 +226,8 @@ static uint64_t predicted_word(uint8_t opcode)
 				 .pkey = DEFAULT_PKEY };
 	uint64_t word;
 
-	_Static_assert(offsetof(struct packet, dest_qp) == sizeof(word), "and nothing else");
+	_Static_assert(offsetof(struct packet, dest_qp) == sizeof(word),
+		       "the word ends with the P_Key");
 	memcpy(&word, &packet, sizeof(word));
 	return word;
 }

@@ -21,7 +21,7 @@ int outlet_write(struct outlet *outlet, uint64_t route_id, const struct envelope
 bool outlet_make_ready(struct outlet *outlet, uint64_t route_id, const struct envelope *envelope);
 /* Has the next flush wake the outlet's lane. */
 void outlet_mark_written(struct link *link, struct outlet *outlet);
-/* Both of the above. Returns -ENOBUFS if the ring is full, and -ENOENT if the lane is not there. */
+/* Writes and marks. Returns -ENOBUFS if the ring is full, and -ENOENT if the lane is not there. */
 int outlet_send(struct link *link, uint32_t lane, const struct envelope *envelope,
 		enum frame_kind kind, const struct packet *packet, struct gather *payload);
 /* These wake the readers that sleep: of one open outlet, and of all that are marked. */

@@ -7,7 +7,7 @@
 
 #include "link/route.h"
 
-/* Whether the route, while it is current, may be used here. */
+/* Whether the route, a QP's own, may be used here while it is current. */
 bool route_is_predictable(const struct link *link, const struct route *route);
 /*
  * Sends and counts the packet, and gives link_sent_position(). Returns false, having sent nothing,
@@ -23,7 +23,7 @@ void link_wake_later(struct link *link, const struct route *route);
 struct inlet *inbox_find_waiting(struct link *link, struct inlet *inlet);
 /* The opcode that the waiting frame claims, or -EAGAIN if no frame waits. */
 int inlet_opcode(const struct inlet *inlet);
-/* Returns false unless the waiting frame is of the predicted form. */
+/* Returns false unless the waiting frame is of the predicted form. It may exceed the MTU. */
 bool inlet_read_predicted(const struct inlet *inlet, uint8_t opcode, struct packet *packet);
 /* Counts the frame that was read, for a QP with this route, and moves on to the next. */
 void inlet_pass_predicted(struct inlet *inlet, const struct route *route,

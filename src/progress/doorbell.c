@@ -73,7 +73,8 @@ static NOINLINE HOT int ring_and_unlock(struct lane *lane, struct lane_qp *qp)
 static bool is_lone_request(const struct lane *lane, const struct lane_qp *qp)
 {
 	return qp_requests_unsent(&qp->qp) == 1 && lane->transport.sends_pending < DEEP_PIPELINE &&
-	       !lane->backlogged && !qp->streak && !link_is_stale(&lane->link);
+	       !lane->backlogged && (!qp->streak || lane_is_polled(lane)) &&
+	       !link_is_stale(&lane->link);
 }
 
 int doorbell_ring(struct lane_qp *qp)

@@ -76,7 +76,7 @@ struct lane {
 
 	/* The thread's own. */
 	uint32_t polls_seen CACHE_ALIGNED, uses_seen;
-	uint32_t polls_when_helped; /* and this, the helping pollers' */
+	uint32_t polls_when_helped; /* for pollers of other lanes, which help this one */
 
 	struct lane_header *header;
 	struct lane_record *record;

@@ -145,7 +145,7 @@ static bool drive_lanes(struct lane_cq *cq)
 	enum outcome outcome = likely(home) ? drive_lane(home, cq) : FOUND_NOTHING;
 	uint32_t others;
 
-	/* The program hears of a lone message sooner. The others' turn comes with the clock's. */
+	/* Return a lone message at once. Each full round of the home still drives the others. */
 	if (outcome == FOUND_ONE_FRAME)
 		return true;
 	others = home ? load_acquire(&cq->lanes) & ~(1U << home->index) : 0;

@@ -3,8 +3,11 @@
 /* In packets. */
 #define INITIAL_WINDOW 16
 #define MIN_WINDOW 8 /* after a loss or a delay */
+#define SHORT_PATH_WINDOW 96
 #define TIMEOUT_WINDOW 2
 #define WINDOW_GROWTH 16 /* in a round trip */
+
+#define SHORT_ROUND_TRIP (100 * MICROSECOND)
 
 #define MEGABIT (1e6 / 8 / SECOND)
 #define MIN_RATE (20 * MEGABIT)
@@ -33,12 +36,15 @@ static void cut_window(struct congestion *congestion, uint32_t window)
 	congestion->window_credit = 0;
 }
 
-void congestion_on_loss(struct congestion *congestion, uint32_t in_flight)
+void congestion_on_loss(struct congestion *congestion, uint32_t in_flight, uint64_t round_trip)
 {
 	/* A QP with little to send says little about the path, so the bound is loose. */
 	uint32_t bound = max_u64(2ULL * in_flight, 8ULL * MIN_WINDOW);
+	/* So short a round trip has no queue in it, and a smaller window would relieve none. */
+	uint32_t least =
+		round_trip && round_trip < SHORT_ROUND_TRIP ? SHORT_PATH_WINDOW : MIN_WINDOW;
 
-	cut_window(congestion, max_u64(min_u64(congestion->window, bound) / 2, MIN_WINDOW));
+	cut_window(congestion, max_u64(min_u64(congestion->window, bound) / 2, least));
 }
 
 void congestion_on_delay(struct congestion *congestion, uint32_t in_flight)

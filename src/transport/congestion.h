@@ -27,7 +27,8 @@ struct congestion {
 void congestion_init(struct congestion *congestion);
 void congestion_start_slowly(struct congestion *congestion);
 void congestion_on_ack(struct congestion *congestion, uint32_t packets, uint32_t in_flight);
-void congestion_on_loss(struct congestion *congestion, uint32_t in_flight);
+/* `round_trip` is 0 if it is not known. */
+void congestion_on_loss(struct congestion *congestion, uint32_t in_flight, uint64_t round_trip);
 /* A round trip has taken a good part of the ACK timeout. */
 void congestion_on_delay(struct congestion *congestion, uint32_t in_flight);
 /* No ACK has come for a while, so nothing more should leave until one does. */

@@ -42,7 +42,7 @@ enum cq_outcome {
 };
 
 enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool solicited);
-/* Does nothing, and returns false, if the CQ is armed, full or failed. For successes only. */
+/* Does nothing, and returns false, if the CQ is full or failed, or would give an event. */
 bool cq_push_quietly(struct cq *cq, const struct completion *completion);
 /* Returns true if an event is due at once, for completions that no event has announced. */
 bool cq_arm(struct cq *cq, bool solicited_only);

@@ -70,8 +70,9 @@ static bool place_send(struct qp *qp, const struct packet *packet)
 	const struct receive *receive = &qp->responder.receive;
 	void *address;
 
-	if (unlikely(load_relaxed(&qp->receive_queue->failed) || !receive_take(qp) ||
-		     receive->num_sge != 1 || packet->length > receive->capacity ||
+	if (unlikely(cq_is_armed(qp->receive_cq) || load_relaxed(&qp->receive_queue->failed) ||
+		     !receive_take(qp) || receive->num_sge != 1 ||
+		     packet->length > receive->capacity ||
 		     !map_entry(qp, receive->sges, qp->receive_queue->pd, IBV_ACCESS_LOCAL_WRITE,
 				&address) ||
 		     guard_copy(address, packet->payload, packet->length) ||

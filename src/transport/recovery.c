@@ -188,7 +188,7 @@ static void go_back(struct qp *qp)
 static void retransmit(struct qp *qp)
 {
 	qp_count(qp, COUNTER_RECOVERABLE_ERRORS, 1);
-	congestion_on_loss(&qp->congestion, qp_in_flight(qp));
+	congestion_on_loss(&qp->congestion, qp_in_flight(qp), qp->requester.round_trip);
 	go_back(qp);
 }
 

@@ -11,7 +11,8 @@ static inline void *verbs_lookup(const void *shell, uint32_t handle)
 
 	if (unlikely(!process))
 		return NULL;
-	object = object_find(process, handle % MAX_HANDLES); /* the shell decides */
+	object = object_find(process,
+			     handle % MAX_HANDLES); /* a wrong handle fails the test below */
 	return likely(object && object->async.element == (uintptr_t)shell) ? object : NULL;
 }
 

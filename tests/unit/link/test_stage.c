@@ -58,7 +58,8 @@ TEST(each_rule_acts_on_single_packets_and_on_those_of_a_frame)
 				send_frame(alice, route_between(alice, bob), 0, 4 * TEST_MTU - 1);
 			expect_arrivals(bob, outcome->psns);
 			assert_int_equal(counted(alice, 0, COUNTER_TX_PKTS), 4);
-			assert_int_equal(counted(bob, 1, COUNTER_RX_PKTS), arrival_count);
+			assert_int_equal(counted(bob, 1, COUNTER_RX_PKTS),
+					 (strlen(outcome->psns) + 1) / 2);
 			assert_int_equal(counted(bob, 1, COUNTER_RX_ICRC_ENCAPSULATED),
 					 state->faults[0].kind == FAULT_CORRUPT);
 			expect_nothing_held();

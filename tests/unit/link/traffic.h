@@ -104,7 +104,7 @@ static inline uint32_t progress(struct test_lane *lane)
 	return arrival_count;
 }
 
-/* `psns` is as in "1 0 2". */
+/* `psns` is as in "1 0 2", with each packet of a frame. */
 #define expect_arrivals(lane, psns) assert_string_equal(arriving_psns(lane), psns)
 
 static inline const char *arriving_psns(struct test_lane *lane)
@@ -115,7 +115,10 @@ static inline const char *arriving_psns(struct test_lane *lane)
 	text[0] = '\0';
 	assert_true(progress(lane) < sizeof(text) / 10);
 	for (uint32_t i = 0; i < arrival_count; i++)
-		length += sprintf(text + length, "%s%u", i ? " " : "", arrivals[i].packet.psn);
+		for (uint32_t k = 0; k < arrivals[i].packet.span; k++)
+			length += snprintf(text + length,
+					   sizeof(text) - min_u64(length, sizeof(text)), "%s%u",
+					   length ? " " : "", arrivals[i].packet.psn + k);
 	return text;
 }
 

@@ -87,16 +87,30 @@ TEST(loss_halves_the_window_and_acks_restore_it)
 	struct congestion congestion;
 
 	congestion_init(&congestion);
-	congestion_on_loss(&congestion, 500);
+	congestion_on_loss(&congestion, 500, MILLISECOND);
 	assert_int_equal(congestion.window, 500);
-	congestion_on_loss(&congestion, 500);
+	congestion_on_loss(&congestion, 500, MILLISECOND);
 	assert_int_equal(congestion.window, 250);
 	for (int i = 0; i < 20; i++)
-		congestion_on_loss(&congestion, 1);
+		congestion_on_loss(&congestion, 1, MILLISECOND);
 	assert_int_equal(congestion.window, 8);
 	for (int round_trips = 0; round_trips < 100; round_trips++)
 		congestion_on_ack(&congestion, congestion.window, congestion.window);
 	assert_in_range(congestion.window, 1000, 2000);
+}
+
+TEST(loss_on_a_path_with_no_queue_leaves_a_window_that_fills_it)
+{
+	struct congestion congestion;
+
+	congestion_init(&congestion);
+	for (int i = 0; i < 20; i++)
+		congestion_on_loss(&congestion, 500, 50 * MICROSECOND);
+	assert_int_equal(congestion.window, 96);
+	congestion_on_loss(&congestion, 500, 0);
+	assert_int_equal(congestion.window, 48);
+	congestion_on_loss(&congestion, 500, 50 * MICROSECOND);
+	assert_int_equal(congestion.window, 48);
 }
 
 TEST(marks_are_all_counted_and_a_burst_gets_one_cnp)
@@ -212,7 +226,8 @@ TEST(resuming_ends_the_wait_for_the_next_timeout)
 	expect_sent(0, IBV_WC_SUCCESS);
 }
 
-RUN_PAIR_TESTS(CASE(resuming_ends_the_wait_after_an_rnr_nak),
+RUN_PAIR_TESTS(CASE(loss_on_a_path_with_no_queue_leaves_a_window_that_fills_it),
+	       CASE(resuming_ends_the_wait_after_an_rnr_nak),
 	       CASE(resuming_ends_the_wait_for_the_next_timeout),
 	       CASE(the_budget_bounds_what_is_in_flight), CASE(a_turn_ends_by_asking_for_an_ack),
 	       CASE(a_qp_with_a_silent_peer_gives_up_its_share),
