@@ -69,7 +69,7 @@ void link_refresh(struct link *link)
 	link_void_routes(link);
 	link->intercepting = load_relaxed(&state->intercepting);
 	link->takes_all = !(link->intercepting && fate_applies_to_incoming(state->faults)) &&
- all_ports_hear(state);
+			  all_ports_hear(state);
 	cleared = load_relaxed(&state->faults_cleared);
 	if (link->faults_cleared != cleared)
 		stage_make_all_due(link);

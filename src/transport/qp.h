@@ -48,8 +48,8 @@ struct transport {
 	 * then clear this and let `now` grow old, at the price of serving WANT_CLOCK.
 	 */
 	bool now_is_exact;
-	bool memory_written;	/* set by each WRITE that completes no receive */
-	uint32_t sends_pending; /* work requests begun and not finished, on all QPs */
+	bool memory_written;	   /* set by each WRITE that completes no receive */
+	uint32_t sends_pending;	   /* work requests begun and not finished, on all QPs */
 	uint32_t duplicates, gaps; /* running counts of requests that came again, and of NAKs */
 	struct key_table *keys;
 	struct fault_rule *rules; /* NULL while there are none */

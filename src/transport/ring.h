@@ -11,7 +11,7 @@ struct ring {
 	uint32_t producer, consumer;
 };
 
-/* Rounds the capacity up. Returns -ENOMEM. */
+/* The process must serialise these two. This one rounds the capacity up, or returns -ENOMEM. */
 int ring_init(struct ring *ring, uint32_t entries, size_t entry_size);
 /* Does nothing to a ring that is zero. */
 void ring_free(struct ring *ring);
