@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/slab.h"
 #include "objects/path.h"
 #include "transport/wqe.h"
 
@@ -115,8 +116,9 @@ static int prepare_change(const struct lane_qp *qp, const struct ibv_qp_attr *at
 	uint32_t dest_qpn = mask & IBV_QP_DEST_QPN ? attr->dest_qp_num : qp->qp.attr.dest_qp_num;
 
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC) {
-		resources->responses = calloc(qp_responses_needed(attr->max_dest_rd_atomic),
-					      sizeof(struct response));
+		resources->response_count = qp_responses_needed(attr->max_dest_rd_atomic);
+		resources->responses =
+			slab_alloc(resources->response_count * sizeof(struct response));
 		if (!resources->responses)
 			return -ENOMEM;
 	}
@@ -135,7 +137,7 @@ static struct qp_resources no_resources(const struct context *context)
 static void free_resources(struct qp_resources *resources)
 {
 	path_close(&resources->path);
-	free(resources->responses);
+	slab_free(resources->responses, resources->response_count * sizeof(struct response));
 }
 
 int qp_object_modify(struct qp_object *qp, const struct ibv_qp_attr *attr, int mask)

@@ -123,19 +123,22 @@ static int visit_real(const char *path, const struct stat *status, int type, str
 
 static int start_walk(const char *path, struct walk walk)
 {
+	const struct walk *outer = current;
 	struct place place;
 	int result;
 
 	place_find(&place, AT_FDCWD, path, !(walk.flags & FTW_PHYS));
-	if (place.real != path && !place.name) /* it only passes through a tree */
-		return walk_ours(&walk, place.real, path, 0);
-	if (place.name)
-		return walk_ours(&walk, place.buffer, path, 0);
 	current = &walk;
-	result = walk.nftw(path, visit_real, walk.descriptors, walk.flags);
-	if (result == -1 && place_retry(&place))
+	if (place.name) {
+		result = walk_ours(&walk, place.buffer, path, 0);
+	} else if (place.real != path) { /* it only passes through a tree */
 		result = walk_ours(&walk, place.real, path, 0);
-	current = NULL;
+	} else {
+		result = walk.nftw(path, visit_real, walk.descriptors, walk.flags);
+		if (result == -1 && place_retry(&place))
+			result = walk_ours(&walk, place.real, path, 0);
+	}
+	current = outer;
 	return result;
 }
 

@@ -155,8 +155,10 @@ static void apply_change(struct lane *lane, struct lane_qp *qp, const struct ibv
 		qp->qp.path = resources->path;
 		resources->path = old;
 	}
-	if (resources->responses || state == IBV_QPS_RESET)
+	if (resources->responses || state == IBV_QPS_RESET) {
 		resources->responses = qp_swap_responses(&qp->qp, resources->responses);
+		resources->response_count = qp_responses_needed(qp->qp.attr.max_dest_rd_atomic);
+	}
 	if (qp->qp.state == IBV_QPS_RESET && state == IBV_QPS_INIT) {
 		qp->qp.path.affinity = bond_next_in_rotation(device);
 		qp->qp.mtu = mtu_to_bytes(load_relaxed(&device->mtu));

@@ -20,6 +20,7 @@ struct lane_qp_setup {
 struct qp_resources {
 	struct path path;
 	struct response *responses;
+	uint32_t response_count;
 };
 
 /* Gets those ready. It runs under the lane's lock, once the change is known to be valid. */

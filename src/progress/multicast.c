@@ -40,7 +40,8 @@ static int open_group(struct lane *lane, unsigned int index, const union ibv_gid
 
 		if (socket < 0) {
 			free(group);
-			return refuse(-socket, "%s: %s", device->name, reason.text);
+			log_warn("%s: %s", device->name, reason.text);
+			return socket;
 		}
 		group->socket = socket;
 		lane_watch_sockets(lane, !lane_is_polled(lane));

@@ -99,12 +99,13 @@ void responses_drop(struct qp *qp)
 	qp->responder.responses_sent = qp->responder.oldest_response = qp->responder.responses_made;
 }
 
-/* The region went away, or its memory did, after the READ was accepted. */
+/* The region went away, or its memory did, after the READ was accepted. `access` is NULL for the
+ * latter. */
 static COLD void abort_read(struct qp *qp, const struct response *response,
 			    const struct access *access, int error)
 {
 	enum counter counter = COUNTER_RES_TX_PCI_ERR;
-	bool refused = error == -EACCES;
+	bool refused = access;
 	char text[CAUSE_SIZE];
 
 	if (refused)

@@ -130,7 +130,8 @@ void verbs_install(struct context *context, struct ibv_context *shell, void *sta
 		return;
 	}
 	install_public(context, shell,
-		       table[slots.create_cq_ex] ? table[slots.create_cq_ex] : verbs_refuse_cq_ex);
+		       table[slots.create_cq_ex] ? table[slots.create_cq_ex]
+						 : (void *)verbs_refuse_cq_ex);
 	if (!context->verbs)
 		return;
 	ours[slots.create_cq_ex] = create_cq_ex;

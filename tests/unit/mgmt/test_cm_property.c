@@ -61,6 +61,12 @@ static void handle(struct cm_host *host, struct rdma_ucm_event_resp event)
 	}
 }
 
+static void handle_events(struct cm_host *host)
+{
+	while (host_event(host))
+		handle(host, host->out.event);
+}
+
 static void carry_mail(struct cm_host *from)
 {
 	struct cm_host *to = from == server ? client : server;
@@ -72,16 +78,14 @@ static void carry_mail(struct cm_host *from)
 
 		if (roll(&dice, 100) >= loss_percent)
 			deliver(from, &sent);
-		while (host_event(to))
-			handle(to, to->out.event);
+		handle_events(to);
 	}
 }
 
 static void tick(struct cm_host *host, bool may_disconnect)
 {
 	host_advance(host, TICK);
-	while (host_event(host))
-		handle(host, host->out.event);
+	handle_events(host);
 	for (uint32_t id = 0; id < host->cm.handles_used; id++)
 		if (may_disconnect && ends[host == server][id].connected && !roll(&dice, 20))
 			assert_int_equal(CALL(host, DISCONNECT, disconnect, .id = id), 0);
