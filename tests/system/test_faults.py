@@ -403,7 +403,8 @@ def test_a_cleared_rule_is_not_taken_for_a_running_one(host):
 def test_an_injected_failure_is_not_blamed_on_the_program(host, rule):
     host.up("--fault", rule)
     program = host.run("verbs_cases", "ample_file_size_limit_is_enough", status=1)
-    assert re.search(r"an injected fault \(.*\)\. See `uroce fault list`", program.stderr)
+    blame = f"The rule {rule} has fired; see `uroce fault list`"
+    assert re.search(r"an injected fault \(.*\)\. " + re.escape(blame), program.stderr)
 
 
 @pytest.mark.parametrize("rule", ["delay=30s,opcode=send", "delay=30s,opcode=send,direction=rx",

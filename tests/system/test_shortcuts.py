@@ -24,7 +24,8 @@ def outcome(bed, link, shortcuts, **settings):
 
 
 def net_of_acks(counters):
-    """How many ACKs a pipeline gets depends on timing. This takes them out of every total."""
+    """One ACK covers all that has arrived, so their number depends on timing: in a pipeline, and
+    on the wire, where one message takes several batches. This takes them out of every total."""
     net = dict(counters)
     for name in counters:
         if name.endswith("_bytes"):
@@ -42,6 +43,6 @@ def test_shortcuts_change_nothing(bed, link, kind, pace, seed):
         assert len(fast) > 20 and fast == plain
     for fast, plain in zip(counters, plain_counters):
         assert fast["rx_pkts"] + fast["tx_pkts"] > 100
-        if kind == "rc" and pace == "pipelined":
+        if kind == "rc" and (pace == "pipelined" or link == "wire" and pace == "lockstep"):
             fast, plain = net_of_acks(fast), net_of_acks(plain)
         assert fast == plain
