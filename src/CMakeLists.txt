@@ -14,6 +14,7 @@ function(require_library variable name header package)
 endfunction()
 
 require_library(DEFLATE deflate libdeflate.h libdeflate-dev)
+require_library(DW dw elfutils/libdwfl.h libdw-dev)
 require_library(JANSSON jansson jansson.h libjansson-dev)
 require_library(MNL mnl libmnl/libmnl.h libmnl-dev)
 require_library(PCAP pcap pcap/pcap.h libpcap-dev)
@@ -37,7 +38,7 @@ function(folder name)
   endif()
 endfunction()
 
-folder(base Threads::Threads)
+folder(base Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(uroce_base PUBLIC .)
 target_compile_definitions(uroce_base PUBLIC UROCE_VERSION="${PROJECT_VERSION}"
   UROCE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} UROCE_VERSION_MINOR=${PROJECT_VERSION_MINOR}
@@ -70,15 +71,17 @@ folder(progress uroce_client uroce_transport uroce_link)
 folder(objects uroce_progress)
 folder(verbs uroce_objects ${CMAKE_DL_LIBS})
 folder(nldev uroce_mgmt ${MNL})
-folder(report uroce_device ${JANSSON} m)
-folder(uapi uroce_verbs)
+folder(report uroce_device ${DW} ${JANSSON} m)
+folder(check uroce_verbs)
+folder(uapi uroce_check)
 folder(daemon uroce_nldev uroce_link uroce_control uroce_sysfs)
 
 file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.c)
 add_library(uroce_preload MODULE ${preload_sources})
 target_link_libraries(uroce_preload uroce_uapi uroce_sysfs ${CMAKE_DL_LIBS})
 target_compile_options(uroce_preload PRIVATE -U_FORTIFY_SOURCE)
-target_link_options(uroce_preload PRIVATE -Wl,-z,nodelete -Wl,--as-needed
+# With its own unwinder it loads no libgcc_s into every program.
+target_link_options(uroce_preload PRIVATE -static-libgcc -Wl,-z,nodelete -Wl,--as-needed
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map)
 set_property(TARGET uroce_preload PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map)
 set_source_files_properties(preload/dlopen.c PROPERTIES COMPILE_OPTIONS

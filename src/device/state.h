@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/counters.h"
+#include "device/findings.h"
 #include "device/settings.h"
 
 #define STATE_MAGIC 0x65636f7275ULL /* "uroce" */
@@ -72,6 +73,7 @@ struct state {
 	uint32_t lanes_used, processes_used, groups_used; /* no slot from here on was ever used */
 	uint32_t last_generation, last_fault_id;
 	uint32_t faults_cleared; /* rises when rules are cleared, which ends their effects */
+	uint64_t findings_made;	 /* any process adds */
 
 	struct lane_slot lanes[MAX_LANES];
 	struct device devices[MAX_DEVICES];
@@ -81,6 +83,7 @@ struct state {
 
 	/* The file has storage for these only as far as they are used. */
 	struct multicast_group groups[MAX_MULTICAST_GROUPS];
+	struct finding_table findings;
 	struct process_slot processes[MAX_PROCESSES];
 	struct lane_record records[MAX_LANES];
 };

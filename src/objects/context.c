@@ -90,6 +90,7 @@ void context_destroy(struct context *context)
 	pthread_mutex_unlock(&process->lock);
 	event_queue_put(context->object.async.queue);
 	free(context->verbs);
+	free(context->object.wrapping);
 	free(context);
 }
 

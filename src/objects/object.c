@@ -104,6 +104,8 @@ void object_free(struct object *object)
 	return_claim(object->context, &object->claim);
 	object_use(object->pd, -1);
 	list_remove(&object->node);
+	free(object->wrapping);
+	free(object->watch);
 	free(object);
 }
 

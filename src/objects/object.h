@@ -15,7 +15,12 @@ struct object {
 	struct object *pd; /* or NULL */
 	uint32_t users;	   /* objects that depend on it */
 	struct claim claim;
-	struct list node; /* in its context */
+	struct list node;	/* in its context */
+	void *shell_with_verbs; /* of a context, or an extended QP or CQ, once verbs/ has filled it
+				 */
+	struct wrapping
+		*wrapping; /* these two are check/'s, or NULL, and are freed with the object */
+	struct watch *watch;
 };
 
 /* One opening of a device. */

@@ -10,6 +10,7 @@ struct qp_object {
 	struct ibv_qp_cap cap;
 	/* For verbs/: held while requests are written behind the send queue's producer. */
 	struct lock post_lock;
+	struct lock layer_lock; /* for check/, which must know which requests a call has added */
 	struct {
 		uint32_t end;
 		int error;

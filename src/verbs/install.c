@@ -89,6 +89,7 @@ static void install_public(struct context *context, struct ibv_context *shell,
 	shell->ops.bind_mw = verbs_bind_mw;
 	shell->ops.poll_cq = verbs_poll_cq;
 	shell->ops.req_notify_cq = verbs_req_notify_cq;
+	verbs_announce(&context->object, shell);
 }
 
 static void warn_of_unknown_table(void)

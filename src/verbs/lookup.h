@@ -18,3 +18,8 @@ static inline void *verbs_lookup(const void *shell, uint32_t handle)
 
 /* Says why the lookup failed, and returns the error for a verb: a positive errno value. */
 int verbs_refuse_inherited(void) COLD;
+
+/* Notes that a shell has got our functions, so that a layer can stand in front of them. */
+void verbs_announce(struct object *object, void *shell);
+/* The listener hears of each such object from now on. */
+void verbs_listen(void (*listener)(struct object *object));

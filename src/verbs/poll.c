@@ -137,4 +137,5 @@ void verbs_extend_cq(struct ibv_cq_ex *shell)
 	shell->read_sl = read_sl;
 	shell->read_dlid_path_bits = read_zero_byte;
 	store_release(&shell->start_poll, start_poll); /* last: another thread may be polling */
+	verbs_announce((struct object *)cq_of(shell), shell);
 }

@@ -263,4 +263,5 @@ void verbs_extend_qp(struct ibv_qp_ex *shell, uint64_t operations)
 		later->atomic_write = wr_atomic_write;
 	if (operations & QP_EX_WITH_FLUSH)
 		later->flush = wr_flush;
+	verbs_announce((struct object *)qp_of(shell), shell);
 }

@@ -60,8 +60,8 @@ def test_package_runs_the_demo(host, package):
 
 def test_package_depends_on_what_it_loads(package):
     depends = output_of("dpkg-deb", "--field", package, "Depends")
-    for name in ("libc6", "libdeflate", "libjansson", "libmnl", "libncursesw", "libpcap",
-                 "libibverbs1", "ibverbs-providers"):
+    for name in ("libc6", "libdeflate", "libdw", "libjansson", "libmnl", "libncursesw",
+                 "libpcap", "libibverbs1", "ibverbs-providers"):
         assert name in depends
 
 
