@@ -1,5 +1,4 @@
-/* Reading a directory. The real /dev, /sys/class and /sys/class/misc list our trees at their end.
- */
+/* Reading a directory. The real parent of a tree, such as /sys/class, lists it at its end. */
 #include <dirent.h>
 
 #include "base/fd.h"

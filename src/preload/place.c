@@ -52,12 +52,14 @@ static bool names_a_tree(const char *path)
 {
 	struct word word, before = { "." };
 
-	if (likely(!strstr(path, "infiniband") && !strstr(path, "rdma_cm")))
+	if (likely(!strstr(path, "infiniband") && !strstr(path, "rdma_cm") &&
+		   !strstr(path, SYSFS_PCI_ROOT)))
 		return false;
 	for (; (path = next_word(path, &word)); before = word)
 		if (is_tree_name(&word) &&
 		    (word_is(&before, ".") || word_is(&before, "..") || word_is(&before, "dev") ||
-		     word_is(&before, "class") || word_is(&before, "misc")))
+		     word_is(&before, "class") || word_is(&before, "misc") ||
+		     word_is(&before, "devices")))
 			return true;
 	return false;
 }
@@ -134,14 +136,30 @@ static const struct tree *tree_at_top(const struct walk *walk)
 	return tree && !strcmp(name, tree->path) ? tree : NULL;
 }
 
+/*
+ * Such a directory is taken to exist and to be no link. That spares the usual paths some system
+ * calls, and lets them work where /sys is not mounted.
+ */
+static bool is_above_a_tree(const char *physical)
+{
+	size_t length = strlen(physical);
+
+	for (unsigned int i = 0; i < TREES; i++)
+		if (!strncmp(trees[i].path, physical, length) && trees[i].path[length] == '/')
+			return true;
+	return false;
+}
+
 static bool go_up(struct walk *walk)
 {
 	const struct tree *tree = tree_at_top(walk);
 
-	if (!append(walk, "/", 1) ||
-	    raw_syscall(SYS_faccessat, AT_FDCWD, walk->place->buffer, F_OK))
-		return false;
-	cut(walk, walk->length - 1);
+	if (!is_above_a_tree(walk->place->buffer)) {
+		if (!append(walk, "/", 1) ||
+		    raw_syscall(SYS_faccessat, AT_FDCWD, walk->place->buffer, F_OK))
+			return false;
+		cut(walk, walk->length - 1);
+	}
 	if (!tree || !walk->place->is_public) {
 		cut_last_word(walk);
 		return true;
@@ -162,18 +180,11 @@ static void enter_tree(struct walk *walk, const struct tree *tree)
 	store_relaxed(&entered_physically, false);
 }
 
-/* Spares the usual paths every system call, and lets them work where /sys is not mounted. */
 static bool may_be_link(const char *physical)
 {
 	const char *name = trees_public_path(physical);
-	size_t length = strlen(physical);
 
-	if (name)
-		return strstr(name, "/device/net/");
-	for (unsigned int i = 0; i < TREES; i++)
-		if (!strncmp(trees[i].path, physical, length) && trees[i].path[length] == '/')
-			return false;
-	return true;
+	return name ? sysfs_may_be_link(name) : !is_above_a_tree(physical);
 }
 
 /* If the walk stands on a link, puts its target in front of the rest. */

@@ -9,17 +9,7 @@
 #include "base/fd.h"
 #include "control/directory.h"
 
-#define TREE(parent, name)                    \
-	{                                     \
-		parent, name, parent "/" name \
-	}
 #define NODES "/dev/infiniband/"
-
-const struct tree trees[TREES] = {
-	TREE("/dev", "infiniband"),	      TREE("/sys/class", "infiniband"),
-	TREE("/sys/class", "infiniband_mad"), TREE("/sys/class", "infiniband_verbs"),
-	TREE("/sys/class/misc", "rdma_cm"),
-};
 
 static char root[sizeof(((struct directory *)NULL)->path)];
 static struct stat parents[TREES];

@@ -7,17 +7,9 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "base/util.h"
+#include "sysfs/layout.h"
 
-#define TREES 5
 #define CHARACTER_DEVICE_MODE (S_IFCHR | 0666)
-
-struct tree {
-	const char *parent, *name;
-	const char *path; /* public */
-};
-
-extern const struct tree trees[TREES];
 
 /* Empty if the program was not started by `uroce run`. */
 const char *trees_state_directory(void);

@@ -5,6 +5,16 @@
 #include "device/port_counters.h"
 
 #define MAX_LIFESPAN 10000
+#define TREE(parent, name)                    \
+	{                                     \
+		parent, name, parent "/" name \
+	}
+
+const struct tree trees[TREES] = {
+	TREE("/dev", "infiniband"),	      TREE("/sys/class", "infiniband"),
+	TREE("/sys/class", "infiniband_mad"), TREE("/sys/class", "infiniband_verbs"),
+	TREE("/sys/class/misc", "rdma_cm"),   TREE("/sys/devices", SYSFS_PCI_ROOT),
+};
 
 bool sysfs_is_counter_name(const char *name)
 {
@@ -35,6 +45,7 @@ bool sysfs_has_name(const char *name)
 		"abi_version",
 		"board_id",
 		"cap_mask",
+		"class",
 		"counters",
 		"dev",
 		"device",
@@ -52,6 +63,8 @@ bool sysfs_has_name(const char *name)
 		"lid_mask_count",
 		"lifespan",
 		"link_layer",
+		"local_cpulist",
+		"local_cpus",
 		"ndevs",
 		"net",
 		"node_desc",
@@ -75,10 +88,19 @@ bool sysfs_has_name(const char *name)
 	};
 
 	if (strchr(name, '.'))
-		return false;
+		return !strncmp(name, SYSFS_PCI_DOMAIN ":", strlen(SYSFS_PCI_DOMAIN ":"));
 	return text_find(name, names, ARRAY_SIZE(names)) >= 0 || is_numbered(name, "") ||
 	       sysfs_is_device_name(name) || is_numbered(name, "uverbs") ||
 	       is_numbered(name, "umad") || sysfs_is_counter_name(name);
+}
+
+bool sysfs_may_be_link(const char *path)
+{
+	static const char class[] = "/sys/class/";
+
+	if (!strncmp(path, class, strlen(class)))
+		return strchr(path + strlen(class), '/');
+	return !strcmp(strrchr(path, '/'), "/device") || strstr(path, "/net/");
 }
 
 int sysfs_parse_lifespan(const char *text, size_t length, uint64_t *lifespan)

@@ -17,6 +17,8 @@
 #include "wire/bytes.h"
 
 #define UNWRITTEN UINT64_MAX
+#define PCI_CLASS_ETHERNET 0x020000
+#define FIRST_NUMA_NODE "/sys/devices/system/node/node0"
 
 /* A directory of the tree, while it is being filled. */
 struct folder {
@@ -86,6 +88,21 @@ static PRINTF(3) void put(const struct folder *folder, const char *name, const c
 	close(fd);
 }
 
+static PRINTF(3) void put_link(const struct folder *folder, const char *name, const char *format,
+			       ...)
+{
+	int directory = folder->sysfs->directory;
+	char path[256], target[256];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(target, sizeof(target), format, arguments);
+	va_end(arguments);
+	snprintf(path, sizeof(path), "%s/%s", folder->path, name);
+	make_parent_directories(directory, path);
+	note(folder->sysfs, symlinkat(target, directory, path) && errno != EEXIST);
+}
+
 static void put_groups(const struct folder *folder, const char *name, const void *bytes,
 		       size_t size)
 {
@@ -124,7 +141,7 @@ static void put_interfaces(struct sysfs *sysfs, const struct device *device)
 {
 	struct folder net = folder_at(sysfs, "sys/class/infiniband/%s/device/net/", device->name);
 	const char *name = device->netdev;
-	char path[256], target[64];
+	char path[256];
 
 	/* Programs take the first entry's address, and few can use the loopback interface's. */
 	for (uint32_t i = device->gids_used; !device_on_wire(device) && i--;)
@@ -136,10 +153,7 @@ static void put_interfaces(struct sysfs *sysfs, const struct device *device)
 		 sysfs->ports[device_index(sysfs->state, device)].netdev);
 	unlinkat(sysfs->directory, path, 0);
 	copy_string(sysfs->ports[device_index(sysfs->state, device)].netdev, IF_NAMESIZE, name);
-	snprintf(path, sizeof(path), "%s%s", net.path, name);
-	snprintf(target, sizeof(target), "/sys/class/net/%s", name);
-	make_parent_directories(sysfs->directory, path);
-	note(sysfs, symlinkat(target, sysfs->directory, path) && errno != EEXIST);
+	put_link(&net, name, "/sys/class/net/%s", name);
 }
 
 void sysfs_update_port(struct sysfs *sysfs, unsigned int index)
@@ -173,6 +187,45 @@ static void create_port(struct sysfs *sysfs, unsigned int index)
 	memset(sysfs->ports[index].counters, 0xff, sizeof(sysfs->ports[index].counters));
 }
 
+/* Makes a directory below a device's PCI function, and the link to it in /sys/class/CLASS. */
+static void add_to_class(struct sysfs *sysfs, const char *address, const char *class,
+			 const char *name)
+{
+	struct folder own =
+		folder_at(sysfs, "sys/devices/" SYSFS_PCI_ROOT "/%s/%s/%s", address, class, name);
+	struct folder links = folder_at(sysfs, "sys/class/%s", class);
+
+	put_link(&own, "device", "../../../%s", address);
+	put_link(&links, name, "../..%s", own.path + strlen("sys"));
+}
+
+/*
+ * hwloc, UCX and NCCL find a device's address and NUMA node in its parent. It has no `subsystem`,
+ * and /sys/bus/pci does not list it, so that nothing tries to drive it.
+ */
+static void create_pci_function(struct sysfs *sysfs, const struct device *device,
+				unsigned int index)
+{
+	bool has_numa = !access(FIRST_NUMA_NODE, F_OK);
+	char address[24], name[24];
+	struct folder function;
+
+	snprintf(address, sizeof(address), SYSFS_PCI_DOMAIN ":%02x:00.0", index);
+	function = folder_at(sysfs, "sys/devices/" SYSFS_PCI_ROOT "/%s", address);
+	put(&function, "class", "0x%06x", PCI_CLASS_ETHERNET);
+	put(&function, "uevent", "PCI_SLOT_NAME=%s", address);
+	put(&function, "numa_node", "%d", has_numa ? 0 : -1);
+	if (has_numa) {
+		put_link(&function, "local_cpus", FIRST_NUMA_NODE "/cpumap");
+		put_link(&function, "local_cpulist", FIRST_NUMA_NODE "/cpulist");
+	}
+	add_to_class(sysfs, address, "infiniband", device->name);
+	snprintf(name, sizeof(name), "uverbs%u", index);
+	add_to_class(sysfs, address, "infiniband_verbs", name);
+	snprintf(name, sizeof(name), "umad%u", index);
+	add_to_class(sysfs, address, "infiniband_mad", name);
+}
+
 static void create_device(struct sysfs *sysfs, const struct device *device)
 {
 	struct folder top = folder_at(sysfs, "sys/class/infiniband/%s", device->name);
@@ -188,28 +241,20 @@ static void create_device(struct sysfs *sysfs, const struct device *device)
 	put(&top, "uevent", "NAME=%s", device->name);
 	put(&top, "device/vendor", "0x%06x", VENDOR_ID);
 	put(&top, "device/device", "0x%04x", VENDOR_PART_ID);
-	put(&top, "device/numa_node", "-1");
 	if (device_on_wire(device))
 		put(&top, "parent", "%s", device->netdev);
 }
 
-static void put_uverbs(struct folder folder, const struct device *device, unsigned int index)
-{
-	put(&folder, "abi_version", "%d", RXE_ABI_VERSION);
-	put(&folder, "dev", "%d:%u", INFINIBAND_MAJOR, UVERBS_MINOR_BASE + index);
-	put(&folder, "ibdev", "%s", device->name);
-}
-
 static void create_nodes(struct sysfs *sysfs, const struct device *device, unsigned int index)
 {
+	struct folder uverbs = folder_at(sysfs, "sys/class/infiniband_verbs/uverbs%u", index);
 	struct folder umad = folder_at(sysfs, "sys/class/infiniband_mad/umad%u", index);
 	struct folder nodes = folder_at(sysfs, "dev/infiniband");
 	char name[24];
 
-	put_uverbs(folder_at(sysfs, "sys/class/infiniband_verbs/uverbs%u", index), device, index);
-	put_uverbs(folder_at(sysfs, "sys/class/infiniband/%s/device/infiniband_verbs/uverbs%u",
-			     device->name, index),
-		   device, index);
+	put(&uverbs, "abi_version", "%d", RXE_ABI_VERSION);
+	put(&uverbs, "dev", "%d:%u", INFINIBAND_MAJOR, UVERBS_MINOR_BASE + index);
+	put(&uverbs, "ibdev", "%s", device->name);
 	put(&umad, "dev", "%d:%u", INFINIBAND_MAJOR, UMAD_MINOR_BASE + index);
 	put(&umad, "ibdev", "%s", device->name);
 	put(&umad, "port", "%d", PORT_NUMBER);
@@ -247,6 +292,7 @@ int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state)
 	put(&top, "dev/infiniband/rdma_cm", "%s", "");
 	put(&top, SYSFS_INFINIBAND_LINK_LAYER, "InfiniBand");
 	for_each_device(device, state) {
+		create_pci_function(sysfs, device, device_index(state, device));
 		create_device(sysfs, device);
 		create_port(sysfs, device_index(state, device));
 		create_nodes(sysfs, device, device_index(state, device));
@@ -312,13 +358,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 /* Only our own parts go, in case UROCE_DIR is a directory with other things in it. */
 void sysfs_remove(const char *state_directory)
 {
-	static const char *const trees[] = { "sys/class", SYSFS_INFINIBAND_LINK_LAYER,
+	static const char pci_root[] = "sys/devices/" SYSFS_PCI_ROOT;
+	static const char *const parts[] = { "sys/class", pci_root, SYSFS_INFINIBAND_LINK_LAYER,
 					     "dev/infiniband" };
-	static const char *const parents[] = { "sys", "dev" };
+	static const char *const parents[] = { "sys/devices", "sys", "dev" };
 	char path[PATH_MAX];
 
-	for (size_t i = 0; i < ARRAY_SIZE(trees); i++) {
-		snprintf(path, sizeof(path), "%s/%s", state_directory, trees[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		snprintf(path, sizeof(path), "%s/%s", state_directory, parts[i]);
 		nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {

@@ -1,4 +1,4 @@
-/* The daemon's copy of /sys/class and /dev/infiniband, as real files in the state directory. */
+/* The daemon's part of /sys and /dev, as real files in the state directory. */
 #pragma once
 
 #include "device/port_counters.h"

@@ -9,6 +9,10 @@ from testbed import wait_until
 CLASS = "/sys/class/infiniband"
 PORT = f"{CLASS}/uroce0/ports/1"
 STATE = f"{PORT}/state"
+PCI_ROOT = "/sys/devices/pci7572:00"
+FUNCTION = f"{PCI_ROOT}/7572:00:00.0"
+DEVICE = f"{FUNCTION}/infiniband/uroce0"
+REAL_STATE = f"{DEVICE}/ports/1/state"
 LINKS = {"to_sys": "/sys", "to_class": "/sys/class", "ib": CLASS, "first": "ib/uroce0/ports/1",
          "to_state": STATE, "to_dev": "/dev", "nodes": "/dev/infiniband",
          "verbs": "nodes/uverbs0", "loop": "loop"}
@@ -33,19 +37,25 @@ def lines(host, *argv):
 
 
 @pytest.mark.parametrize("kind, canonical, folder, spelling", [
-    ("file", STATE, "/", STATE),
-    ("file", STATE, "/", "//sys//class/./infiniband//uroce0/ports/1/gids/../state"),
-    ("file", STATE, "/", f"/usr/../..{STATE}"),
-    ("file", STATE, "/", f"/sys/class/net/lo/../../../..{STATE[4:]}"),
-    ("file", STATE, "/", f"{CLASS}_verbs/../infiniband/uroce0/ports/1/state"),
-    ("file", STATE, "/sys", STATE[5:]),
-    ("file", STATE, "/sys/class/net", "../infiniband/uroce0/ports/1/state"),
-    ("file", STATE, PORT, "state"),
-    ("file", STATE, "/dev/infiniband", f"../..{STATE}"),
-    ("file", STATE, ".", f"to_sys{STATE[4:]}"),
-    ("file", STATE, ".", "ib/uroce0/ports/1/state"),
-    ("file", STATE, ".", "first/state"),
-    ("file", STATE, ".", "to_state"),
+    ("file", REAL_STATE, "/", STATE),
+    ("file", REAL_STATE, "/", "//sys//class/./infiniband//uroce0/ports/1/gids/../state"),
+    ("file", REAL_STATE, "/", f"/usr/../..{STATE}"),
+    ("file", REAL_STATE, "/", f"/sys/class/net/lo/../../../..{STATE[4:]}"),
+    ("file", REAL_STATE, "/", f"{CLASS}_verbs/../infiniband/uroce0/ports/1/state"),
+    ("file", REAL_STATE, "/sys", STATE[5:]),
+    ("file", REAL_STATE, "/sys/class/net", "../infiniband/uroce0/ports/1/state"),
+    ("file", REAL_STATE, PORT, "state"),
+    ("file", REAL_STATE, "/dev/infiniband", f"../..{STATE}"),
+    ("file", REAL_STATE, ".", f"to_sys{STATE[4:]}"),
+    ("file", REAL_STATE, ".", "ib/uroce0/ports/1/state"),
+    ("file", REAL_STATE, ".", "first/state"),
+    ("file", REAL_STATE, ".", "to_state"),
+    ("file", REAL_STATE, "/", REAL_STATE),
+    ("file", REAL_STATE, "/sys/devices", REAL_STATE[13:]),
+    ("file", REAL_STATE, "/", f"{CLASS}_verbs/uverbs0/device/infiniband/uroce0/ports/1/state"),
+    ("file", f"{FUNCTION}/numa_node", "/", f"{CLASS}/uroce0/device/numa_node"),
+    ("file", f"{FUNCTION}/infiniband_verbs/uverbs0/dev", CLASS,
+     "uroce0/device/infiniband_verbs/uverbs0/dev"),
     ("file", "/sys/class/misc/rdma_cm/dev", "/sys/class/misc", "rdma_cm/dev"),
     ("file", "/sys/devices/virtual/net/lo/mtu", CLASS, "../../devices/virtual/net/lo/mtu"),
     ("node", "/dev/infiniband/uverbs0", "/dev", "infiniband//uverbs0"),
@@ -55,11 +65,15 @@ def lines(host, *argv):
     ("directory", CLASS, "/", f"{CLASS}//"),
     ("directory", CLASS, "/sys/class", "infiniband/."),
     ("directory", CLASS, CLASS, "."),
-    ("directory", CLASS, PORT, "../../.."),
+    ("directory", f"{FUNCTION}/infiniband", PORT, "../../.."),
+    ("directory", DEVICE, "/", f"{CLASS}/uroce0"),
+    ("directory", FUNCTION, "/", f"{CLASS}/uroce0/../.."),
+    ("directory", FUNCTION, "/", f"{CLASS}_mad/umad0/device"),
+    ("directory", "/sys/devices", FUNCTION, "../.."),
     ("directory", CLASS, ".", "to_class/infiniband"),
     ("directory", CLASS, ".", "ib"),
     ("directory", CLASS, ".", "ib/"),
-    ("directory", f"{CLASS}/uroce0/ports", ".", "first/.."),
+    ("directory", f"{DEVICE}/ports", ".", "first/.."),
     ("directory", "/sys", CLASS, "../.."),
 ])
 def test_spelling(device, kind, canonical, folder, spelling):
@@ -89,7 +103,8 @@ def test_every_file_is_found_through_a_link_to_its_folder(device):
                 print(*(os.lstat(f"link.d/{name}").st_ino for name in folders + files
                         if not folder.endswith("/net")))
                 os.unlink("link.d")"""
-    tops = [CLASS, f"{CLASS}_verbs", f"{CLASS}_mad", "/sys/class/misc/rdma_cm", "/dev/infiniband"]
+    tops = [CLASS, f"{CLASS}_verbs", f"{CLASS}_mad", "/sys/class/misc/rdma_cm", "/dev/infiniband",
+            PCI_ROOT]
     assert len(device.run("python3", "-c", script, *tops).stdout.split()) > 300
 
 
@@ -104,6 +119,7 @@ def test_a_foreign_folder_of_the_same_name_is_left_alone(device):
     ("/dev", {"infiniband"}),
     ("to_class", {"infiniband", "infiniband_mad", "infiniband_verbs"}),
     ("/sys/class/misc/", {"rdma_cm"}),
+    ("/sys/devices", {"pci7572:00"}),
     ("/sys", set()),
 ])
 def test_parents_list_our_folders(device, way, folder, added):
@@ -122,8 +138,10 @@ def test_glob(device, pattern, found):
 
 @pytest.mark.parametrize("way", ["nftw", "nftw-depth", "fts", "fts-children"])
 @pytest.mark.parametrize("top, entry", [
-    ("/sys/class", f"5 f {STATE}"),
-    ("/sys//class/infiniband", "4 f /sys//class/infiniband/uroce0/ports/1/state"),
+    ("/sys/class", f"2 l {CLASS}/uroce0"),
+    ("/sys/devices", f"7 f {REAL_STATE}"),
+    ("/sys//class/infiniband", "1 l /sys//class/infiniband/uroce0"),
+    (f"{CLASS}/uroce0/ports", f"2 f {STATE}"),
     ("nodes/.", "1 c nodes/./uverbs0"),
     ("first/gids", "1 f first/gids/0"),
 ])
