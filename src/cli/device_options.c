@@ -11,6 +11,7 @@ enum {
 	OPTION_ADDRESS,
 	OPTION_LIMIT,
 	OPTION_FAULT,
+	OPTION_MOUNT,
 	OPTION_STATS
 };
 
@@ -20,6 +21,7 @@ static const struct option long_options[] = {
 	{ "address", required_argument, NULL, OPTION_ADDRESS },
 	{ "limit", required_argument, NULL, OPTION_LIMIT },
 	{ "fault", required_argument, NULL, OPTION_FAULT },
+	{ "mount", no_argument, NULL, OPTION_MOUNT },
 	{ "stats", no_argument, NULL, OPTION_STATS },
 	{ 0 },
 };
@@ -43,6 +45,10 @@ int device_options_parse(int argc, char **argv, struct device_options *options)
 		}
 		if (option == OPTION_STATS) {
 			options->stats = true;
+			continue;
+		}
+		if (option == OPTION_MOUNT) {
+			options->mount = true;
 			continue;
 		}
 		options->given = true;

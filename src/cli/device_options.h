@@ -5,8 +5,8 @@
 
 struct device_options {
 	struct settings settings;
-	bool given; /* any of them */
-	bool stats; /* `run` alone has this one */
+	bool given;	   /* any of them */
+	bool stats, mount; /* `run` alone has these */
 };
 
 /* Returns the index of the first argument that is no option, or -EINVAL, having said why. */

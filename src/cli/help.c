@@ -25,10 +25,11 @@
 	"  --sysfs DIR          read real adapters, from /sys or a copy of it\n"
 
 static const struct command commands[] = {
-	{ "run", command_run, "[DEVICE OPTIONS] [--stats] [--] COMMAND [ARG...]",
+	{ "run", command_run, "[DEVICE OPTIONS] [--stats] [--mount] [--] COMMAND [ARG...]",
 	  "run a program with the devices",
 	  "Joins the devices that are up, or starts them for as long as a program uses them.\n"
 	  "Exits as COMMAND does; 125 is uroce's own failure, 126 and 127 are as in a shell.\n\n"
+	  "  --mount              also mount the devices in /sys, for Go and static programs\n"
 	  "  --stats              print the counters that COMMAND raised, when it ends\n\n" DEVICE_OPTIONS },
 	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`",
 	  DEVICE_OPTIONS },

@@ -55,7 +55,7 @@ static const char *linking_problem(const char *path)
 				"is a 32-bit program, so it cannot see the device; build it for 64 bits";
 		else if (!has_interpreter(fd, &header))
 			problem =
-				"is statically linked, so it cannot see the device (its children can); link it with libc dynamically";
+				"is statically linked, so it cannot see the device (its children can); link it with libc dynamically, or use --mount if it only reads sysfs";
 	}
 	close(fd);
 	return problem;

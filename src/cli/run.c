@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "cli/device_options.h"
 #include "cli/locate.h"
+#include "cli/mount.h"
 #include "cli/program.h"
 #include "cli/session.h"
 #include "cli/signals.h"
@@ -173,6 +174,9 @@ int command_run(int argc, char **argv)
 	    session_start(&session, &options.settings, options.given, &reason) ||
 	    prepare_environment(&session, library, &reason))
 		return run_failed(&reason);
-	program_warn_if_no_preload(argv[first]);
+	if (!options.mount)
+		program_warn_if_no_preload(argv[first]);
+	else if (mount_sysfs(session.directory.path, &reason))
+		return run_failed(&reason);
 	return options.stats ? run_with_stats(&session, argv + first) : exec_command(argv + first);
 }

@@ -13,6 +13,8 @@ int command_up(int argc, char **argv)
 
 	if (first < 0)
 		return EXIT_USAGE;
+	if (options.mount)
+		return usage_error("up", "unexpected '--mount'");
 	if (first < argc || options.stats)
 		return usage_error("up", "unexpected '%s'",
 				   options.stats ? "--stats" : argv[first]);

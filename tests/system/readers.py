@@ -22,10 +22,11 @@ def perfquery(host, *options, program="perfquery"):
     return {name: int(value, 0) for name, value in re.findall(r"(?m)^(\w+):\.*(\w+)$", report)}
 
 
-def node_exporter(host):
+def node_exporter(host, mount=False):
     """The infiniband collector's samples for uroce0, without their common prefix."""
-    exporter = host.spawn("prometheus-node-exporter", "--collector.disable-defaults",
-                          "--collector.infiniband", f"--path.sysfs={host.status()['sysfs']}",
+    program = ["uroce", "run", "--mount", "prometheus-node-exporter"] if mount else [
+        "prometheus-node-exporter", f"--path.sysfs={host.status()['sysfs']}"]
+    exporter = host.spawn(*program, "--collector.disable-defaults", "--collector.infiniband",
                           f"--web.listen-address=127.0.0.1:{EXPORTER_PORT}")
     host.wait_for_tcp_listener(exporter, EXPORTER_PORT)
     page = host.spawn("curl", "-sSf", f"http://127.0.0.1:{EXPORTER_PORT}/metrics").finish().stdout
