@@ -7,6 +7,7 @@
 #include "base/guard.h"
 #include "verbs/lookup.h"
 #include "verbs/poll.h"
+#include "verbs/probe.h"
 #include "verbs/receive.h"
 #include "verbs/send.h"
 #include "verbs/send_ex.h"
@@ -121,11 +122,12 @@ void verbs_install(struct context *context, struct ibv_context *shell, void *sta
 		   set_ops_fn *set_ops, void *const table[])
 {
 	void *ours[MAX_SLOTS] = { 0 };
+	size_t offset = (char *)shell - (char *)start;
 	struct slots slots;
 
 	if (context->verbs)
 		return;
-	if (slots_learn(set_ops, (char *)shell - (char *)start, &slots)) {
+	if (slots_learn(set_ops, offset, &slots)) {
 		warn_of_unknown_table();
 		install_public(context, shell, NULL);
 		return;
@@ -135,6 +137,8 @@ void verbs_install(struct context *context, struct ibv_context *shell, void *sta
 						 : (void *)verbs_refuse_cq_ex);
 	if (!context->verbs)
 		return;
+	probe_slots(set_ops, offset, &slots);
+	probe_allow_optional_access(set_ops, offset, &slots, shell->device);
 	ours[slots.create_cq_ex] = create_cq_ex;
 	choose_stand_ins(&slots, table, ours);
 	set_ops(start, ours); /* it leaves the slots that are NULL as they were */
