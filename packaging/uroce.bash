@@ -29,7 +29,7 @@ _uroce_program_index() {
 	for ((i = 2; i <= COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i - 1]} in
 		--) echo $i && return ;;
-		--netdev | --bond | --address | --limit | --fault | [=:]*) continue ;;
+		--netdev | --bond | --address | --adapter | --limit | --fault | [=:]*) continue ;;
 		esac
 		[[ ${COMP_WORDS[i]} == [-=:]* ]] || { echo $i && return; }
 	done
@@ -38,7 +38,7 @@ _uroce_program_index() {
 _uroce() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} program words
 	local commands='run up down status stat top explain fault link capture doctor'
-	local device_options='--netdev --bond --address --limit --fault'
+	local device_options='--netdev --bond --address --adapter --limit --fault'
 	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
 		qp-fatal cq-error cq-load srq-error srq-load device-fatal create='
 
@@ -68,7 +68,8 @@ _uroce() {
 
 	case $previous in
 	--netdev | --bond) words=$(command ls /sys/class/net) ;;
-	--limit) words='mr= mw= qp= cq= srq= pd= ah= memory=' ;;
+	--adapter) words='mlx5 bnxt_re bng_re irdma qedr rxe portable' ;;
+	--limit) words='mr= mw= qp= cq= srq= pd= ah= memory= wr= sge= cqe= rd_atomic= inline= memlock=' ;;
 	--fault | add) words=$faults ;;
 	--device | device=) words=$(_uroce_links | grep '^uroce') ;;
 	--sysfs) compopt -o dirnames 2>/dev/null; return ;;

@@ -9,6 +9,7 @@ enum {
 	OPTION_NETDEV = 256,
 	OPTION_BOND,
 	OPTION_ADDRESS,
+	OPTION_ADAPTER,
 	OPTION_LIMIT,
 	OPTION_FAULT,
 	OPTION_MOUNT,
@@ -19,6 +20,7 @@ static const struct option long_options[] = {
 	{ "netdev", required_argument, NULL, OPTION_NETDEV },
 	{ "bond", required_argument, NULL, OPTION_BOND },
 	{ "address", required_argument, NULL, OPTION_ADDRESS },
+	{ "adapter", required_argument, NULL, OPTION_ADAPTER },
 	{ "limit", required_argument, NULL, OPTION_LIMIT },
 	{ "fault", required_argument, NULL, OPTION_FAULT },
 	{ "mount", no_argument, NULL, OPTION_MOUNT },
@@ -27,8 +29,8 @@ static const struct option long_options[] = {
 };
 
 static int (*const parsers[])(struct settings *, const char *, struct reason *) = {
-	settings_add_netdev, settings_set_bond,	 settings_set_address,
-	settings_add_limit,  settings_add_fault,
+	settings_add_netdev,  settings_set_bond,  settings_set_address,
+	settings_set_adapter, settings_add_limit, settings_add_fault,
 };
 
 int device_options_parse(int argc, char **argv, struct device_options *options)

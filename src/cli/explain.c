@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/status_source.h"
+#include "report/adapter_tables.h"
 #include "report/catalog.h"
 #include "report/diagnose.h"
 #include "report/explain.h"
@@ -104,6 +105,10 @@ int command_explain(int argc, char **argv)
 		return usage_error("explain", "name one counter or completion status at most");
 	if (!markdown)
 		return explain(&source, argv[optind]);
+	if (argv[optind] && !strcmp(argv[optind], "adapters")) {
+		adapter_tables_print(stdout);
+		return EXIT_OK;
+	}
 	if (argv[optind] || source.sysfs || source.device)
 		return usage_error("explain",
 				   "--markdown prints the whole reference; give it alone");

@@ -12,12 +12,14 @@
 #include "cli/top.h"
 #include "cli/up.h"
 
-#define DEVICE_OPTIONS                                                                           \
-	"Device options (with none, one local device that opens no network socket):\n"           \
-	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"         \
-	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"         \
-	"  --bond N             the local device with N simulated members\n"                     \
-	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M\n" \
+#define DEVICE_OPTIONS                                                                            \
+	"Device options (with none, one local device that opens no network socket):\n"            \
+	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"          \
+	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"          \
+	"  --bond N             the local device with N simulated members\n"                      \
+	"  --adapter NAME       be as strict as mlx5, bnxt_re, irdma, qedr, rxe or portable\n"    \
+	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M;\n" \
+	"                       inline, sge, wr, cqe or rd_atomic; memlock, like `ulimit -l`\n"   \
 	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"
 
 #define SOURCE_OPTIONS                              \
@@ -45,7 +47,7 @@ static const struct command commands[] = {
 	{ "explain", command_explain, "[COUNTER | STATUS] [OPTIONS]",
 	  "explain a counter or a completion status, or diagnose the devices",
 	  "STATUS is a name or a number, as IBV_WC_RETRY_EXC_ERR or 12.\n\n" SOURCE_OPTIONS
-	  "  --markdown           print the whole counter reference\n" },
+	  "  --markdown           print the whole counter reference, or with `adapters` their tables\n" },
 	{ "fault", command_fault, "add RULE | list [--json] | clear", "break things on cue",
 	  "A rule is KIND[=VALUE][,SELECTOR=VALUE...], as in drop,opcode=write,after=100,count=1.\n\n"
 	  "On packets:   drop, corrupt, duplicate, reorder, ecn, delay=5ms, rate=100mbit\n"

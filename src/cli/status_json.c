@@ -46,6 +46,21 @@ static json_t *resources_json(const struct usage *usage, const struct snapshot *
 	return resources;
 }
 
+/* By the names that --limit has for them. */
+static json_t *limits_json(const struct adapter *adapter)
+{
+	json_t *limits = json_object();
+
+	for (enum trait limit = LIMIT_QP_WR; limit < LIMITS; limit++) {
+		uint64_t value = adapter_limit(adapter, limit);
+
+		if (trait_infos[limit].option && adapter_feature_behind(limit) == TRAITS)
+			json_object_set_new(limits, trait_infos[limit].option,
+					    value == UNLIMITED ? json_null() : json_u64(value));
+	}
+	return limits;
+}
+
 static json_t *device_json(const struct state *state, const struct device *device)
 {
 	json_t *object = json_object();
@@ -58,6 +73,8 @@ static json_t *device_json(const struct state *state, const struct device *devic
 	json_object_set_new(object, "state", json_string(status_port_state(device)));
 	json_object_set_new(object, "mtu", json_integer(mtu_to_bytes(device->mtu)));
 	json_object_set_new(object, "rate_gbps", json_integer(device_rate(device).gigabits));
+	json_object_set_new(object, "adapter", json_text(device->adapter.name));
+	json_object_set_new(object, "limits", limits_json(&device->adapter));
 	json_object_set_new(object, "gids", gids_json(device));
 	json_object_set_new(object, "members", members_json(device));
 	json_object_set_new(object, "failovers",

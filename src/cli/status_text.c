@@ -62,6 +62,26 @@ static void print_resources(FILE *out, const struct usage *usage, const struct s
 	table_print(&table, out, 2);
 }
 
+/* Shows nothing of a device that is as uroce made it. */
+static void print_adapter(FILE *out, const struct adapter *adapter)
+{
+	char limits[256] = "", size[32];
+
+	if (adapter->name[0])
+		fprintf(out, "  adapter: %s\n", adapter->name);
+	for (enum trait limit = LIMIT_QP_WR; limit < LIMIT_MEMLOCK; limit++)
+		if (adapter_feature_behind(limit) == TRAITS)
+			text_append(limits, sizeof(limits), "%s%s %llu", limits[0] ? ", " : "",
+				    trait_infos[limit].name,
+				    (unsigned long long)adapter_limit(adapter, limit));
+	if (adapter_is_lowered(adapter, LIMIT_MEMLOCK))
+		text_append(limits, sizeof(limits), ", memlock %s",
+			    text_bytes(size, sizeof(size),
+				       (double)adapter_limit(adapter, LIMIT_MEMLOCK)));
+	if (adapter->name[0] || adapter->lowered >> LIMIT_QP_WR)
+		fprintf(out, "  limits: %s\n", limits);
+}
+
 static void print_device(FILE *out, const struct state *state, const struct device *device)
 {
 	static const char *const forms[] = {
@@ -79,6 +99,7 @@ static void print_device(FILE *out, const struct state *state, const struct devi
 		status_port_state(device), device->disabled ? " by `uroce link`" : "",
 		forms[device->form], device_on_wire(device) ? netdev : "",
 		mtu_to_bytes(device->mtu), device_rate(device).gigabits);
+	print_adapter(out, &device->adapter);
 	print_gids(out, device);
 	if (device->member_count)
 		print_members(out, device, &snapshot);

@@ -31,6 +31,7 @@ enum control_op {
 	CONTROL_LEAVE_GROUP,
 	CONTROL_BIND_COUNTERS, /* `number` is a QP that has entered INIT */
 	CONTROL_UNBIND_COUNTERS,
+	CONTROL_FIND_NEIGHBOUR, /* on the way to `gid`; `number` is a GID index; see neighbours.h */
 
 	CONTROL_OPEN_NLDEV, /* each of these three sends the daemon's end of a socket pair */
 	CONTROL_OPEN_UMAD,

@@ -85,6 +85,17 @@ static void place(struct gid_entry *table, const struct gid_entry *entry)
 	}
 }
 
+/* The adapter's own index for IPv4 repeats the best such address, unless it has one already. */
+static void place_ipv4(const struct device *device, struct gid_entry *table,
+		       const struct candidates *wanted)
+{
+	uint64_t index = device->adapter.traits[HABIT_IPV4_GID_INDEX];
+
+	if (index && wanted->count && gid_is_ipv4(&wanted->entries[0].gid) &&
+	    !gid_is_ipv4(&table[index].gid))
+		table[index] = wanted->entries[0];
+}
+
 bool gids_update(struct device *device, const struct netifs *netifs,
 		 const union ibv_gid *bond_address)
 {
@@ -100,6 +111,7 @@ bool gids_update(struct device *device, const struct netifs *netifs,
 	if (wanted.count && (gid_is_zero(&table[0].gid) ||
 			     rank_of(&wanted.entries[0].gid) < rank_of(&table[0].gid)))
 		table[0] = wanted.entries[0];
+	place_ipv4(device, table, &wanted);
 	for (uint32_t i = 0; i < wanted.count; i++) {
 		uint32_t first =
 			gid_is_ipv4(&wanted.entries[i].gid) || device->form == FORM_BOND ? 0 : 1;

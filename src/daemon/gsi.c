@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "daemon/channels.h"
+#include "daemon/neighbours.h"
 #include "daemon/routes.h"
 #include "mgmt/cm_connect.h"
 #include "mgmt/cm_id.h"
@@ -23,7 +24,13 @@ static int on_cm_route(struct cm *cm, struct cm_route *route)
 	return routes_find(gsi_of(cm)->state, gsi_of(cm)->netifs, route);
 }
 
-static const struct cm_ops cm_ops = { on_cm_send, on_cm_route, channel_set_readable };
+static int on_cm_neighbour(struct cm *cm, unsigned int device, const struct flow *flow)
+{
+	return neighbours_find(&cm->state->devices[device], &flow->sgid, &flow->dgid);
+}
+
+static const struct cm_ops cm_ops = { on_cm_send, on_cm_route, channel_set_readable,
+				      on_cm_neighbour };
 
 static bool on_mad(void *context, unsigned int device, const struct flow *flow, uint32_t source_qpn,
 		   uint8_t mad[MAD_SIZE])

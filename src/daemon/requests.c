@@ -3,6 +3,7 @@
 #include "daemon/capture.h"
 #include "daemon/descriptors.h"
 #include "daemon/groups.h"
+#include "daemon/neighbours.h"
 #include "fault/parse.h"
 #include "fault/table.h"
 #include "nldev/counter_sets.h"
@@ -78,6 +79,8 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 	case CONTROL_UNBIND_COUNTERS:
 		nldev_forget_qp(parts->nldev, call->request->number);
 		return 0;
+	case CONTROL_FIND_NEIGHBOUR:
+		return neighbours_serve_find(state, call);
 	case CONTROL_OPEN_NLDEV:
 		return relays_serve_open_nldev(parts->relays, call);
 	case CONTROL_OPEN_UMAD:

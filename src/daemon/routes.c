@@ -8,11 +8,13 @@
 
 #include "base/fd.h"
 
+#define LOOPBACK_INDEX 1
+
 struct kernel_route {
 	int family;
 	uint32_t ifindex;
 	uint32_t hop_limit; /* 0 unless the route has one */
-	union ibv_gid source;
+	union ibv_gid source, next_hop;
 };
 
 static int read_metric(const struct nlattr *attribute, void *context)
@@ -33,6 +35,10 @@ static int read_attribute(const struct nlattr *attribute, void *context)
 		found->ifindex = mnl_attr_get_u32(attribute);
 	else if (type == RTA_PREFSRC)
 		found->source = gid_from_ip(found->family, mnl_attr_get_payload(attribute));
+	else if (type == RTA_GATEWAY)
+		found->next_hop = gid_from_ip(found->family, mnl_attr_get_payload(attribute));
+	else if (type == RTA_VIA)
+		found->next_hop = (union ibv_gid){ 0 };
 	else if (type == RTA_METRICS)
 		mnl_attr_parse_nested(attribute, read_metric, found);
 	return MNL_CB_OK;
@@ -124,4 +130,17 @@ int routes_find(const struct state *state, const struct netifs *netifs, struct c
 		found.hop_limit ? found.hop_limit : default_hop_limit(netifs, &found), UINT8_MAX);
 	/* Given an interface, Linux takes an IPv4 address that has no route for a neighbour. */
 	return ipv4 && route->device >= 0 ? 0 : error;
+}
+
+int routes_find_next_hop(const union ibv_gid *source, const union ibv_gid *peer, uint32_t ifindex,
+			 union ibv_gid *hop)
+{
+	struct kernel_route found = { .family = gid_is_ipv4(peer) ? AF_INET : AF_INET6,
+				      .next_hop = *peer };
+	int error = ask_kernel(&(struct cm_route){ .destination = *peer, .source = *source },
+			       ifindex, &found);
+
+	/* The host reaches an address of its own by loopback. */
+	*hop = found.ifindex == LOOPBACK_INDEX ? (union ibv_gid){ 0 } : found.next_hop;
+	return error || found.ifindex == ifindex || gid_is_zero(hop) ? error : -ENETUNREACH;
 }

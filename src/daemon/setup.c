@@ -42,7 +42,8 @@ static struct device *add_device(struct state *state, enum device_form form,
 	copy_string(device->netdev, sizeof(device->netdev), holder ? holder->name : "lo");
 	device->guid = make_guid(identity, index);
 	device->mtu = IBV_MTU_4096;
-	memcpy(device->usage.limit, state->settings.limits, sizeof(device->usage.limit));
+	settings_load_adapter(&state->settings, &device->adapter);
+	memcpy(device->usage.limit, device->adapter.traits, sizeof(device->usage.limit));
 	return device;
 }
 

@@ -3,7 +3,7 @@
 
 #include <net/if.h>
 
-#include "device/usage.h"
+#include "device/adapter.h"
 #include "wire/flow.h"
 
 #define DEVICE_NAME_SIZE 16
@@ -60,6 +60,7 @@ struct device {
 	uint32_t fatal_count;			 /* any process raises it */
 	uint32_t auto_counter_mask;		 /* enum rdma_nl_counter_mask */
 
+	struct adapter adapter; /* with --limit applied; it never changes */
 	struct usage usage CACHE_ALIGNED;
 };
 

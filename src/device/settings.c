@@ -5,7 +5,7 @@
 void settings_init(struct settings *settings)
 {
 	memset(settings, 0, sizeof(*settings));
-	memcpy(settings->limits, resource_maximum, sizeof(settings->limits));
+	memcpy(settings->limits, resource_maximum, sizeof(resource_maximum));
 }
 
 static bool names_interface(const struct settings *settings, const char *name)
@@ -95,42 +95,98 @@ int settings_set_address(struct settings *settings, const char *text, struct rea
 	return 0;
 }
 
-static int parse_limit_value(enum resource resource, const char *text, uint64_t *limit,
+int settings_set_adapter(struct settings *settings, const char *text, struct reason *reason)
+{
+	int id = adapter_find(text, reason);
+
+	if (id < 0)
+		return id;
+	if (settings->adapter && (int)settings->adapter != id)
+		return because(reason, EINVAL, "it is repeated; the devices share one adapter");
+	settings->adapter = id;
+	return 0;
+}
+
+void settings_load_adapter(const struct settings *settings, struct adapter *adapter)
+{
+	adapter_load(settings->adapter, adapter);
+	for (enum trait limit = 0; limit < LIMITS; limit++)
+		if (settings->limits_given >> limit & 1)
+			adapter_lower(adapter, limit, settings->limits[limit]);
+}
+
+/* For a queue's size, whatever some adapter has, so that the options may come in any order. */
+static uint64_t highest_limit(enum trait limit)
+{
+	struct adapter adapter;
+	uint64_t highest = 0;
+
+	if (limit <= LIMIT_MEMORY)
+		return resource_maximum[limit];
+	for (enum adapter_id id = 0; id < ADAPTERS; id++) {
+		adapter_load(id, &adapter);
+		highest = max_u64(highest, adapter_limit(&adapter, limit));
+	}
+	return highest;
+}
+
+static int parse_limit_value(enum trait limit, const char *text, uint64_t *value,
 			     struct reason *reason)
 {
+	/* Every queue has room for one entry. */
+	unsigned int lowest = limit == LIMIT_QP_WR || limit == LIMIT_SGE || limit == LIMIT_CQE;
 	double bytes;
 
-	if (resource != RESOURCE_MEMORY) {
-		if (!text_to_count(text, resource_maximum[resource], limit))
+	if (limit != LIMIT_MEMORY && limit != LIMIT_MEMLOCK) {
+		if (!text_to_count(text, highest_limit(limit), value) && *value >= lowest)
 			return 0;
-		return because(
-			reason, EINVAL,
-			"'%s' is no limit for %s; give a whole number from 0 to %llu, as in 100 or 4k",
-			text, resource_names[resource],
-			(unsigned long long)resource_maximum[resource]);
+		return because(reason, EINVAL,
+			       "'%s' is no limit for %s; give a whole number from %u to %llu%s",
+			       text, trait_infos[limit].option, lowest,
+			       (unsigned long long)highest_limit(limit),
+			       highest_limit(limit) >= 4 * KIB ? ", as in 100 or 4k" : "");
 	}
 	if (text_to_quantity(text, byte_units, &bytes))
 		return because(reason, EINVAL,
 			       "'%s' is no size; give bytes, or K, M, G or T of them, as in 64M",
 			       text);
-	*limit = (uint64_t)bytes;
+	*value = (uint64_t)bytes;
 	return 0;
+}
+
+/* Neighbours in the table may share an option, as the depths of QPs and of SRQs do. */
+static bool shares_option_with_previous(enum trait limit)
+{
+	const char *option = trait_infos[limit].option;
+
+	return limit && option && trait_infos[limit - 1].option &&
+	       !strcmp(option, trait_infos[limit - 1].option);
 }
 
 static int parse_limit(struct settings *settings, char *text, struct reason *reason)
 {
-	const char *name = strsep(&text, "=");
-	int resource = text_find(name, resource_names, LIMITED_RESOURCES);
+	const char *name = strsep(&text, "="), *options[LIMITS];
 	char choices[128];
+	uint64_t value = 0;
+	int limit, error;
 
-	if (resource < 0)
-		return because(
-			reason, EINVAL, "'%.40s' is no resource; choose %s", name,
-			text_choices(choices, sizeof(choices), resource_names, LIMITED_RESOURCES));
+	for (enum trait i = 0; i < LIMITS; i++)
+		options[i] = shares_option_with_previous(i) ? NULL : trait_infos[i].option;
+	limit = text_find(name, options, LIMITS);
+	if (limit < 0)
+		return because(reason, EINVAL, "'%.40s' is no resource; choose %s", name,
+			       text_choices(choices, sizeof(choices), options, LIMITS));
 	if (!text)
-		return because(reason, EINVAL, "'%s' needs a number, as in --limit %s=64", name,
-			       name);
-	return parse_limit_value(resource, text, &settings->limits[resource], reason);
+		return because(reason, EINVAL, "'%s' needs a number, as in --limit %s=%s", name,
+			       name, limit == LIMIT_SGE ? "4" : "64");
+	error = parse_limit_value(limit, text, &value, reason);
+	if (error)
+		return error;
+	do {
+		settings->limits[limit] = value;
+		settings->limits_given |= 1U << limit;
+	} while (++limit < LIMITS && shares_option_with_previous(limit));
+	return 0;
 }
 
 int settings_add_limit(struct settings *settings, const char *text, struct reason *reason)
@@ -188,12 +244,25 @@ static void describe_devices(const struct settings *settings, char *text)
 	}
 }
 
+static void describe_adapter(const struct settings *settings, char *text)
+{
+	if (settings->adapter)
+		text_append(text, OPTIONS_SIZE, " --adapter %s",
+			    adapter_rows[settings->adapter].name);
+}
+
 static void describe_limits(const struct settings *settings, char *text)
 {
-	for (unsigned int i = 0; i < LIMITED_RESOURCES; i++)
-		if (settings->limits[i] != resource_maximum[i])
-			text_append(text, OPTIONS_SIZE, " --limit %s=%llu", resource_names[i],
-				    (unsigned long long)settings->limits[i]);
+	struct adapter adapter;
+
+	settings_load_adapter(settings, &adapter);
+	for (enum trait limit = 0; limit < LIMITS; limit++)
+		if (adapter_is_lowered(&adapter, limit) &&
+		    !(shares_option_with_previous(limit) &&
+		      adapter_is_lowered(&adapter, limit - 1)))
+			text_append(text, OPTIONS_SIZE, " --limit %s=%llu",
+				    trait_infos[limit].option,
+				    (unsigned long long)adapter_limit(&adapter, limit));
 }
 
 static void describe_faults(const struct settings *settings, char *text)
@@ -219,6 +288,7 @@ int settings_compare(const struct settings *running, const struct settings *want
 		void (*describe)(const struct settings *settings, char *text);
 		const char *none;
 	} parts[] = { { describe_devices, " the local device" },
+		      { describe_adapter, " no --adapter" },
 		      { describe_limits, " no --limit" },
 		      { describe_faults, " no --fault" } };
 

@@ -10,7 +10,9 @@ struct settings {
 	uint32_t member_count;			/* of --bond */
 	char members[MAX_MEMBERS][IF_NAMESIZE]; /* empty if simulated */
 	union ibv_gid bond_address;
-	uint64_t limits[LIMITED_RESOURCES];
+	enum adapter_id adapter;
+	uint64_t limits[LIMITS];
+	uint32_t limits_given; /* a bit for each */
 	uint32_t fault_count;
 	struct fault_rule faults[MAX_FAULT_RULES];
 };
@@ -20,10 +22,14 @@ void settings_init(struct settings *settings);
 int settings_add_netdev(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_bond(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_address(struct settings *settings, const char *text, struct reason *reason);
+int settings_set_adapter(struct settings *settings, const char *text, struct reason *reason);
 /* Takes NAME=N, or a list of them. */
 int settings_add_limit(struct settings *settings, const char *text, struct reason *reason);
 /* Checks that the options go together. */
 int settings_check(const struct settings *settings, struct reason *reason);
+
+/* The adapter that --adapter names, lowered by --limit. */
+void settings_load_adapter(const struct settings *settings, struct adapter *adapter);
 
 /* Returns -EEXIST, and says how, if they differ. */
 int settings_compare(const struct settings *running, const struct settings *wanted,

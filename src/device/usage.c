@@ -131,6 +131,8 @@ void usage_refuse(struct state *state, unsigned int device, const struct claim *
 {
 	static struct log_limit limits[LIMITED_RESOURCES];
 	struct usage *usage = &state->devices[device].usage;
+	const struct adapter *adapter = &state->devices[device].adapter;
+	bool adapters_own = adapter->name[0] && !adapter_is_lowered(adapter, (enum trait)lacking);
 	char holders[256] = "", what[64] = "", used[32], limit[32];
 
 	fetch_add(&usage->refusals[lacking], 1);
@@ -147,10 +149,12 @@ void usage_refuse(struct state *state, unsigned int device, const struct claim *
 		text_append(what, sizeof(what), " resources");
 	}
 	describe_holders(state, device, lacking, holders, sizeof(holders));
-	log_line(LOG_WARN, "%s: out of %s: %s of %s in use%s; %s%s", state->devices[device].name,
+	log_line(LOG_WARN, "%s: out of %s: %s of %s%s in use%s; %s%s", state->devices[device].name,
 		 what, amount_text(used, lacking, usage_current(state, device, lacking)),
-		 amount_text(limit, lacking, usage->limit[lacking]), holders,
-		 usage->limit[lacking] < resource_maximum[lacking] ? "raise --limit "
-								   : "release some of each ",
+		 amount_text(limit, lacking, usage->limit[lacking]),
+		 adapters_own ? adapter_origin(adapter, (enum trait)lacking).text : "", holders,
+		 !adapters_own && usage->limit[lacking] != resource_maximum[lacking]
+			 ? "raise --limit "
+			 : "release some of each ",
 		 resource_names[lacking]);
 }

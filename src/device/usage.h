@@ -33,10 +33,11 @@ struct usage {
 struct claim {
 	enum resource resource, detail;
 	uint64_t detail_amount;
+	uint64_t locked; /* bytes, against its process's --limit memlock */
 };
 
 extern const char *const resource_names[RESOURCES];
-/* The defaults, which are also the highest limits. */
+/* The defaults, which are also the highest that --limit takes. */
 extern const uint64_t resource_maximum[LIMITED_RESOURCES];
 
 uint64_t usage_current(const struct state *state, unsigned int device, enum resource resource);

@@ -36,6 +36,8 @@ struct cm_ops {
 	int (*route)(struct cm *cm, struct cm_route *route);
 	/* The channel has got its first event, or lost its last. */
 	void (*set_readable)(struct cm_channel *channel, bool readable);
+	/* Returns 0 once the next hop is known, -EAGAIN until then, or another error. */
+	int (*find_neighbour)(struct cm *cm, unsigned int device, const struct flow *flow);
 };
 
 /* An open rdma_cm descriptor. */
@@ -48,6 +50,7 @@ struct cm_channel {
 enum cm_state {
 	CM_IDLE,
 	CM_ADDRESS_BOUND,
+	CM_ADDRESS_QUERY, /* it waits for the next hop to answer */
 	CM_ADDRESS_RESOLVED,
 	CM_ROUTE_RESOLVED,
 	CM_LISTENING,
@@ -98,6 +101,7 @@ struct cm_id {
 	uint8_t sent[MAD_SIZE]; /* the last message, for retransmission */
 	struct timer timer;
 	uint32_t retries;
+	uint64_t query_deadline;
 	uint64_t mra_deadline; /* until then, retries are not counted; 0 without an MRA */
 };
 

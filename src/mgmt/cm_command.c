@@ -124,7 +124,8 @@ static int resolve_address(struct call *call)
 	if (in->reserved || (in->src_size && !has_size(&in->src_addr, in->src_size)) ||
 	    !has_size(&in->dst_addr, in->dst_size))
 		return -EINVAL;
-	return cm_resolve_address(call->cm, call->id, &source, &destination, call->reason);
+	return cm_resolve_address(call->cm, call->id, &source, &destination, in->timeout_ms,
+				  call->reason);
 }
 
 static int resolve_ip(struct call *call)
@@ -132,7 +133,8 @@ static int resolve_ip(struct call *call)
 	union ip_address source = address_of(&call->in->resolve_ip.src_addr);
 	union ip_address destination = address_of(&call->in->resolve_ip.dst_addr);
 
-	return cm_resolve_address(call->cm, call->id, &source, &destination, call->reason);
+	return cm_resolve_address(call->cm, call->id, &source, &destination,
+				  call->in->resolve_ip.timeout_ms, call->reason);
 }
 
 static int resolve_route(struct call *call)

@@ -1,6 +1,7 @@
 #include "mgmt/cm_connect.h"
 
 #include "mgmt/cm_id.h"
+#include "mgmt/cm_neighbour.h"
 #include "wire/packet.h"
 
 #define MAX_RETRIES 15
@@ -218,7 +219,7 @@ int cm_disconnect(struct cm *cm, struct cm_id *id)
 
 void cm_abandon(struct cm *cm, struct cm_id *id)
 {
-	if (id->state == CM_REQUEST_SENT && cm_is_datagram(id))
+	if (id->state == CM_ADDRESS_QUERY || (id->state == CM_REQUEST_SENT && cm_is_datagram(id)))
 		timer_cancel(&cm->timers, &id->timer);
 	else if (id->state >= CM_REQUEST_SENT && id->state <= CM_REPLY_RECEIVED)
 		cm_reject(cm, id, id->state == CM_REQUEST_SENT ? REJECT_TIMEOUT : REJECT_CONSUMER,
@@ -241,6 +242,10 @@ static bool retry(struct cm *cm, struct cm_id *id)
 
 static void expire(struct cm *cm, struct cm_id *id)
 {
+	if (id->state == CM_ADDRESS_QUERY) {
+		cm_check_neighbour(cm, id);
+		return;
+	}
 	if (id->state == CM_TIME_WAIT) {
 		cm_raise(cm, id, EVENT_TIMEWAIT_EXIT, 0);
 	} else if (id->state != CM_CLOSED) {

@@ -179,7 +179,8 @@ static uint8_t kernel_state(const struct cm_id *id)
 {
 	enum {
 		IDLE,
-		ADDR_RESOLVED = 2,
+		ADDR_QUERY,
+		ADDR_RESOLVED,
 		ROUTE_RESOLVED = 4,
 		CONNECT,
 		DISCONNECT,
@@ -188,6 +189,7 @@ static uint8_t kernel_state(const struct cm_id *id)
 	};
 	static const uint8_t unconnected[] = { [CM_IDLE] = IDLE,
 					       [CM_ADDRESS_BOUND] = ADDR_BOUND,
+					       [CM_ADDRESS_QUERY] = ADDR_QUERY,
 					       [CM_ADDRESS_RESOLVED] = ADDR_RESOLVED,
 					       [CM_ROUTE_RESOLVED] = ROUTE_RESOLVED,
 					       [CM_LISTENING] = LISTEN };

@@ -2,6 +2,7 @@
 
 #include "mgmt/cm_bind.h"
 #include "mgmt/cm_id.h"
+#include "mgmt/cm_neighbour.h"
 #include "wire/packet.h"
 
 static bool is_ip(const union ip_address *address)
@@ -122,7 +123,8 @@ static void report_no_device(struct cm *cm, struct cm_id *id, const union ibv_gi
 }
 
 int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *source,
-		       const union ip_address *destination, struct reason *reason)
+		       const union ip_address *destination, uint32_t timeout_ms,
+		       struct reason *reason)
 {
 	union ip_address any = { .any.sa_family = destination->any.sa_family };
 	int error = is_ip(destination) ? 0 : -EINVAL;
@@ -152,8 +154,7 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 			 id->destination.v6.sin6_scope_id);
 	id->device = path.device;
 	id->flow = path.flow;
-	id->state = CM_ADDRESS_RESOLVED;
-	cm_raise(cm, id, EVENT_ADDR_RESOLVED, 0);
+	cm_find_neighbour(cm, id, timeout_ms);
 	return 0;
 }
 

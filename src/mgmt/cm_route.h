@@ -4,7 +4,8 @@
 #include "mgmt/cm.h"
 
 int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *source,
-		       const union ip_address *destination, struct reason *reason);
+		       const union ip_address *destination, uint32_t timeout_ms,
+		       struct reason *reason);
 int cm_resolve_route(struct cm *cm, struct cm_id *id);
 /* For the passive side, whose flow comes from the request: takes the return route's hop limit. */
 void cm_resolve_return_route(struct cm *cm, struct cm_id *id);

@@ -7,7 +7,8 @@ int answer_device(struct nldev_call *call)
 {
 	message_begin(call);
 	put_u32(call, RDMA_NLDEV_ATTR_PORT_INDEX, PORT_NUMBER);
-	put_u64(call, RDMA_NLDEV_ATTR_CAP_FLAGS, DEVICE_CAP_FLAGS);
+	put_u64(call, RDMA_NLDEV_ATTR_CAP_FLAGS,
+		adapter_filter_flags(&call->device->adapter, DEVICE_CAP_FLAGS));
 	put_string(call, RDMA_NLDEV_ATTR_FW_VERSION, UROCE_VERSION);
 	put_u64(call, RDMA_NLDEV_ATTR_NODE_GUID, be64toh(call->device->guid));
 	put_u64(call, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, be64toh(call->device->guid));

@@ -1,13 +1,14 @@
 #include "objects/ah.h"
 
+#include "objects/neighbour.h"
 #include "objects/path.h"
 
 int ah_create(struct object *pd, const struct ibv_ah_attr *attr, struct ah_object **ah)
 {
 	struct path path = { 0 };
-	int error = path_open(pd->context, attr, 0, &path);
+	int error = neighbour_resolve(pd->context, attr);
 
-	if (error)
+	if (error || (error = path_open(pd->context, attr, 0, &path)))
 		return error;
 	error = object_create(pd->context, pd, (struct claim){ .resource = RESOURCE_AH },
 			      sizeof(**ah), (void **)ah);

@@ -1,5 +1,9 @@
 #include "objects/cq.h"
 
+#include <stdlib.h>
+
+#include "objects/memlock.h"
+
 static int set_capacity(struct cq_object *cq, uint32_t entries)
 {
 	int error = cq_set_capacity(cq_queue(cq), entries);
@@ -7,27 +11,36 @@ static int set_capacity(struct cq_object *cq, uint32_t entries)
 	if (error == -EINVAL)
 		log_warn("%s: a CQ cannot shrink to cqe %u while it holds more; poll it first",
 			 cq->object.context->device->name, entries);
+	if (!error)
+		ring_limit(&cq_queue(cq)->ring, context_limit(cq->object.context, LIMIT_CQE));
 	return error;
 }
 
 int cq_create(struct context *context, const struct cq_request *request, struct cq_object **result)
 {
 	struct cq_object *cq;
-	int error = object_check_limit(context, "a CQ", "cqe", request->entries, 1, MAX_CQE);
+	int error = object_check_size(context, "a CQ", "cqe", request->entries, 1, LIMIT_CQE);
 
 	if (error ||
-	    (error = object_create(context, NULL, (struct claim){ .resource = RESOURCE_CQ },
+	    (error = object_create(context, NULL,
+				   (struct claim){ .resource = RESOURCE_CQ,
+						   .locked = memlock_of_cq(request->entries) },
 				   sizeof(*cq), (void **)&cq)))
 		return error;
 	cq->object.async.element = request->user_handle;
-	cq->cq = (struct lane_cq){ .cq.ignores_overrun = request->ignores_overrun,
-				   .engine = &context->process->engine,
-				   .channel = request->channel,
-				   .event = { .element = request->user_handle,
-					      .reported = &cq->events_reported },
-				   .async = &cq->object.async };
-	error = set_capacity(cq, request->entries);
-	if (error) {
+	cq->cq = (struct lane_cq){
+		.cq.ignores_overrun = request->ignores_overrun,
+		.cq.ignores_backlog = context_has(context, HABIT_ARMING_IGNORES_BACKLOG),
+		.engine = &context->process->engine,
+		.channel = request->channel,
+		.event = { .element = request->user_handle, .reported = &cq->events_reported },
+		.async = &cq->object.async
+	};
+	if (context_has(context, HABIT_SLOTS_RETURN_ON_POLL) &&
+	    !(cq->holders = calloc(1, sizeof(*cq->holders))))
+		error = -ENOMEM;
+	if (error || (error = set_capacity(cq, request->entries))) {
+		free(cq->holders);
 		object_free(&cq->object);
 		return error;
 	}
@@ -43,10 +56,14 @@ int cq_resize(struct cq_object *cq, uint32_t entries)
 {
 	struct context *context = cq->object.context;
 	struct lane_record *record = &context->process->client.state->records[DAEMON_LANE];
-	int error = object_check_limit(context, "a CQ", "cqe", entries, 1, MAX_CQE);
+	uint64_t locked = memlock_of_cq(entries);
+	int error = object_require(context, FEATURE_RESIZE_CQ);
 
-	if (error || (error = set_capacity(cq, entries)))
+	if (error || (error = object_check_size(context, "a CQ", "cqe", entries, 1, LIMIT_CQE)) ||
+	    (error = memlock_check(context->process, context->device, RESOURCE_CQ, locked)) ||
+	    (error = set_capacity(cq, entries)))
 		return error;
+	object_set_locked(&cq->object, locked);
 	object_summary(&cq->object)->size = cq_capacity(cq);
 	/* The process may have no lane, so this one cell of the daemon's takes atomic additions. */
 	fetch_add(&record->counters[context->device_index].cells[COUNTER_RESIZE_CQ_CNT], 1);
@@ -60,4 +77,5 @@ void cq_release(struct cq_object *cq)
 		event_queue_withdraw(cq->cq.channel, &cq->events_reported);
 	event_queue_put(cq->cq.channel);
 	ring_free(&cq_queue(cq)->ring);
+	free(cq->holders);
 }

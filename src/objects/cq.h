@@ -1,6 +1,7 @@
 /* Completion queues. */
 #pragma once
 
+#include "objects/held_slots.h"
 #include "objects/object.h"
 #include "progress/lane.h"
 
@@ -8,6 +9,7 @@ struct cq_object {
 	struct object object;
 	struct lane_cq cq;
 	uint32_t events_reported;
+	struct slot_holders *holders; /* NULL unless slots return on poll */
 	/* For verbs/, under the poll lock: the entry that an extended poll has reached. */
 	struct completion current;
 	bool has_extended_verbs;
@@ -31,5 +33,5 @@ static inline struct cq *cq_queue(struct cq_object *cq)
 
 static inline uint32_t cq_capacity(struct cq_object *cq)
 {
-	return cq_queue(cq)->ring.mask;
+	return cq_queue(cq)->ring.capacity;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/maps.h"
+#include "objects/memlock.h"
 
 #define WRITING_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 #define KNOWN_ACCESS                                                                             \
@@ -66,9 +67,14 @@ int mr_create(struct object *pd, const struct region_request *request, struct ke
 
 	if (error)
 		return error;
+	if (request->access & IBV_ACCESS_ON_DEMAND &&
+	    object_require(pd->context, FEATURE_ON_DEMAND))
+		return -EOPNOTSUPP;
 	if (is_implicit(request) && request->access & IBV_ACCESS_HUGETLB)
 		return -EINVAL;
-	return key_create(pd, (struct claim){ RESOURCE_MR, RESOURCE_MEMORY, bytes },
+	return key_create(pd,
+			  (struct claim){ RESOURCE_MR, RESOURCE_MEMORY, bytes,
+					  memlock_of_region(request->address, bytes) },
 			  &(struct key_entry){ .kind = KEY_MR,
 					       .valid = true,
 					       .access = request->access,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fault/match.h"
+#include "objects/memlock.h"
 
 static int take_claim(struct context *context, const struct claim *claim)
 {
@@ -23,7 +24,8 @@ static int take_claim(struct context *context, const struct claim *claim)
 	if (!usage_take(process->client.state, device, process->client.slot, claim, &lacking))
 		return 0;
 	usage_refuse(process->client.state, device, claim, lacking);
-	return -ENOMEM;
+	return lacking == RESOURCE_MR && context_has(context, HABIT_NO_REGION_IS_EINVAL) ? -EINVAL
+											 : -ENOMEM;
 }
 
 static void return_claim(struct context *context, const struct claim *claim)
@@ -47,7 +49,10 @@ int object_create(struct context *context, struct object *pd, struct claim claim
 	struct object *object;
 	int error = object_check_handles(context->process);
 
-	if (error || (error = take_claim(context, &claim)))
+	if (error ||
+	    (error = memlock_check(context->process, context->device, claim.resource,
+				   claim.locked)) ||
+	    (error = take_claim(context, &claim)))
 		return error;
 	object = calloc(1, size);
 	if (!object) {
@@ -59,6 +64,7 @@ int object_create(struct context *context, struct object *pd, struct claim claim
 				   .context = context,
 				   .pd = pd,
 				   .claim = claim };
+	context->process->locked += claim.locked;
 	list_append(&context->objects, &object->node);
 	object_use(pd, 1);
 	*result = object;
@@ -101,6 +107,7 @@ void object_retract(struct object *object)
 void object_free(struct object *object)
 {
 	object_retract(object);
+	object_set_locked(object, 0);
 	return_claim(object->context, &object->claim);
 	object_use(object->pd, -1);
 	list_remove(&object->node);
@@ -115,12 +122,31 @@ void object_use(struct object *object, int change)
 		object_summary(object)->users = object->users += change;
 }
 
-int object_check_limit(const struct context *context, const char *what, const char *field,
-		       uint32_t value, uint32_t least, uint32_t most)
+void object_set_locked(struct object *object, uint64_t bytes)
+{
+	object->context->process->locked += bytes - object->claim.locked;
+	object->claim.locked = bytes;
+}
+
+static int check_range(const struct context *context, const char *what, const char *field,
+		       uint32_t value, uint32_t least, uint32_t most, const char *origin)
 {
 	if (value >= least && value <= most)
 		return 0;
-	log_warn_at_most(5, "%s: %s cannot have %s %u; give %u to %u", context->device->name, what,
-			 field, value, least, most);
+	log_warn_at_most(5, "%s: %s cannot have %s %u; give %u to %u%s", context->device->name,
+			 what, field, value, least, most, origin);
 	return -EINVAL;
+}
+
+int object_check_limit(const struct context *context, const char *what, const char *field,
+		       uint32_t value, uint32_t least, uint32_t most)
+{
+	return check_range(context, what, field, value, least, most, "");
+}
+
+int object_check_size(const struct context *context, const char *what, const char *field,
+		      uint32_t value, uint32_t least, enum trait limit)
+{
+	return check_range(context, what, field, value, least, context_limit(context, limit),
+			   adapter_origin(&context->device->adapter, limit).text);
 }

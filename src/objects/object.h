@@ -59,6 +59,26 @@ void object_retract(struct object *object);
 void object_free(struct object *object);
 /* `object` may be NULL. */
 void object_use(struct object *object, int change);
+/* Changes what the object locks. Linux holds the old and the new at once, so check all of it. */
+void object_set_locked(struct object *object, uint64_t bytes);
 /* Refuses with EINVAL, and names the limit, if the value is outside it. */
 int object_check_limit(const struct context *context, const char *what, const char *field,
 		       uint32_t value, uint32_t least, uint32_t most);
+/* The same, up to a limit of the device's adapter. */
+int object_check_size(const struct context *context, const char *what, const char *field,
+		      uint32_t value, uint32_t least, enum trait limit);
+
+static inline int object_require(const struct context *context, enum trait feature)
+{
+	return adapter_require(&context->device->adapter, feature);
+}
+
+static inline bool context_has(const struct context *context, enum trait feature_or_habit)
+{
+	return adapter_has(&context->device->adapter, feature_or_habit);
+}
+
+static inline uint64_t context_limit(const struct context *context, enum trait limit)
+{
+	return adapter_limit(&context->device->adapter, limit);
+}

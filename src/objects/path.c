@@ -2,8 +2,8 @@
 
 #include "link/sockets.h"
 
-static int find_source(const struct device *device, const struct ibv_ah_attr *attr,
-		       union ibv_gid *sgid)
+int path_find_source(const struct device *device, const struct ibv_ah_attr *attr,
+		     union ibv_gid *sgid)
 {
 	const struct ibv_global_route *route = &attr->grh;
 
@@ -40,7 +40,7 @@ int path_open(struct context *context, const struct ibv_ah_attr *attr, uint32_t 
 	const struct device *device = context->device;
 	const struct ibv_global_route *route = &attr->grh;
 	uint32_t label = route->flow_label & FLOW_LABEL_MASK;
-	int error = find_source(device, attr, &path->flow.sgid);
+	int error = path_find_source(device, attr, &path->flow.sgid);
 
 	if (error)
 		return error;

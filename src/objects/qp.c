@@ -3,8 +3,31 @@
 #include <stdlib.h>
 
 #include "base/slab.h"
+#include "objects/memlock.h"
+#include "objects/neighbour.h"
 #include "objects/path.h"
 #include "transport/wqe.h"
+
+static enum trait inline_limit(const struct qp_request *request)
+{
+	return request->type == IBV_QPT_UD ? LIMIT_UD_INLINE : LIMIT_INLINE;
+}
+
+static int check_inline(const struct qp_request *request)
+{
+	const struct context *context = request->pd->context;
+	uint32_t bytes = request->cap.max_inline_data;
+
+	if (context_limit(context, inline_limit(request)) < MAX_INLINE_DATA)
+		return object_check_size(context, "a QP", "max_inline_data", bytes, 0,
+					 inline_limit(request));
+	if (bytes <= MAX_INLINE_DATA)
+		return 0;
+	/* No query gives this limit, so middleware finds it by trying; that is no mistake. */
+	log_info("%s: a QP cannot have max_inline_data %u; give 0 to %d", context->device->name,
+		 bytes, MAX_INLINE_DATA);
+	return -EINVAL;
+}
 
 static int check_request(const struct qp_request *request)
 {
@@ -12,29 +35,38 @@ static int check_request(const struct qp_request *request)
 	const struct context *context = request->pd->context;
 	const struct {
 		const char *field;
-		uint32_t value, most;
+		uint32_t value;
+		enum trait limit;
 	} limits[] = {
-		{ "max_send_wr", cap->max_send_wr, MAX_QUEUE_DEPTH },
-		{ "max_send_sge", cap->max_send_sge, MAX_SGE },
-		{ "max_recv_wr", request->srq ? 0 : cap->max_recv_wr, MAX_QUEUE_DEPTH },
-		{ "max_recv_sge", request->srq ? 0 : cap->max_recv_sge, MAX_SGE },
+		{ "max_send_wr", cap->max_send_wr, LIMIT_QP_WR },
+		{ "max_send_sge", cap->max_send_sge, LIMIT_SGE },
+		{ "max_recv_wr", request->srq ? 0 : cap->max_recv_wr, LIMIT_QP_WR },
+		{ "max_recv_sge", request->srq ? 0 : cap->max_recv_sge, LIMIT_SGE },
 	};
 
+	if ((request->type == IBV_QPT_UC && object_require(context, FEATURE_UC)) ||
+	    (request->type == IBV_QPT_UD && object_require(context, FEATURE_UD)))
+		return -EOPNOTSUPP;
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
-		if (object_check_limit(context, "a QP", limits[i].field, limits[i].value, 0,
-				       limits[i].most))
+		if (object_check_size(context, "a QP", limits[i].field, limits[i].value, 0,
+				      limits[i].limit))
 			return -EINVAL;
-	if (cap->max_inline_data <= MAX_INLINE_DATA)
-		return 0;
-	/* No query gives this limit, so middleware finds it by trying; that is no mistake. */
-	log_info("%s: a QP cannot have max_inline_data %u; give 0 to %d", context->device->name,
-		 cap->max_inline_data, MAX_INLINE_DATA);
-	return -EINVAL;
+	return check_inline(request);
+}
+
+/* Where slots are held, a queue is no deeper than was asked, which is all that verbs promise. */
+static uint32_t settle_depth(const struct context *context, struct ring *ring, uint32_t asked)
+{
+	ring_limit(ring, context_has(context, HABIT_SLOTS_RETURN_ON_POLL)
+				 ? max_u64(asked, 1)
+				 : context_limit(context, LIMIT_QP_WR));
+	return ring->capacity;
 }
 
 static int create_queues(struct qp_object *qp, const struct qp_request *request,
 			 struct ring *send_queue)
 {
+	const struct context *context = qp->object.context;
 	struct ibv_qp_cap *cap = &qp->cap;
 	struct receive_queue *receives = &qp->own_receives;
 	int error;
@@ -44,13 +76,15 @@ static int create_queues(struct qp_object *qp, const struct qp_request *request,
 		max_u64(request->cap.max_inline_data, cap->max_send_sge * sizeof(struct ibv_sge));
 	error = ring_init(send_queue, max_u64(request->cap.max_send_wr, 1),
 			  sizeof(struct send_wqe) + cap->max_inline_data);
-	cap->max_send_wr = send_queue->mask;
+	cap->max_inline_data =
+		min_u64(cap->max_inline_data, context_limit(context, inline_limit(request)));
+	cap->max_send_wr = settle_depth(context, send_queue, request->cap.max_send_wr);
 	if (error || request->srq)
 		return error;
 	receives->pd = request->pd->handle;
 	cap->max_recv_sge = receives->max_sge = max_u64(request->cap.max_recv_sge, 1);
 	error = receive_queue_set_capacity(receives, max_u64(request->cap.max_recv_wr, 1));
-	cap->max_recv_wr = receives->ring.mask;
+	cap->max_recv_wr = settle_depth(context, &receives->ring, request->cap.max_recv_wr);
 	return error;
 }
 
@@ -83,9 +117,18 @@ static int join_lane(struct qp_object *qp, const struct qp_request *request, str
 					 .async = &qp->object.async });
 }
 
+static uint64_t locked_by(const struct qp_request *request)
+{
+	const struct ibv_qp_cap *cap = &request->cap;
+
+	return memlock_of_send_queue(cap) +
+	       (request->srq ? 0 : memlock_of_receive_queue(cap->max_recv_wr, cap->max_recv_sge));
+}
+
 int qp_object_create(const struct qp_request *request, struct qp_object **result)
 {
-	struct claim claim = { RESOURCE_QP, RESOURCE_RC_QP + request->type - IBV_QPT_RC, 1 };
+	struct claim claim = { RESOURCE_QP, RESOURCE_RC_QP + request->type - IBV_QPT_RC, 1,
+			       locked_by(request) };
 	struct ring send_queue;
 	struct qp_object *qp;
 	int error = check_request(request);
@@ -105,6 +148,8 @@ int qp_object_create(const struct qp_request *request, struct qp_object **result
 	qp->receive_cq = request->receive_cq;
 	qp->srq = request->srq;
 	use_queues(qp, 1);
+	if (qp->send_cq->holders)
+		held_slots_start(qp->send_cq->holders, &qp->held, qp_transport(qp));
 	object_publish(&qp->object);
 	*result = qp;
 	return 0;
@@ -140,15 +185,59 @@ static void free_resources(struct qp_resources *resources)
 	slab_free(resources->responses, resources->response_count * sizeof(struct response));
 }
 
+static int check_with_adapter(struct context *context, const struct ibv_qp_attr *attr, int mask)
+{
+	const struct device *device = context->device;
+	enum ibv_mtu port_mtu = load_relaxed(&device->mtu);
+	bool fewer_reads = context_limit(context, LIMIT_RD_ATOMIC) < MAX_RD_ATOMIC;
+
+	if (fewer_reads && mask & IBV_QP_MAX_QP_RD_ATOMIC &&
+	    object_check_size(context, "a QP", "max_rd_atomic", attr->max_rd_atomic, 0,
+			      LIMIT_RD_ATOMIC))
+		return -EINVAL;
+	if (fewer_reads && mask & IBV_QP_MAX_DEST_RD_ATOMIC &&
+	    object_check_size(context, "a QP", "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+			      LIMIT_RD_ATOMIC))
+		return -EINVAL;
+	if (mask & IBV_QP_PATH_MTU && attr->path_mtu > port_mtu && attr->path_mtu <= IBV_MTU_4096 &&
+	    context_has(context, HABIT_REFUSES_LARGE_MTU))
+		return refuse(EINVAL, "%s: %s refuses path_mtu %u on a port of %u; use active_mtu",
+			      device->name, device->adapter.name, mtu_to_bytes(attr->path_mtu),
+			      mtu_to_bytes(port_mtu));
+	return mask & IBV_QP_AV ? neighbour_resolve(context, &attr->ah_attr) : 0;
+}
+
+static void purge_completions(struct qp_object *qp, enum trait habit)
+{
+	if (!context_has(qp->object.context, habit))
+		return;
+	cq_purge(cq_queue(qp->send_cq), qp_object_number(qp));
+	cq_purge(cq_queue(qp->receive_cq), qp_object_number(qp));
+}
+
+static void follow_habits(struct qp_object *qp, enum ibv_qp_state from, enum ibv_qp_state to)
+{
+	if (to == IBV_QPS_RESET)
+		purge_completions(qp, HABIT_RESET_PURGES_CQ);
+	/* What is posted before RTS is dropped too. */
+	if (qp->held.qp && (to == IBV_QPS_RESET || from < IBV_QPS_RTS))
+		held_slots_return_all(qp->send_cq->holders, &qp->held);
+}
+
 int qp_object_modify(struct qp_object *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	struct context *context = qp->object.context;
 	struct qp_resources resources = no_resources(context);
-	bool starting = load_relaxed(&qp_transport(qp)->state) == IBV_QPS_RESET &&
-			mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_INIT;
-	int error = lane_qp_modify(&qp->qp, attr, mask, &resources, prepare_change, context);
+	enum ibv_qp_state from = load_relaxed(&qp_transport(qp)->state);
+	bool starting =
+		from == IBV_QPS_RESET && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_INIT;
+	int error = check_with_adapter(context, attr, mask);
 
+	if (!error)
+		error = lane_qp_modify(&qp->qp, attr, mask, &resources, prepare_change, context);
 	free_resources(&resources);
+	if (!error && mask & IBV_QP_STATE)
+		follow_habits(qp, from, attr->qp_state);
 	if (!error && starting && load_relaxed(&context->device->auto_counter_mask))
 		client_tell(&context->process->client, CONTROL_BIND_COUNTERS, qp_object_number(qp),
 			    context->device_index);
@@ -160,7 +249,10 @@ void qp_object_release(struct qp_object *qp)
 	struct qp_resources resources = no_resources(qp->object.context);
 
 	object_retract(&qp->object);
+	if (qp->held.qp)
+		held_slots_stop(qp->send_cq->holders, &qp->held);
 	lane_qp_destroy(&qp->qp, &resources);
+	purge_completions(qp, HABIT_DESTROY_PURGES_CQ);
 	free_resources(&resources);
 	ring_free(&qp->own_receives.ring);
 	use_queues(qp, -1);

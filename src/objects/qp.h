@@ -20,6 +20,7 @@ struct qp_object {
 	struct cq_object *send_cq, *receive_cq;
 	struct srq_object *srq;
 	struct lane_qp qp;
+	struct held_slots held;
 };
 
 struct qp_request {
@@ -45,4 +46,11 @@ static inline struct qp *qp_transport(struct qp_object *qp)
 static inline uint32_t qp_object_number(const struct qp_object *qp)
 {
 	return qp->qp.qp.qpn;
+}
+
+/* Whether a request may be written at this index of the send queue. */
+static inline bool qp_object_has_room(const struct qp_object *qp, uint32_t index)
+{
+	return likely(ring_has_room(&qp->qp.qp.send_queue, index)) ||
+	       held_slots_have_room(&qp->held, index);
 }

@@ -1,28 +1,40 @@
 #include "objects/srq.h"
 
+#include "objects/memlock.h"
+
 static int check_depth(const struct context *context, uint32_t depth)
 {
-	return object_check_limit(context, "an SRQ", "max_wr", depth, 1, MAX_QUEUE_DEPTH);
+	return object_check_size(context, "an SRQ", "max_wr", depth, 1, LIMIT_SRQ_WR);
+}
+
+static int set_depth(struct srq_object *srq, uint32_t depth)
+{
+	int error = receive_queue_set_capacity(&srq->srq.queue, depth);
+
+	if (!error)
+		ring_limit(&srq->srq.queue.ring, context_limit(srq->object.context, LIMIT_SRQ_WR));
+	return error;
 }
 
 int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user_handle,
 	       struct srq_object **result)
 {
+	struct claim claim = { .resource = RESOURCE_SRQ,
+			       .locked = memlock_of_receive_queue(attr->max_wr, attr->max_sge) };
 	struct srq_object *srq;
-	int error = check_depth(pd->context, attr->max_wr);
+	int error = object_require(pd->context, FEATURE_SRQ);
 
-	if (error ||
-	    (error = object_check_limit(pd->context, "an SRQ", "max_sge", attr->max_sge, 0,
-					MAX_SGE)) ||
-	    (error = object_create(pd->context, pd, (struct claim){ .resource = RESOURCE_SRQ },
-				   sizeof(*srq), (void **)&srq)))
+	if (error || (error = check_depth(pd->context, attr->max_wr)) ||
+	    (error = object_check_size(pd->context, "an SRQ", "max_sge", attr->max_sge, 0,
+				       LIMIT_SRQ_SGE)) ||
+	    (error = object_create(pd->context, pd, claim, sizeof(*srq), (void **)&srq)))
 		return error;
 	srq->object.async.element = user_handle;
 	srq->srq = (struct lane_srq){
 		.queue = { .shared = true, .pd = pd->handle, .max_sge = max_u64(attr->max_sge, 1) },
 		.async = &srq->object.async
 	};
-	error = receive_queue_set_capacity(&srq->srq.queue, attr->max_wr);
+	error = set_depth(srq, attr->max_wr);
 	if (error) {
 		object_free(&srq->object);
 		return error;
@@ -34,11 +46,15 @@ int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user
 
 static int resize(struct srq_object *srq, uint32_t depth)
 {
-	int error = receive_queue_set_capacity(&srq->srq.queue, depth);
+	const struct context *context = srq->object.context;
+	uint64_t locked = memlock_of_receive_queue(depth, srq->srq.queue.max_sge);
+	int error = memlock_check(context->process, context->device, RESOURCE_SRQ, locked);
 
+	if (!error && !(error = set_depth(srq, depth)))
+		object_set_locked(&srq->object, locked);
 	if (error == -EINVAL)
 		log_warn("%s: an SRQ cannot shrink to max_wr %u while it holds more receives",
-			 srq->object.context->device->name, depth);
+			 context->device->name, depth);
 	return error;
 }
 
@@ -46,7 +62,7 @@ int srq_modify(struct srq_object *srq, const struct ibv_srq_attr *attr, int mask
 {
 	struct receive_queue *queue = &srq->srq.queue;
 	const struct context *context = srq->object.context;
-	uint32_t depth = mask & IBV_SRQ_MAX_WR ? attr->max_wr : queue->ring.mask;
+	uint32_t depth = mask & IBV_SRQ_MAX_WR ? attr->max_wr : queue->ring.capacity;
 	int error;
 
 	if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT) || load_relaxed(&queue->failed))
@@ -70,7 +86,7 @@ void srq_query(struct srq_object *srq, struct ibv_srq_attr *attr)
 	struct receive_queue *queue = &srq->srq.queue;
 
 	spin_lock(&queue->lock);
-	*attr = (struct ibv_srq_attr){ queue->ring.mask, queue->max_sge, queue->limit };
+	*attr = (struct ibv_srq_attr){ queue->ring.capacity, queue->max_sge, queue->limit };
 	spin_unlock(&queue->lock);
 }
 

@@ -99,6 +99,8 @@ static void join_lane(struct lane *lane, struct lane_qp *qp, const struct lane_q
 			      .receive_cq = &setup->receive_cq->cq,
 			      .path = { .device = setup->device, .socket = -1 },
 			      .fault_cursor = stage_cursor(&lane->link, qpn),
+			      .adapter =
+				      &lane->engine->client->state->devices[setup->device].adapter,
 			      .attr.cap = setup->cap };
 	congestion_init(&qp->qp.congestion);
 	/* Until there has been a rule, the cursor's page stays untouched. */

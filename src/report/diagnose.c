@@ -122,6 +122,13 @@ static void check_failures(struct diagnosis *diagnosis, unsigned int device)
 	error_list_free(&list);
 }
 
+static bool is_set_by_option(const struct diagnosis *diagnosis, enum resource resource)
+{
+	/* All devices have the same adapter. */
+	return diagnosis->state &&
+	       adapter_is_lowered(&diagnosis->state->devices[0].adapter, (enum trait)resource);
+}
+
 static void check_limits(struct diagnosis *diagnosis)
 {
 	const struct reading *reading = diagnosis->reading;
@@ -135,7 +142,7 @@ static void check_limits(struct diagnosis *diagnosis)
 		snprintf(what, sizeof(what), "Refused for lack of %s: %s. The limit is %s.",
 			 resource_names[i], format_count(reading->refusals[i]).text,
 			 format_resource(i, reading->limits[i]).text);
-		if (reading->limits[i] < resource_maximum[i])
+		if (is_set_by_option(diagnosis, i))
 			text_append(cure, sizeof(cure), " Or raise --limit %s.", resource_names[i]);
 		add_finding(diagnosis, what, cure);
 	}

@@ -84,13 +84,37 @@ bool cq_arm(struct cq *cq, bool solicited_only)
 	bool due;
 
 	spin_lock(&cq->push_lock);
-	due = is_unannounced(cq, solicited_only ? cq->urgent : cq->ring.producer);
+	due = !cq->ignores_backlog &&
+	      is_unannounced(cq, solicited_only ? cq->urgent : cq->ring.producer);
 	if (due)
 		disarm(cq);
 	else if (cq->arming != CQ_ARMED)
 		store_relaxed(&cq->arming, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
 	spin_unlock(&cq->push_lock);
 	return due;
+}
+
+/* Entries move towards the producer, and a mark between two of them moves with them. */
+void cq_purge(struct cq *cq, uint32_t qpn)
+{
+	uint32_t notified, urgent, to;
+
+	spin_lock(&cq->poll_lock);
+	spin_lock(&cq->push_lock);
+	notified = cq->notified;
+	urgent = cq->urgent;
+	to = cq->ring.producer;
+	for (uint32_t end = to; end != cq->ring.consumer; end--) {
+		if (end == notified)
+			cq->notified = to;
+		if (end == urgent)
+			cq->urgent = to;
+		if (cq_entry(cq, end - 1)->qpn != qpn)
+			*cq_entry(cq, --to) = *cq_entry(cq, end - 1);
+	}
+	ring_set_consumer(&cq->ring, to);
+	spin_unlock(&cq->push_lock);
+	spin_unlock(&cq->poll_lock);
 }
 
 int cq_set_capacity(struct cq *cq, uint32_t entries)

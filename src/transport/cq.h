@@ -31,6 +31,7 @@ struct cq {
 	/* The producer's index at the last event, and after the last solicited or failed entry. */
 	uint32_t notified, urgent;
 	bool ignores_overrun;
+	bool ignores_backlog; /* arming gives no event for what is there already */
 	bool failed;
 };
 
@@ -46,6 +47,8 @@ enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool
 bool cq_push_quietly(struct cq *cq, const struct completion *completion);
 /* Returns true if an event is due at once, for completions that no event has announced. */
 bool cq_arm(struct cq *cq, bool solicited_only);
+/* Removes the QP's completions. The others keep their order. */
+void cq_purge(struct cq *cq, uint32_t qpn);
 /* Returns -ENOMEM, or -EINVAL if the CQ holds more than that. */
 int cq_set_capacity(struct cq *cq, uint32_t entries);
 

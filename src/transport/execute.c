@@ -233,6 +233,8 @@ static NOINLINE bool execute_atomic(struct qp *qp, const struct packet *packet,
 	uint64_t original;
 	void *target;
 
+	if (!adapter_has(qp->adapter, writes ? FEATURE_ATOMIC_WRITE : FEATURE_ATOMICS))
+		return refuse_invalid(refusal, COUNTER_RES_UNSUP_OPCODE, "that its adapter lacks");
 	if (writes && (packet->length != 8 || packet->dma_length != 8))
 		return refuse_length(refusal, "whose length is not 8");
 	if (packet->va % 8)

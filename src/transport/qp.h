@@ -9,6 +9,7 @@
 
 #include <sys/uio.h>
 
+#include "device/adapter.h"
 #include "device/keys.h"
 #include "device/path.h"
 #include "fault/match.h"
@@ -157,6 +158,7 @@ struct qp {
 	struct fault_cursor *fault_cursor;
 	struct ibv_qp_attr attr;
 	struct responder responder;
+	const struct adapter *adapter; /* its device's */
 };
 
 /* A frame on its way out of a QP. */

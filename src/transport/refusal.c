@@ -84,8 +84,10 @@ static void fail_request(struct qp *qp, const struct refusal *refusal)
 	if (!qp->responder.has_receive) {
 		qp_fail_with_event(qp, event_for(refusal->syndrome));
 	} else if (!qp->service.connected && refusal->status == IBV_WC_LOC_LEN_ERR) {
-		/* Any sender could stop the QP with a long datagram, so that costs one receive. */
-		receive_fail(qp, refusal->status);
+		/* Any sender could stop the QP with a long datagram, so that costs one receive at
+		 * most. */
+		if (!adapter_has(qp->adapter, HABIT_DROPS_LONG_DATAGRAMS))
+			receive_fail(qp, refusal->status);
 	} else {
 		qp_set_state(qp, IBV_QPS_ERR);
 		receive_fail(qp, refusal->status);

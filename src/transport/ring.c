@@ -11,6 +11,7 @@ int ring_init(struct ring *ring, uint32_t entries, size_t entry_size)
 {
 	*ring = (struct ring){ .mask = (1U << log2_ceil((uint64_t)entries + 1)) - 1,
 			       .stride = align_up(entry_size, 16) };
+	ring->capacity = ring->mask;
 	ring->entries = slab_alloc(storage_size(ring));
 	return ring->entries ? 0 : -ENOMEM;
 }
@@ -29,7 +30,7 @@ void ring_swap_storage(struct ring *ring, struct ring *spare)
 	for (uint32_t i = ring->consumer; i != ring->producer; i++)
 		memcpy(ring_entry(spare, i), ring_entry(ring, i), ring->stride);
 	ring->entries = spare->entries;
-	ring->mask = spare->mask;
+	ring->capacity = ring->mask = spare->mask;
 	spare->entries = entries;
 	spare->mask = mask;
 }

@@ -6,9 +6,10 @@
 /* The indexes run on without wrapping at the ring's size. */
 struct ring {
 	char *entries;
-	uint32_t mask; /* also the number of entries that fit */
+	uint32_t mask;
 	uint32_t stride;
 	uint32_t producer, consumer;
+	uint32_t capacity; /* the number of entries that fit: the mask, or fewer */
 };
 
 /* The process must serialise these two. This one rounds the capacity up, or returns -ENOMEM. */
@@ -43,7 +44,13 @@ static inline uint32_t ring_count(const struct ring *ring)
 /* Whether the producer may fill the entry at this index. */
 static inline bool ring_has_room(const struct ring *ring, uint32_t index)
 {
-	return index - ring_consumer(ring) < ring->mask;
+	return index - ring_consumer(ring) < ring->capacity;
+}
+
+static inline void ring_limit(struct ring *ring, uint32_t most)
+{
+	if (most < ring->capacity)
+		ring->capacity = most;
 }
 
 static inline void ring_set_producer(struct ring *ring, uint32_t index)

@@ -103,7 +103,10 @@ static const char *length_problem(const struct qp *qp, const struct send_wqe *wq
 		return NULL;
 	if (!qp->service.connected)
 		return "on a UD QP that is longer than the port's MTU";
-	return wqe->length > MAX_MESSAGE_SIZE ? "of more than 2 GiB" : NULL;
+	if (likely(wqe->length <= adapter_limit(qp->adapter, LIMIT_MESSAGE)))
+		return NULL;
+	return qp->adapter->name[0] ? "that is longer than its adapter's max_msg_sz"
+				    : "of more than 2 GiB";
 }
 
 /* A bad entry should stop a message before any of it is sent. */
@@ -111,10 +114,14 @@ static NOINLINE void check_keys(struct qp *qp, struct send_wqe *wqe)
 {
 	struct iovec pieces[MAX_SGE];
 	struct access failed;
-	int error = memory_map_list(qp, wqe_sges(qp, wqe), 0, wqe->length,
-				    wqe->kind.traits & WQE_FETCHES ? IBV_ACCESS_LOCAL_WRITE : 0,
-				    pieces, &failed);
+	int error;
 
+	if (wqe->kind.traits & WQE_FETCHES &&
+	    adapter_has(qp->adapter, HABIT_CHECKS_LKEY_ON_RESPONSE))
+		return;
+	error = memory_map_list(qp, wqe_sges(qp, wqe), 0, wqe->length,
+				wqe->kind.traits & WQE_FETCHES ? IBV_ACCESS_LOCAL_WRITE : 0, pieces,
+				&failed);
 	if (error)
 		wqe_refuse_access(qp, wqe, &failed, error);
 }
@@ -188,6 +195,15 @@ static bool complete_oldest(struct qp *qp, const struct send_wqe *wqe, enum ibv_
 	return qp_complete(qp, qp->send_cq, WANT_SEND_EVENT, &completion, false);
 }
 
+/* A failure is always signalled, and its slot says so to objects/held_slots.c. */
+static COLD void complete_failed(struct qp *qp, enum ibv_wc_status status)
+{
+	struct send_wqe *wqe = wqe_oldest(qp);
+
+	store_relaxed(&wqe->flags, wqe->flags | IBV_SEND_SIGNALED);
+	complete_oldest(qp, wqe, status);
+}
+
 static void stop_requester(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
@@ -203,7 +219,7 @@ void wqe_flush(struct qp *qp)
 	while (ring_count(&qp->send_queue)) {
 		if (qp->requester.prepared == qp->send_queue.consumer)
 			wqe_admit(qp, wqe_oldest(qp), wqe_oldest(qp)->opcode);
-		complete_oldest(qp, wqe_oldest(qp), IBV_WC_WR_FLUSH_ERR);
+		complete_failed(qp, IBV_WC_WR_FLUSH_ERR);
 	}
 	stop_requester(qp);
 }
@@ -222,7 +238,7 @@ static COLD void fail_on_oldest(struct qp *qp)
 {
 	/* Only a reliable service ties the receive queue's fate to the send queue's. */
 	qp_set_state(qp, qp->service.reliable ? IBV_QPS_ERR : IBV_QPS_SQE);
-	complete_oldest(qp, wqe_oldest(qp), wqe_oldest(qp)->status);
+	complete_failed(qp, wqe_oldest(qp)->status);
 	if (qp->service.reliable)
 		qp_fail(qp);
 	else

@@ -24,7 +24,9 @@ int uverbs_get_context(struct uverbs_call *call)
 
 static struct ib_uverbs_query_device_resp describe(const struct device *device)
 {
+	const struct adapter *adapter = &device->adapter;
 	const uint64_t *limit = device->usage.limit;
+	bool multicasts = adapter_has(adapter, FEATURE_MULTICAST);
 
 	return (struct ib_uverbs_query_device_resp){
 		.fw_ver = (uint64_t)UROCE_VERSION_MAJOR << 32 | UROCE_VERSION_MINOR << 16 |
@@ -37,37 +39,53 @@ static struct ib_uverbs_query_device_resp describe(const struct device *device)
 		.vendor_part_id = VENDOR_PART_ID,
 		.hw_ver = HARDWARE_VERSION,
 		.max_qp = limit[RESOURCE_QP],
-		.max_qp_wr = MAX_QUEUE_DEPTH,
-		.device_cap_flags = DEVICE_CAP_FLAGS,
-		.max_sge = MAX_SGE,
-		.max_sge_rd = MAX_SGE,
+		.max_qp_wr = adapter_limit(adapter, LIMIT_QP_WR),
+		.device_cap_flags = adapter_filter_flags(adapter, DEVICE_CAP_FLAGS),
+		.max_sge = adapter_limit(adapter, LIMIT_SGE),
+		.max_sge_rd = adapter_limit(adapter, LIMIT_SGE),
 		.max_cq = limit[RESOURCE_CQ],
-		.max_cqe = MAX_CQE,
+		.max_cqe = adapter_limit(adapter, LIMIT_CQE),
 		.max_mr = limit[RESOURCE_MR],
 		.max_pd = limit[RESOURCE_PD],
-		.max_qp_rd_atom = MAX_RD_ATOMIC,
-		.max_res_rd_atom = MAX_RD_ATOMIC * limit[RESOURCE_QP],
-		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
+		.max_qp_rd_atom = adapter_limit(adapter, LIMIT_RD_ATOMIC),
+		.max_res_rd_atom = adapter_limit(adapter, LIMIT_RD_ATOMIC) * limit[RESOURCE_QP],
+		.max_qp_init_rd_atom = adapter_limit(adapter, LIMIT_RD_ATOMIC),
 		/* Ours are global, but no adapter's are, and UCX takes only this value. */
-		.atomic_cap = IBV_ATOMIC_HCA,
+		.atomic_cap =
+			adapter_has(adapter, FEATURE_ATOMICS) ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE,
 		.max_mw = limit[RESOURCE_MW],
-		.max_mcast_grp = MAX_MULTICAST_GROUPS,
-		.max_mcast_qp_attach = MAX_MULTICAST_QPS,
-		.max_total_mcast_qp_attach = MAX_MULTICAST_GROUPS * MAX_MULTICAST_QPS,
+		.max_mcast_grp = multicasts ? MAX_MULTICAST_GROUPS : 0,
+		.max_mcast_qp_attach = multicasts ? MAX_MULTICAST_QPS : 0,
+		.max_total_mcast_qp_attach =
+			multicasts ? MAX_MULTICAST_GROUPS * MAX_MULTICAST_QPS : 0,
 		.max_ah = limit[RESOURCE_AH],
 		.max_srq = limit[RESOURCE_SRQ],
-		.max_srq_wr = MAX_QUEUE_DEPTH,
-		.max_srq_sge = MAX_SGE,
+		.max_srq_wr = adapter_limit(adapter, LIMIT_SRQ_WR),
+		.max_srq_sge = adapter_limit(adapter, LIMIT_SRQ_SGE),
 		.max_pkeys = 1,
 		.local_ca_ack_delay = MIN_ACK_TIMEOUT,
 		.phys_port_cnt = 1,
 	};
 }
 
+static struct ib_uverbs_odp_caps describe_paging(const struct adapter *adapter)
+{
+	uint32_t writing = ODP_SENDING | IBV_ODP_SUPPORT_WRITE;
+	uint32_t reliable = writing | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC |
+			    (adapter_has(adapter, FEATURE_ATOMIC_WRITE) ? ODP_ATOMIC_WRITE : 0);
+
+	if (!adapter_has(adapter, FEATURE_ON_DEMAND))
+		return (struct ib_uverbs_odp_caps){ 0 };
+	return (struct ib_uverbs_odp_caps){ IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+					    { reliable, writing, ODP_SENDING },
+					    0 };
+}
+
 int uverbs_query_device(struct uverbs_call *call)
 {
 	const struct ib_uverbs_ex_query_device *request = call->request;
 	struct ib_uverbs_ex_query_device_resp *response = call->response;
+	const struct adapter *adapter = &call->context->device->adapter;
 
 	response->base = describe(call->context->device);
 	if (!call->extended)
@@ -75,15 +93,8 @@ int uverbs_query_device(struct uverbs_call *call)
 	if (request->comp_mask || request->reserved)
 		return -EINVAL;
 	response->response_length = min_u64(call->response_size, sizeof(*response));
-	response->device_cap_flags_ex = DEVICE_CAP_FLAGS;
-	/* Nothing is pinned, so every region pages on demand. */
-	response->odp_caps =
-		(struct ib_uverbs_odp_caps){ IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
-					     { ODP_SENDING | IBV_ODP_SUPPORT_WRITE |
-						       IBV_ODP_SUPPORT_READ |
-						       IBV_ODP_SUPPORT_ATOMIC | ODP_ATOMIC_WRITE,
-					       ODP_SENDING | IBV_ODP_SUPPORT_WRITE, ODP_SENDING },
-					     0 };
+	response->device_cap_flags_ex = adapter_filter_flags(adapter, DEVICE_CAP_FLAGS);
+	response->odp_caps = describe_paging(adapter);
 	return 0;
 }
 
@@ -99,7 +110,7 @@ int uverbs_query_port(struct uverbs_call *call)
 	state_snapshot(context->process->client.state, context->device_index, &snapshot);
 	*(struct ib_uverbs_query_port_resp *)call->response = (struct ib_uverbs_query_port_resp){
 		.port_cap_flags = PORT_CAP_FLAGS,
-		.max_msg_sz = MAX_MESSAGE_SIZE,
+		.max_msg_sz = adapter_limit(&context->device->adapter, LIMIT_MESSAGE),
 		.bad_pkey_cntr = min_u64(snapshot.counters.cells[COUNTER_BAD_PKEY], UINT16_MAX),
 		.qkey_viol_cntr = min_u64(snapshot.counters.cells[COUNTER_BAD_QKEY], UINT16_MAX),
 		.gid_tbl_len = GID_TABLE_SIZE,

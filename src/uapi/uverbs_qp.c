@@ -164,7 +164,9 @@ static int change_membership(const struct uverbs_call *call,
 
 int uverbs_attach_mcast(struct uverbs_call *call)
 {
-	return change_membership(call, multicast_attach);
+	int error = object_require(call->context, FEATURE_MULTICAST);
+
+	return error ? error : change_membership(call, multicast_attach);
 }
 
 int uverbs_detach_mcast(struct uverbs_call *call)

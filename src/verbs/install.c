@@ -23,6 +23,7 @@ typedef struct ibv_qp *create_qp_ex_fn(struct ibv_context *shell, struct ibv_qp_
  */
 struct installation {
 	struct ibv_context *shell;
+	const struct adapter *adapter;
 	create_cq_ex_fn *create_cq_ex; /* NULL if its slot is unknown */
 	create_qp_ex_fn *create_qp_ex;
 };
@@ -48,12 +49,23 @@ static bool find_installation(const struct ibv_context *shell, struct installati
 	return found->shell;
 }
 
+/* Sets errno if it does. */
+static bool lacks(const struct installation *installation, enum trait feature)
+{
+	if (!adapter_require(installation->adapter, feature))
+		return false;
+	errno = EOPNOTSUPP;
+	return true;
+}
+
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *shell, struct ibv_cq_init_attr_ex *attr)
 {
 	struct installation provider;
-	struct ibv_cq_ex *cq =
-		find_installation(shell, &provider) ? provider.create_cq_ex(shell, attr) : NULL;
+	struct ibv_cq_ex *cq;
 
+	if (!find_installation(shell, &provider) || lacks(&provider, FEATURE_EXTENDED_CQ))
+		return NULL;
+	cq = provider.create_cq_ex(shell, attr);
 	if (cq)
 		verbs_extend_cq(cq);
 	return cq;
@@ -62,10 +74,14 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *shell, struct ibv_cq_i
 static struct ibv_qp *create_qp_ex(struct ibv_context *shell, struct ibv_qp_init_attr_ex *attr)
 {
 	struct installation provider;
-	struct ibv_qp *qp =
-		find_installation(shell, &provider) ? provider.create_qp_ex(shell, attr) : NULL;
+	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	struct ibv_qp *qp;
 
-	if (qp && attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+	if (!find_installation(shell, &provider) ||
+	    (extended && lacks(&provider, FEATURE_EXTENDED_QP)))
+		return NULL;
+	qp = provider.create_qp_ex(shell, attr);
+	if (qp && extended)
 		verbs_extend_qp((struct ibv_qp_ex *)qp, attr->send_ops_flags);
 	return qp;
 }
@@ -79,8 +95,8 @@ static void install_public(struct context *context, struct ibv_context *shell,
 
 	if (!installation)
 		return;
-	*installation =
-		(struct installation){ shell, provider_create_cq_ex, extended->create_qp_ex };
+	*installation = (struct installation){ shell, &context->device->adapter,
+					       provider_create_cq_ex, extended->create_qp_ex };
 	store_release(&context->verbs, installation);
 	if (extended->create_qp_ex)
 		extended->create_qp_ex = create_qp_ex;
@@ -88,7 +104,8 @@ static void install_public(struct context *context, struct ibv_context *shell,
 	shell->ops.post_recv = verbs_post_recv;
 	shell->ops.post_srq_recv = verbs_post_srq_recv;
 	shell->ops.bind_mw = verbs_bind_mw;
-	shell->ops.poll_cq = verbs_poll_cq;
+	shell->ops.poll_cq =
+		verbs_polling_has_habits(context) ? verbs_poll_cq_with_habits : verbs_poll_cq;
 	shell->ops.req_notify_cq = verbs_req_notify_cq;
 	verbs_announce(&context->object, shell);
 }

@@ -4,6 +4,8 @@
 #include "progress/polling.h"
 #include "verbs/lookup.h"
 
+#define BARE_LENGTH 0xdeadbeef
+
 static void translate(const struct completion *completion, struct ibv_wc *wc)
 {
 	*wc = (struct ibv_wc){ .wr_id = completion->wr_id,
@@ -35,6 +37,54 @@ HOT int verbs_poll_cq(struct ibv_cq *shell, int most, struct ibv_wc *completions
 	spin_unlock(&cq->poll_lock);
 	polling_end(&object->cq);
 	return (int)found;
+}
+
+bool verbs_polling_has_habits(const struct context *context)
+{
+	return context_has(context, HABIT_SLOTS_RETURN_ON_POLL) ||
+	       context_has(context, HABIT_BARE_FAILURES);
+}
+
+static void return_slots(const struct cq_object *object, uint8_t opcode, uint32_t qpn,
+			 uint64_t wr_id)
+{
+	if (object->holders && !(opcode & IBV_WC_RECV))
+		held_slots_return(object->holders, qpn, wr_id);
+}
+
+/*
+ * An adapter leaves a bare completion's other fields to chance, so they are often right. Ours are
+ * always wrong: a send passes for a receive, and the reverse.
+ */
+static bool is_bare(const struct cq_object *object, enum ibv_wc_status status)
+{
+	return status != IBV_WC_SUCCESS && context_has(object->object.context, HABIT_BARE_FAILURES);
+}
+
+static struct completion bare(uint64_t wr_id, uint8_t status, uint8_t opcode, uint32_t qpn)
+{
+	return (struct completion){ .wr_id = wr_id,
+				    .status = status,
+				    .qpn = qpn,
+				    .opcode = (uint8_t)~opcode,
+				    .byte_len = BARE_LENGTH };
+}
+
+int verbs_poll_cq_with_habits(struct ibv_cq *shell, int most, struct ibv_wc *completions)
+{
+	const struct cq_object *object = verbs_lookup(shell, shell->handle);
+	int found = verbs_poll_cq(shell, most, completions);
+
+	for (struct ibv_wc *wc = completions; object && wc < completions + found; wc++) {
+		return_slots(object, wc->opcode, wc->qp_num, wc->wr_id);
+		if (is_bare(object, wc->status)) {
+			struct completion stripped =
+				bare(wc->wr_id, wc->status, wc->opcode, wc->qp_num);
+
+			translate(&stripped, wc);
+		}
+	}
+	return found;
 }
 
 int verbs_req_notify_cq(struct ibv_cq *shell, int solicited_only)
@@ -88,6 +138,30 @@ static int next_poll(struct ibv_cq_ex *shell)
 	return likely(object) ? take_next(shell, object) : (errno = ENOENT);
 }
 
+static int follow_habits(struct ibv_cq_ex *shell, int error)
+{
+	struct cq_object *object = cq_of(shell);
+	struct completion *current;
+
+	if (error || !object)
+		return error;
+	current = &object->current;
+	return_slots(object, current->opcode, current->qpn, current->wr_id);
+	if (is_bare(object, current->status))
+		*current = bare(current->wr_id, current->status, current->opcode, current->qpn);
+	return 0;
+}
+
+static int start_poll_with_habits(struct ibv_cq_ex *shell, struct ibv_poll_cq_attr *attr)
+{
+	return follow_habits(shell, start_poll(shell, attr));
+}
+
+static int next_poll_with_habits(struct ibv_cq_ex *shell)
+{
+	return follow_habits(shell, next_poll(shell));
+}
+
 static void end_poll(struct ibv_cq_ex *shell)
 {
 	struct cq_object *object = cq_of(shell);
@@ -125,7 +199,10 @@ static uint8_t read_zero_byte(struct ibv_cq_ex *shell)
 
 void verbs_extend_cq(struct ibv_cq_ex *shell)
 {
-	shell->next_poll = next_poll;
+	const struct cq_object *object = cq_of(shell);
+	bool habits = object && verbs_polling_has_habits(object->object.context);
+
+	shell->next_poll = habits ? next_poll_with_habits : next_poll;
 	shell->end_poll = end_poll;
 	shell->read_opcode = read_opcode;
 	shell->read_vendor_err = shell->read_slid = read_zero;
@@ -136,6 +213,7 @@ void verbs_extend_cq(struct ibv_cq_ex *shell)
 	shell->read_wc_flags = read_wc_flags;
 	shell->read_sl = read_sl;
 	shell->read_dlid_path_bits = read_zero_byte;
-	store_release(&shell->start_poll, start_poll); /* last: another thread may be polling */
+	/* Last, since another thread may be polling. */
+	store_release(&shell->start_poll, habits ? start_poll_with_habits : start_poll);
 	verbs_announce((struct object *)cq_of(shell), shell);
 }

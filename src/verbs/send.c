@@ -1,10 +1,19 @@
 #include "verbs/send.h"
 
+#include "base/compat.h"
 #include "objects/qp.h"
 #include "progress/doorbell.h"
 #include "verbs/lookup.h"
 
-static NOINLINE void set_other_target(struct send_wqe *wqe, const struct ibv_send_wr *request)
+bool verbs_lacks_opcode(const struct qp *qp, unsigned int opcode)
+{
+	if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+		return adapter_require(qp->adapter, FEATURE_ATOMICS);
+	return opcode == IBV_WR_ATOMIC_WRITE && adapter_require(qp->adapter, FEATURE_ATOMIC_WRITE);
+}
+
+static NOINLINE int set_other_target(const struct qp *qp, struct send_wqe *wqe,
+				     const struct ibv_send_wr *request)
 {
 	if (request->opcode == IBV_WR_BIND_MW) {
 		wqe_set_bind(wqe, request->bind_mw.mw, request->bind_mw.rkey,
@@ -17,6 +26,7 @@ static NOINLINE void set_other_target(struct send_wqe *wqe, const struct ibv_sen
 	} else if (request->opcode == IBV_WR_LOCAL_INV || request->opcode == IBV_WR_SEND_WITH_INV) {
 		wqe->immediate = request->invalidate_rkey;
 	}
+	return verbs_lacks_opcode(qp, request->opcode) ? EINVAL : 0;
 }
 
 static int set_target(struct qp_object *qp, struct send_wqe *wqe, const struct ibv_send_wr *request)
@@ -26,7 +36,7 @@ static int set_target(struct qp_object *qp, struct send_wqe *wqe, const struct i
 		wqe->remote.address = request->wr.rdma.remote_addr;
 		wqe->remote.rkey = request->wr.rdma.rkey;
 		if (unlikely(request->opcode > IBV_WR_RDMA_READ))
-			set_other_target(wqe, request);
+			return set_other_target(qp_transport(qp), wqe, request);
 		return 0;
 	}
 	/* Any other opcode completes with an error, and may have no address handle. */
@@ -77,7 +87,7 @@ static int write_request(struct qp_object *qp, uint32_t index, const struct ibv_
 	error = set_data(qp, wqe, request);
 	if (unlikely(error || (error = set_target(qp, wqe, request))))
 		return error;
-	return likely(ring_has_room(&qp_transport(qp)->send_queue, index)) ? 0 : ENOMEM;
+	return qp_object_has_room(qp, index) ? 0 : ENOMEM;
 }
 
 /* Leaves in `*list` the request that was refused, or NULL. */

@@ -7,6 +7,8 @@ int verbs_post_send(struct ibv_qp *shell, struct ibv_send_wr *list, struct ibv_s
 int verbs_bind_mw(struct ibv_qp *shell, struct ibv_mw *mw, struct ibv_mw_bind *bind);
 
 /* These serve the ibv_wr_ calls too. */
+bool verbs_lacks_opcode(const struct qp *qp, unsigned int opcode);
+
 static inline void wqe_begin(struct send_wqe *wqe, uint64_t wr_id, unsigned int opcode,
 			     unsigned int flags)
 {

@@ -64,8 +64,8 @@ static struct send_wqe *add(struct ibv_qp_ex *shell, unsigned int opcode, uint32
 
 	if (unlikely(!qp || qp->list.error))
 		return NULL;
-	if (unlikely(!ring_has_room(&qp_transport(qp)->send_queue, qp->list.end))) {
-		qp->list.error = ENOSPC;
+	if (unlikely(!qp_object_has_room(qp, qp->list.end))) {
+		qp->list.error = qp->held.qp ? ENOMEM : ENOSPC; /* as mlx5 has it, and as rxe has */
 		return NULL;
 	}
 	wqe = qp->list.last = wqe_at(qp_transport(qp), qp->list.end++);
@@ -124,10 +124,21 @@ static void wr_rdma_write_imm(struct ibv_qp_ex *shell, uint32_t rkey, uint64_t a
 	add_remote(shell, IBV_WR_RDMA_WRITE_WITH_IMM, be32toh(immediate), rkey, address);
 }
 
+/* For an opcode that an adapter may lack. */
+static struct send_wqe *add_optional(struct ibv_qp_ex *shell, unsigned int opcode, uint32_t rkey,
+				     uint64_t address)
+{
+	struct qp_object *qp = qp_of(shell);
+
+	if (likely(qp) && verbs_lacks_opcode(qp_transport(qp), opcode))
+		qp->list.error = EINVAL;
+	return add_remote(shell, opcode, 0, rkey, address);
+}
+
 static void add_atomic(struct ibv_qp_ex *shell, unsigned int opcode, uint32_t rkey,
 		       uint64_t address, uint64_t compare_add, uint64_t swap)
 {
-	struct send_wqe *wqe = add_remote(shell, opcode, 0, rkey, address);
+	struct send_wqe *wqe = add_optional(shell, opcode, rkey, address);
 
 	if (likely(wqe)) {
 		wqe->remote.compare_add = compare_add;
@@ -150,7 +161,7 @@ static void wr_atomic_fetch_add(struct ibv_qp_ex *shell, uint32_t rkey, uint64_t
 static void wr_atomic_write(struct ibv_qp_ex *shell, uint32_t rkey, uint64_t address,
 			    const void *value)
 {
-	struct send_wqe *wqe = add_remote(shell, IBV_WR_ATOMIC_WRITE, 0, rkey, address);
+	struct send_wqe *wqe = add_optional(shell, IBV_WR_ATOMIC_WRITE, rkey, address);
 
 	if (likely(wqe)) { /* every slot has room for a scatter entry, and so for this */
 		wqe->flags |= IBV_SEND_INLINE;

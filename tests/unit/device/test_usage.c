@@ -5,7 +5,7 @@
 #include "device/state.h"
 #include "support/unit.h"
 
-static const struct claim region = { RESOURCE_MR, RESOURCE_MEMORY, 40 };
+static const struct claim region = { RESOURCE_MR, RESOURCE_MEMORY, 40, 0 };
 static struct state *state;
 static struct usage *usage;
 static enum resource lacking;

@@ -37,6 +37,7 @@ struct cm_host {
 	struct cm_channel *channel;	     /* that the calls below use */
 	struct sent_mad outbox[OUTBOX_SIZE]; /* what does not fit is lost */
 	uint32_t waiting, sent;
+	int neighbour; /* what a search for any next hop returns */
 	union {
 		struct rdma_ucm_create_id_resp created;
 		struct rdma_ucm_event_resp event;
@@ -89,6 +90,11 @@ static inline int host_on_route(struct cm *cm, struct cm_route *route)
 	return 0;
 }
 
+static inline int host_on_neighbour(struct cm *cm, unsigned int device, const struct flow *flow)
+{
+	return container_of(cm, struct cm_host, cm)->neighbour;
+}
+
 static inline void host_on_readable(struct cm_channel *channel, bool readable)
 {
 	struct host_channel *ours = container_of(channel, struct host_channel, channel);
@@ -99,7 +105,8 @@ static inline void host_on_readable(struct cm_channel *channel, bool readable)
 
 static inline struct cm_host *host_create(const char *ipv4, const char *ipv6)
 {
-	static const struct cm_ops ops = { host_on_send, host_on_route, host_on_readable };
+	static const struct cm_ops ops = { host_on_send, host_on_route, host_on_readable,
+					   host_on_neighbour };
 	struct cm_host *host = aligned_alloc(_Alignof(struct cm_host), sizeof(*host));
 	struct device *device = host->state.devices;
 

@@ -133,6 +133,7 @@ static void create(struct end *end, struct end *peer, uint32_t qpn)
 
 	addresses[end == &b][AH] = &end->address;
 	end->address.pd = PD;
+	adapter_load(ADAPTER_OWN, &end->adapter);
 	end->timer = NEVER;
 	end->peer = peer;
 	end->memory = memory_reserve(MEMORY_SIZE);
@@ -154,6 +155,7 @@ static void create(struct end *end, struct end *peer, uint32_t qpn)
 			       .receive_queue = &end->receives,
 			       .send_cq = &end->send_cq,
 			       .receive_cq = &end->receive_cq,
+			       .adapter = &end->adapter,
 			       .path.owner = setup.window ? -1 : 0,
 			       .responder.responses = end->responses };
 	congestion_init(&end->qp.congestion);

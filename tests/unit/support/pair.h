@@ -45,6 +45,7 @@ struct end {
 	struct cq send_cq, receive_cq;
 	struct receive_queue receives;
 	struct response responses[MAX_RD_ATOMIC];
+	struct adapter adapter;
 	struct counters port;
 	uint64_t counters[NAMED_COUNTERS];
 	struct spinlock binding_lock;
