@@ -29,7 +29,7 @@ _uroce_program_index() {
 	for ((i = 2; i <= COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i - 1]} in
 		--) echo $i && return ;;
-		--netdev | --bond | --address | --adapter | --limit | --fault | [=:]*) continue ;;
+		--netdev | --bond | --address | --adapter | --limit | --fault | --seed | [=:]*) continue ;;
 		esac
 		[[ ${COMP_WORDS[i]} == [-=:]* ]] || { echo $i && return; }
 	done
@@ -38,7 +38,7 @@ _uroce_program_index() {
 _uroce() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} program words
 	local commands='run up down status stat top explain fault link capture doctor'
-	local device_options='--netdev --bond --address --adapter --limit --fault'
+	local device_options='--netdev --bond --address --adapter --limit --fault --seed'
 	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
 		qp-fatal cq-error cq-load srq-error srq-load device-fatal create='
 
@@ -77,7 +77,7 @@ _uroce() {
 	create=) words='mr mw qp cq srq pd ah' ;;
 	opcode=) words='send write read atomic cm read-response ack cnp' ;;
 	direction=) words='tx rx both' ;;
-	--address | --pid | --qp | --interval | *=) return ;;
+	--address | --seed | --pid | --qp | --interval | *=) return ;;
 	*)
 		case ${COMP_WORDS[1]}:$COMP_CWORD in
 		run:*) words="$device_options --stats --mount --help" ;;
@@ -89,7 +89,7 @@ _uroce() {
 			words="$(_uroce_counters) --device --sysfs --markdown --help"
 			[[ $current != I* ]] || words=$(_uroce_statuses)
 			;;
-		fault:2) words='add list clear --help' ;;
+		fault:2) words='add remove list clear --help' ;;
 		fault:3) [[ $previous == list ]] && words=--json ;;
 		link:2) words="$(_uroce_links) --help" ;;
 		link:3) words='down up' ;;

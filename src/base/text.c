@@ -213,6 +213,21 @@ int text_to_quantity(const char *text, const struct unit *units, double *value)
 	return -EINVAL;
 }
 
+int text_to_duration(const char *text, uint64_t *duration)
+{
+	static const struct unit long_units[] = {
+		{ "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 }, { NULL, 0 }
+	};
+	double value;
+	int error = text_to_quantity(text, time_units, &value);
+
+	if (error == -EINVAL)
+		error = text_to_quantity(text, long_units, &value);
+	if (!error)
+		*duration = (uint64_t)(value + 0.5);
+	return error;
+}
+
 int text_to_count(const char *text, uint64_t max, uint64_t *value)
 {
 	static const struct unit units[] = { { "k", 0x1p10 }, { "m", 0x1p20 }, { NULL, 0 } };

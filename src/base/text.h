@@ -33,6 +33,8 @@ int text_to_integer(const char *text, uint64_t max, uint64_t *value);
 /* An integer, or a number of k (1,024) or m (1,048,576) that makes one. */
 int text_to_count(const char *text, uint64_t max, uint64_t *value);
 int text_to_quantity(const char *text, const struct unit *units, double *value);
+/* Nanoseconds, from a number with ns, us, ms, s, min or h. */
+int text_to_duration(const char *text, uint64_t *duration);
 
 /* Reads an environment variable as 1, on, yes or true, or their opposites, or else warns. */
 bool text_switch(const char *variable, bool otherwise);

@@ -7,6 +7,7 @@ enum exit_status {
 	EXIT_OK = 0,
 	EXIT_FAILED = 1,
 	EXIT_USAGE = 2,
+	EXIT_REJECTED = 123, /* the command succeeded, but a check or an expectation did not */
 	EXIT_RUN_FAILED = 125,
 	EXIT_CANNOT_EXECUTE = 126,
 	EXIT_NOT_FOUND = 127,

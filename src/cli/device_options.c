@@ -12,8 +12,10 @@ enum {
 	OPTION_ADAPTER,
 	OPTION_LIMIT,
 	OPTION_FAULT,
+	OPTION_SEED,
+	/* From here on, those of `run` alone. */
+	OPTION_STATS,
 	OPTION_MOUNT,
-	OPTION_STATS
 };
 
 static const struct option long_options[] = {
@@ -23,39 +25,72 @@ static const struct option long_options[] = {
 	{ "adapter", required_argument, NULL, OPTION_ADAPTER },
 	{ "limit", required_argument, NULL, OPTION_LIMIT },
 	{ "fault", required_argument, NULL, OPTION_FAULT },
-	{ "mount", no_argument, NULL, OPTION_MOUNT },
+	{ "seed", required_argument, NULL, OPTION_SEED },
 	{ "stats", no_argument, NULL, OPTION_STATS },
+	{ "mount", no_argument, NULL, OPTION_MOUNT },
 	{ 0 },
 };
 
-static int (*const parsers[])(struct settings *, const char *, struct reason *) = {
-	settings_add_netdev,  settings_set_bond,  settings_set_address,
-	settings_set_adapter, settings_add_limit, settings_add_fault,
-};
+static int take_device_option(struct settings *settings, int option, struct reason *reason)
+{
+	switch (option) {
+	case OPTION_NETDEV:
+		return settings_add_netdev(settings, optarg, reason);
+	case OPTION_BOND:
+		return settings_set_bond(settings, optarg, reason);
+	case OPTION_ADDRESS:
+		return settings_set_address(settings, optarg, reason);
+	case OPTION_ADAPTER:
+		return settings_set_adapter(settings, optarg, reason);
+	case OPTION_LIMIT:
+		return settings_add_limit(settings, optarg, reason);
+	case OPTION_FAULT:
+		return settings_add_fault(settings, optarg, reason);
+	default:
+		return settings_set_seed(settings, optarg, reason);
+	}
+}
+
+static int take_run_option(struct device_options *options, int option, struct reason *reason)
+{
+	switch (option) {
+	case OPTION_STATS:
+		options->stats = true;
+		return 0;
+	case OPTION_MOUNT:
+		options->mount = true;
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int take_option(struct device_options *options, const struct option *option,
+		       struct reason *reason)
+{
+	if (option->val < OPTION_STATS) {
+		options->given = true;
+		return take_device_option(&options->settings, option->val, reason);
+	}
+	if (!options->run_option)
+		options->run_option = option->name;
+	return take_run_option(options, option->val, reason);
+}
 
 int device_options_parse(int argc, char **argv, struct device_options *options)
 {
 	struct reason reason;
-	int option;
+	int option, index;
 
 	memset(options, 0, sizeof(*options));
 	settings_init(&options->settings);
-	while ((option = getopt_long(argc, argv, "+:", long_options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "+:", long_options, &index)) != -1) {
 		if (option < OPTION_NETDEV) {
 			option_error(option, argv);
 			return -EINVAL;
 		}
-		if (option == OPTION_STATS) {
-			options->stats = true;
-			continue;
-		}
-		if (option == OPTION_MOUNT) {
-			options->mount = true;
-			continue;
-		}
-		options->given = true;
-		if (parsers[option - OPTION_NETDEV](&options->settings, optarg, &reason)) {
-			fail("--%s: %s", long_options[option - OPTION_NETDEV].name, reason.text);
+		if (take_option(options, &long_options[index], &reason)) {
+			fail("--%s: %s", long_options[index].name, reason.text);
 			return -EINVAL;
 		}
 	}
@@ -63,4 +98,14 @@ int device_options_parse(int argc, char **argv, struct device_options *options)
 		return optind;
 	fail("%s", reason.text);
 	return -EINVAL;
+}
+
+bool device_option_takes_value(const char *argument)
+{
+	if (strncmp(argument, "--", 2) != 0 || strchr(argument, '='))
+		return false;
+	for (const struct option *option = long_options; option->name; option++)
+		if (!strcmp(option->name, argument + 2))
+			return option->has_arg == required_argument;
+	return true; /* abbreviated or unknown */
 }

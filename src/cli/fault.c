@@ -15,13 +15,12 @@ static void print_json(const struct state *state)
 
 static void print_table(const struct state *state)
 {
-	char text[FAULT_TEXT_SIZE];
-	uint64_t fired;
+	struct rule_list rules;
 
-	puts(state->faults[0].id ? "       FIRED  RULE" : "no fault rules");
-	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++)
-		if (fault_read(&state->faults[i], text, &fired))
-			printf("%12llu  %s\n", (unsigned long long)fired, text);
+	rule_list_read(&rules, state);
+	puts(rules.count ? "   ID        FIRED  RULE" : "no fault rules");
+	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
+		printf("%5u %12llu  %s\n", rule->id, (unsigned long long)rule->fired, rule->text);
 }
 
 static int list(int argc, char **argv)
@@ -37,6 +36,16 @@ static int list(int argc, char **argv)
 	(json ? print_json : print_table)(session.state);
 	session_close(&session);
 	return EXIT_OK;
+}
+
+static int add_and_print_id(struct control_request *request)
+{
+	struct control_reply reply;
+	int status = ask_daemon_for(request, &reply);
+
+	if (status == EXIT_OK)
+		printf("%u\n", reply.number);
+	return status;
 }
 
 /* An unquoted rule with spaces arrives as several arguments. */
@@ -57,7 +66,20 @@ static int add(int argc, char **argv)
 				   FAULT_TEXT_SIZE - 1);
 	if (fault_rule_parse(text, &rule, &reason))
 		return usage_error("fault", "%s", reason.text);
-	return ask_daemon(&request);
+	return add_and_print_id(&request);
+}
+
+static int remove_rule(int argc, char **argv)
+{
+	char folded[24];
+	uint64_t id;
+
+	if (argc != 1)
+		return usage_error("fault", "give the id of one rule to remove");
+	if (!text_fold(folded, sizeof(folded), argv[0]) || text_to_integer(folded, UINT32_MAX, &id))
+		return usage_error(
+			"fault", "'%.40s' is no rule's id; `uroce fault list` shows them", argv[0]);
+	return ask_daemon(&(struct control_request){ .op = CONTROL_REMOVE_FAULT, .number = id });
 }
 
 int command_fault(int argc, char **argv)
@@ -68,8 +90,11 @@ int command_fault(int argc, char **argv)
 		return add(argc - 2, argv + 2);
 	if (!strcasecmp(action, "list"))
 		return list(argc - 2, argv + 2);
+	if (!strcasecmp(action, "remove"))
+		return remove_rule(argc - 2, argv + 2);
 	if (strcasecmp(action, "clear") != 0)
-		return usage_error("fault", "'%s' is no action; choose add, list or clear", action);
+		return usage_error("fault", "'%s' is no action; choose add, remove, list or clear",
+				   action);
 	if (argc > 2)
 		return usage_error("fault", "unexpected '%s'", argv[2]);
 	return ask_daemon(&(struct control_request){ .op = CONTROL_CLEAR_FAULTS });

@@ -20,7 +20,8 @@
 	"  --adapter NAME       be as strict as mlx5, bnxt_re, irdma, qedr, rxe or portable\n"    \
 	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M;\n" \
 	"                       inline, sge, wr, cqe or rd_atomic; memlock, like `ulimit -l`\n"   \
-	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"
+	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"  \
+	"  --seed N             repeat the faults of an earlier run\n"
 
 #define SOURCE_OPTIONS                              \
 	"  --device NAME        only this device\n" \
@@ -48,15 +49,17 @@ static const struct command commands[] = {
 	  "explain a counter or a completion status, or diagnose the devices",
 	  "STATUS is a name or a number, as IBV_WC_RETRY_EXC_ERR or 12.\n\n" SOURCE_OPTIONS
 	  "  --markdown           print the whole counter reference, or with `adapters` their tables\n" },
-	{ "fault", command_fault, "add RULE | list [--json] | clear", "break things on cue",
-	  "A rule is KIND[=VALUE][,SELECTOR=VALUE...], as in drop,opcode=write,after=100,count=1.\n\n"
+	{ "fault", command_fault, "add RULE | remove ID | list [--json] | clear",
+	  "break things on cue",
+	  "A rule is KIND[=VALUE][,SELECTOR=VALUE...], as in drop,opcode=write,after=100,count=1.\n"
+	  "`add` prints the rule's id.\n\n"
 	  "On packets:   drop, corrupt, duplicate, reorder, ecn, delay=5ms, rate=100mbit\n"
 	  "On messages:  rnr, nak=sequence|invalid|access|operation, bad-response, memory\n"
 	  "Fatal:        qp-fatal, cq-error, cq-load, srq-error, srq-load, device-fatal\n"
 	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah\n"
 	  "A kind that needs no value takes a probability, as 2% or 0.02.\n\n"
 	  "Selectors:    probability=P, after=N, count=N, seed=N, qp=N, peer=ADDRESS, device=NAME,\n"
-	  "              direction=tx|rx|both, jitter=1ms (for delay),\n"
+	  "              direction=tx|rx|both, duration=2s, jitter=1ms (for delay),\n"
 	  "              opcode=send|write|read|atomic|cm|read-response|ack|cnp (join with +)\n" },
 	{ "link", command_link, "NAME down | up", "take a device or a bond member down or up", "" },
 	{ "capture", command_capture, "[--device NAME] FILE", "record the traffic as a pcap file",

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/device_options.h"
 #include "cli/help.h"
 #include "cli/run.h"
 #include "daemon/daemon.h"
@@ -18,8 +19,7 @@ static bool is_help(const char *argument)
 static bool asks_for_help(const struct command *command, int argc, char **argv)
 {
 	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
-		bool is_value = i > 1 && argv[i - 1][0] == '-' && !strchr(argv[i - 1], '=') &&
-				strcmp(argv[i - 1], "--stats") != 0;
+		bool is_value = i > 1 && device_option_takes_value(argv[i - 1]);
 
 		if (is_help(argv[i]))
 			return true;

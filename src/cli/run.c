@@ -6,17 +6,13 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "base/random.h"
 #include "cli/cli.h"
 #include "cli/device_options.h"
+#include "cli/job.h"
 #include "cli/locate.h"
 #include "cli/mount.h"
 #include "cli/program.h"
 #include "cli/session.h"
-#include "cli/signals.h"
-#include "cli/supervise.h"
-#include "report/from_state.h"
-#include "report/to_text.h"
 
 static bool list_has(const char *list, const char *item)
 {
@@ -107,55 +103,10 @@ static int exec_command(char **command)
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-static void print_stats(struct session *session, const struct fault_rule *rules_before)
-{
-	struct control_reply reply;
-	struct counters counters;
-
-	for_each_device(device, session->state) {
-		unsigned int index = device_index(session->state, device);
-		struct report report = { 0 };
-		struct reading *reading;
-
-		if (session_call(
-			    session,
-			    &(struct control_request){ .op = CONTROL_READ_JOB, .device = index },
-			    &reply)) {
-			fail("no statistics: %s", reply.reason.text);
-			return;
-		}
-		memcpy(&counters, reply.data, sizeof(counters));
-		reading = report_add_cells(&report, device->name, counters.cells);
-		reading_add_fired_rules(reading, session->state, index, rules_before);
-		report_print_caused(stderr, reading);
-		report_free(&report);
-	}
-}
-
 static int run_failed(const struct reason *reason)
 {
 	fail("%s", reason->text);
 	return EXIT_RUN_FAILED;
-}
-
-static int run_with_stats(struct session *session, char **command)
-{
-	struct control_request watch = { .op = CONTROL_WATCH_JOB, .job = random_u64() | 1 };
-	struct fault_rule rules_before[MAX_FAULT_RULES];
-	struct control_reply reply;
-	char job[24];
-	int status;
-
-	if (session_call(session, &watch, &reply))
-		return run_failed(&reply.reason);
-	snprintf(job, sizeof(job), "%llu", (unsigned long long)watch.job);
-	setenv("UROCE_JOB", job, true);
-	memcpy(rules_before, session->state->faults, sizeof(rules_before));
-	status = supervise(command, exec_command, &reply.reason);
-	if (status < 0)
-		return run_failed(&reply.reason);
-	print_stats(session, rules_before);
-	exit_like(status);
 }
 
 int command_run(int argc, char **argv)
@@ -163,6 +114,7 @@ int command_run(int argc, char **argv)
 	struct device_options options;
 	char library[PATH_MAX];
 	struct session session;
+	struct job job = { .session = &session, .options = &options };
 	struct reason reason;
 	int first = device_options_parse(argc, argv, &options);
 
@@ -178,5 +130,9 @@ int command_run(int argc, char **argv)
 		program_warn_if_no_preload(argv[first]);
 	else if (mount_sysfs(session.directory.path, &reason))
 		return run_failed(&reason);
-	return options.stats ? run_with_stats(&session, argv + first) : exec_command(argv + first);
+	job.command = argv + first;
+	if (!job_choose_observers(&job))
+		return exec_command(job.command);
+	job_run(&job, exec_command, &reason);
+	return run_failed(&reason);
 }

@@ -113,13 +113,13 @@ static json_t *qp_json(const struct qp_row *qp)
 json_t *status_faults_json(const struct state *state)
 {
 	json_t *faults = json_array();
-	char text[FAULT_TEXT_SIZE];
-	uint64_t fired;
+	struct rule_list rules;
 
-	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++)
-		if (fault_read(&state->faults[i], text, &fired))
-			json_array_append_new(faults, json_pack("{ss so}", "rule", text, "fired",
-								json_u64(fired)));
+	rule_list_read(&rules, state);
+	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
+		json_array_append_new(faults,
+				      json_pack("{so ss so}", "id", json_u64(rule->id), "rule",
+						rule->text, "fired", json_u64(rule->fired)));
 	return faults;
 }
 
@@ -134,11 +134,12 @@ static json_t *running_json(const struct status *status)
 		json_array_append_new(processes, process_json(process));
 	for (size_t i = 0; i < status->qps.count; i++)
 		json_array_append_new(qps, qp_json(&status->qps.rows[i]));
-	return json_pack("{sb ss si so so sb so so so so}", "running", true, "version",
+	return json_pack("{sb ss si so so sb so so so so so}", "running", true, "version",
 			 UROCE_VERSION, "daemon_pid", state->daemon_pid, "state_dir",
 			 json_text(status->directory), "sysfs", json_text(status->sysfs),
 			 "persistent", state->persistent, "devices", devices, "processes",
-			 processes, "qps", qps, "faults", status_faults_json(state));
+			 processes, "qps", qps, "faults", status_faults_json(state), "seed",
+			 json_u64(state->settings.seed));
 }
 
 void status_print_json(FILE *out, const struct status *status)

@@ -156,14 +156,14 @@ static void print_qps(FILE *out, const struct status *status)
 
 static void print_faults(FILE *out, const struct state *state)
 {
-	struct table table = { .alignment = "rl" };
-	char text[FAULT_TEXT_SIZE];
-	uint64_t fired;
+	struct table table = { .alignment = "rrl" };
+	struct rule_list rules;
 
-	table_add(&table, "FIRED\tRULE");
-	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++)
-		if (fault_read(&state->faults[i], text, &fired))
-			table_add(&table, "%s\t%s", format_count(fired).text, text);
+	rule_list_read(&rules, state);
+	table_add(&table, "ID\tFIRED\tRULE");
+	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
+		table_add(&table, "%u\t%s\t%s", rule->id, format_count(rule->fired).text,
+			  rule->text);
 	print_section(out, "faults", &table);
 }
 
@@ -178,6 +178,7 @@ void status_print_text(FILE *out, const struct status *status)
 	fprintf(out, "state: %s\n", path);
 	copy_name(path, status->sysfs);
 	fprintf(out, "sysfs: %s\n", path);
+	fprintf(out, "seed: %llu\n", (unsigned long long)state->settings.seed);
 	for_each_device(device, state)
 		print_device(out, state, device);
 	print_processes(out, state);

@@ -5,9 +5,12 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "cli/monitor.h"
 #include "cli/signals.h"
+
+#define TICK_MILLISECONDS 20
 
 static void report_signals(int signals, int socket)
 {
@@ -32,14 +35,19 @@ static void stop_like_command(int number, int socket)
 		signal_deliver(number);
 }
 
-static int wait_for_monitor(pid_t monitor, int signals, int socket)
+static int wait_for_monitor(pid_t monitor, int signals, int socket, const struct ticker *ticker)
 {
 	struct pollfd sources[] = { { .fd = socket, .events = POLLIN },
 				    { .fd = signals, .events = POLLIN } };
+	uint64_t next_tick = 0;
 	int number, status;
 
 	for (;;) {
-		if (poll(sources, ARRAY_SIZE(sources), -1) <= 0)
+		if (clock_now() >= next_tick) {
+			next_tick = clock_now() + TICK_MILLISECONDS * MILLISECOND;
+			ticker->tick(ticker->context);
+		}
+		if (poll(sources, ARRAY_SIZE(sources), TICK_MILLISECONDS) <= 0)
 			continue;
 		report_signals(signals, socket);
 		if (!sources[0].revents)
@@ -53,7 +61,8 @@ static int wait_for_monitor(pid_t monitor, int signals, int socket)
 	return status;
 }
 
-static int start_and_wait(const struct launch *launch, int signals, struct reason *reason)
+static int start_and_wait(const struct launch *launch, int signals, const struct ticker *ticker,
+			  struct reason *reason)
 {
 	int ends[2], result;
 	pid_t monitor;
@@ -75,12 +84,13 @@ static int start_and_wait(const struct launch *launch, int signals, struct reaso
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
 	if (!result)
-		result = wait_for_monitor(monitor, signals, ends[0]);
+		result = wait_for_monitor(monitor, signals, ends[0], ticker);
 	fd_release(&ends[0]);
 	return result;
 }
 
-int supervise(char **command, int (*exec)(char **command), struct reason *reason)
+int supervise(char **command, int (*exec)(char **command), const struct ticker *ticker,
+	      struct reason *reason)
 {
 	struct launch launch = { .command = command, .exec = exec };
 	int signals, result;
@@ -94,7 +104,7 @@ int supervise(char **command, int (*exec)(char **command), struct reason *reason
 	if (signals < 0)
 		return because(reason, errno, "cannot start the command: %m; raise `ulimit -n`");
 	signals = fd_own(signals);
-	result = start_and_wait(&launch, signals, reason);
+	result = start_and_wait(&launch, signals, ticker, reason);
 	fd_release(&signals);
 	return result;
 }

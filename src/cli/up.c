@@ -13,11 +13,10 @@ int command_up(int argc, char **argv)
 
 	if (first < 0)
 		return EXIT_USAGE;
-	if (options.mount)
-		return usage_error("up", "unexpected '--mount'");
-	if (first < argc || options.stats)
-		return usage_error("up", "unexpected '%s'",
-				   options.stats ? "--stats" : argv[first]);
+	if (options.run_option)
+		return usage_error("up", "unexpected '--%s'", options.run_option);
+	if (first < argc)
+		return usage_error("up", "unexpected '%s'", argv[first]);
 	if (session_start(&session, &options.settings, options.given, &reply.reason))
 		return fail("%s", reply.reason.text);
 	error = session_call(&session, &(struct control_request){ .op = CONTROL_KEEP }, &reply);

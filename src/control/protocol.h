@@ -39,7 +39,8 @@ enum control_op {
 	CONTROL_CLOSE_CM,
 	CONTROL_CM_COMMAND, /* `number` is the channel; `data` is an rdma_cm command */
 
-	CONTROL_ADD_FAULT, /* `data` is its text */
+	CONTROL_ADD_FAULT,    /* `data` is its text; returns its id in `number` */
+	CONTROL_REMOVE_FAULT, /* `number` is its id */
 	CONTROL_CLEAR_FAULTS,
 	CONTROL_SET_LINK,  /* `data` is a name; `number` is 1 for up */
 	CONTROL_CAPTURE,   /* `number` is the lane; `device` has a bit for each */

@@ -215,6 +215,8 @@ static uint64_t run_timers(struct daemon *daemon)
 		run_maintenance(daemon);
 	if (now >= lifetime_deadline(&daemon->lifetime))
 		lifetime_check(&daemon->lifetime);
+	if (fault_table_expire(daemon->file.state, now))
+		processes_wake_all(&daemon->processes);
 	deadline = devices_run(&daemon->devices);
 	gsi_run(&daemon->gsi);
 	/* After every event, so a sender that dies in mid-wake-up cannot leave QP1 deaf. */
@@ -222,6 +224,7 @@ static uint64_t run_timers(struct daemon *daemon)
 	deadline = min_u64(deadline, processes_run(&daemon->processes, now));
 	deadline = min_u64(deadline, daemon->next_maintenance);
 	deadline = min_u64(deadline, lifetime_deadline(&daemon->lifetime));
+	deadline = min_u64(deadline, fault_table_deadline(daemon->file.state));
 	deadline = min_u64(deadline, gsi_deadline(&daemon->gsi));
 	return min_u64(deadline, qp1_link_deadline(&daemon->qp1));
 }

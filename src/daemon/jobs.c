@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "device/job.h"
+
 void jobs_init(struct jobs *jobs, const struct state *state)
 {
 	jobs->state = state;
@@ -42,7 +44,7 @@ void jobs_collect(struct jobs *jobs, uint32_t process)
 	const struct state *state = jobs->state;
 
 	list_for_each(watch, &jobs->watches, struct job_watch, node) {
-		if (watch->job != state->processes[process].job)
+		if (!job_contains(watch->job, state->processes[process].job))
 			continue;
 		for (unsigned int i = 0; i < state->device_count; i++)
 			add_process(state, i, process, &watch->totals[i]);
@@ -59,7 +61,8 @@ int jobs_serve_read(const struct jobs *jobs, const struct job_watch *watch, stru
 		return -EINVAL;
 	totals = watch->totals[device];
 	for (uint32_t process = 0; process < state->processes_used; process++)
-		if (state->processes[process].live && state->processes[process].job == watch->job)
+		if (state->processes[process].live &&
+		    job_contains(watch->job, state->processes[process].job))
 			add_process(state, device, process, &totals);
 	memcpy(call->reply->data, &totals, sizeof(totals));
 	call->reply->length = sizeof(totals);

@@ -1,4 +1,4 @@
-/* What the processes of one `uroce run --stats` have counted. */
+/* What the processes of a job have counted. */
 #pragma once
 
 #include "base/list.h"

@@ -28,6 +28,17 @@ static int serve_add_fault(const struct requests *parts, struct call *call)
 		error = fault_table_add(parts->file->state, &rule, reason);
 	if (!error)
 		processes_wake_all(parts->processes);
+	call->reply->number = parts->file->state->last_fault_id;
+	return error;
+}
+
+static int serve_remove_fault(const struct requests *parts, struct call *call)
+{
+	int error =
+		fault_table_remove(parts->file->state, call->request->number, &call->reply->reason);
+
+	if (!error)
+		processes_wake_all(parts->processes);
 	return error;
 }
 
@@ -93,6 +104,8 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 		return channels_serve_command(&client->channels, call);
 	case CONTROL_ADD_FAULT:
 		return serve_add_fault(parts, call);
+	case CONTROL_REMOVE_FAULT:
+		return serve_remove_fault(parts, call);
 	case CONTROL_CLEAR_FAULTS:
 		fault_table_clear(state);
 		processes_wake_all(parts->processes);

@@ -5,7 +5,7 @@
 #include "device/usage.h"
 #include "wire/packet.h"
 
-#define MAX_FAULT_RULES 16
+#define MAX_FAULT_RULES 256
 #define FAULT_TEXT_SIZE 160
 #define PROBABILITY_ONE (1ULL << 32)
 
@@ -60,12 +60,13 @@ enum traffic_class {
 };
 
 struct fault_rule {
-	uint32_t id; /* never reused; 0 while the slot is empty */
+	uint32_t id; /* never reused; 0 unless the rule is in force */
 	enum fault_kind kind;
 	uint64_t value; /* nanoseconds, bits a second, a NAK's syndrome or a resource */
 	uint64_t jitter;
 	uint64_t probability; /* of PROBABILITY_ONE */
 	uint64_t after, count;
+	uint64_t duration; /* 0 is until it is removed */
 	uint64_t seed;
 	bool seeded;
 	bool immediate; /* strikes the QPs that exist, without waiting for traffic */
@@ -75,7 +76,37 @@ struct fault_rule {
 	uint32_t qpn;	    /* 0 is any */
 	union ibv_gid peer; /* zero is any */
 	char text[FAULT_TEXT_SIZE];
+	uint32_t given_id; /* stays when the rule has ended, for reports */
+	bool from_settings;
+	uint64_t ends_at;
 	/* Any process adds to these. */
 	uint64_t fired, creations_seen;
 	uint64_t rate_free_at[2]; /* when each direction of a capped link falls idle */
 };
+
+/*
+ * The first rule in force from `from` on, or NULL. Slots are taken in order, and a rule that has
+ * ended leaves its kind, so no rule follows a slot without one.
+ */
+static inline struct fault_rule *fault_rule_from(const struct fault_rule rules[MAX_FAULT_RULES],
+						 const struct fault_rule *from)
+{
+	for (; from < rules + MAX_FAULT_RULES && load_relaxed(&from->kind); from++)
+		if (load_acquire(&from->id))
+			return (struct fault_rule *)from;
+	return NULL;
+}
+
+#define for_each_fault_rule(rule, rules)                                         \
+	for (__typeof__(&(rules)[0]) rule = fault_rule_from(rules, rules); rule; \
+	     rule = fault_rule_from(rules, rule + 1))
+
+static inline bool fault_rules_in_force(const struct fault_rule rules[MAX_FAULT_RULES])
+{
+	return fault_rule_from(rules, rules);
+}
+
+static inline bool fault_rule_takes_chances(const struct fault_rule *rule)
+{
+	return rule->probability < PROBABILITY_ONE;
+}

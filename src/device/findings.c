@@ -1,5 +1,6 @@
 #include "device/findings.h"
 
+#include "device/job.h"
 #include "device/state.h"
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
@@ -72,6 +73,6 @@ uint64_t findings_count(const struct state *state, uint64_t job)
 	uint64_t number = 0, count = 0;
 
 	for (const struct finding *finding; (finding = next_distinct(state, &number));)
-		count += !job || finding->job == job;
+		count += !job || job_contains(job, finding->job);
 	return count;
 }

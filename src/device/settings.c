@@ -208,6 +208,21 @@ int settings_add_limit(struct settings *settings, const char *text, struct reaso
 	return error;
 }
 
+int settings_set_seed(struct settings *settings, const char *text, struct reason *reason)
+{
+	char folded[32];
+
+	if (settings->seeded)
+		return because(reason, EINVAL, "--seed is repeated; give one");
+	if (!text_fold(folded, sizeof(folded), text) ||
+	    text_to_count(folded, INT64_MAX, &settings->seed))
+		return because(reason, EINVAL,
+			       "'%.40s' is no seed; give a whole number from 0 to %lld", text,
+			       (long long)INT64_MAX);
+	settings->seeded = true;
+	return 0;
+}
+
 int settings_check(const struct settings *settings, struct reason *reason)
 {
 	bool simulated = settings_bond_is_simulated(settings);
@@ -305,5 +320,10 @@ int settings_compare(const struct settings *running, const struct settings *want
 			"the devices are running with%.90s, but this asks for%.90s; give the same options or none, run `uroce down`, or set another UROCE_DIR",
 			have[0] ? have : parts[i].none, want[0] ? want : parts[i].none);
 	}
+	if (wanted->seeded && wanted->seed != running->seed)
+		return because(
+			reason, EEXIST,
+			"the devices are running with --seed %llu, but this asks for --seed %llu; give the same seed or none, run `uroce down`, or set another UROCE_DIR",
+			(unsigned long long)running->seed, (unsigned long long)wanted->seed);
 	return 0;
 }

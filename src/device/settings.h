@@ -13,6 +13,8 @@ struct settings {
 	enum adapter_id adapter;
 	uint64_t limits[LIMITS];
 	uint32_t limits_given; /* a bit for each */
+	bool seeded;	       /* by --seed */
+	uint64_t seed;	       /* otherwise the daemon draws it */
 	uint32_t fault_count;
 	struct fault_rule faults[MAX_FAULT_RULES];
 };
@@ -25,6 +27,7 @@ int settings_set_address(struct settings *settings, const char *text, struct rea
 int settings_set_adapter(struct settings *settings, const char *text, struct reason *reason);
 /* Takes NAME=N, or a list of them. */
 int settings_add_limit(struct settings *settings, const char *text, struct reason *reason);
+int settings_set_seed(struct settings *settings, const char *text, struct reason *reason);
 /* Checks that the options go together. */
 int settings_check(const struct settings *settings, struct reason *reason);
 

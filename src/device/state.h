@@ -10,13 +10,14 @@
 #define STATE_VERSION 3
 #define COMMAND_SIZE 16
 #define QP_ERROR_HISTORY 8
+#define LOOKALIKE_GROUPS 1024
 #define LANE_WORDS ((MAX_LANES + 63) / 64)
 
 struct process_slot {
 	bool live;
 	int32_t pid; /* as the daemon sees it */
 	char command[COMMAND_SIZE];
-	uint64_t job;			       /* which `uroce run --stats` it belongs to */
+	uint64_t job;			       /* see device/job.h */
 	uint64_t held[MAX_DEVICES][RESOURCES]; /* by the process while it lives */
 };
 
@@ -72,14 +73,18 @@ struct state {
 	uint32_t gid_generation;			  /* rises when any GID table changes */
 	uint32_t lanes_used, processes_used, groups_used; /* no slot from here on was ever used */
 	uint32_t last_generation, last_fault_id;
-	uint32_t faults_cleared; /* rises when rules are cleared, which ends their effects */
 	uint64_t findings_made;	 /* any process adds */
+	uint32_t faults_cleared; /* rises when rules end, and with them their effects */
+	uint32_t next_fault_slot;
+	uint32_t jobs_started;
+	uint64_t former_firings; /* of rules whose slots have been taken again */
 
 	struct lane_slot lanes[MAX_LANES];
 	struct device devices[MAX_DEVICES];
 	struct fault_rule faults[MAX_FAULT_RULES];
 	struct capture capture;
 	struct settings settings;
+	uint32_t lookalikes[LOOKALIKE_GROUPS]; /* processes so far; see fault/stream.c */
 
 	/* The file has storage for these only as far as they are used. */
 	struct multicast_group groups[MAX_MULTICAST_GROUPS];

@@ -41,8 +41,7 @@ static bool can_cause(const struct fault_rule *rule, enum counter counter)
 const struct fault_rule *fault_find_culprit(const struct fault_rule rules[MAX_FAULT_RULES],
 					    enum counter counter, const struct fault_event *event)
 {
-	for (const struct fault_rule *rule = rules;
-	     rule < rules + MAX_FAULT_RULES && load_acquire(&rule->id); rule++)
+	for_each_fault_rule(rule, rules)
 		if (can_cause(rule, counter) && load_relaxed(&rule->fired) &&
 		    fault_selects(rule, event))
 			return rule;

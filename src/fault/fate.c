@@ -7,16 +7,24 @@
 
 bool fate_caps_rate(const struct fault_rule rules[MAX_FAULT_RULES])
 {
-	for (unsigned int i = 0; i < MAX_FAULT_RULES && load_acquire(&rules[i].id); i++)
-		if (rules[i].kind == FAULT_RATE)
+	for_each_fault_rule(rule, rules)
+		if (rule->kind == FAULT_RATE)
 			return true;
 	return false;
 }
 
 bool fate_applies_to_incoming(const struct fault_rule rules[MAX_FAULT_RULES])
 {
-	for (unsigned int i = 0; i < MAX_FAULT_RULES && load_acquire(&rules[i].id); i++)
-		if (PACKET_FAULTS & FAULT_BIT(rules[i].kind) && rules[i].directions & DIRECTION_RX)
+	for_each_fault_rule(rule, rules)
+		if (PACKET_FAULTS & FAULT_BIT(rule->kind) && rule->directions & DIRECTION_RX)
+			return true;
+	return false;
+}
+
+bool fate_takes_chances(const struct fault_rule rules[MAX_FAULT_RULES])
+{
+	for_each_fault_rule(rule, rules)
+		if (PACKET_FAULTS & FAULT_BIT(rule->kind) && fault_rule_takes_chances(rule))
 			return true;
 	return false;
 }
@@ -50,12 +58,14 @@ bool fate_draw(struct fault_rule rules[MAX_FAULT_RULES], struct fault_cursor *cu
 {
 	struct fault_rule *rule;
 	unsigned int index = 0;
+	uint64_t bits, longest_hold = 0;
 	bool fired = false;
-	uint64_t bits;
 
 	*fate = (struct fate){ 0 };
 	while (!fate->lost &&
 	       (rule = fault_next(rules, &index, PACKET_FAULTS, cursor, event, &bits))) {
+		uint64_t earlier_release = max_u64(fate->release, now), hold;
+
 		fired = true;
 		fate->lost = rule->kind == FAULT_DROP;
 		fate->duplicated |= rule->kind == FAULT_DUPLICATE;
@@ -69,6 +79,11 @@ bool fate_draw(struct fault_rule rules[MAX_FAULT_RULES], struct fault_cursor *cu
 		} else if (rule->kind == FAULT_RATE) {
 			queue_for_rate(rule, event->direction == DIRECTION_RX, wire_size, now,
 				       fate);
+		}
+		hold = max_u64(fate->release, now) - earlier_release;
+		if (hold > longest_hold || (!fate->holder && (fate->release || fate->overtaken))) {
+			fate->holder = rule;
+			longest_hold = hold;
 		}
 	}
 	return fired;

@@ -5,9 +5,10 @@
 
 struct fate {
 	bool lost, duplicated, overtaken, marked, corrupted;
-	uint32_t corruption;  /* random bits that choose a bit to flip */
-	uint64_t release;     /* 0 is now */
-	uint64_t pause_until; /* a capped path has enough queued until then */
+	uint32_t corruption;		 /* random bits that choose a bit to flip */
+	uint64_t release;		 /* 0 is now */
+	uint64_t pause_until;		 /* a capped path has enough queued until then */
+	const struct fault_rule *holder; /* that holds it the longest, if any does */
 };
 
 /* Returns whether any rule fired. */
@@ -16,3 +17,5 @@ bool fate_draw(struct fault_rule rules[MAX_FAULT_RULES], struct fault_cursor *cu
 	       struct fate *fate);
 bool fate_caps_rate(const struct fault_rule rules[MAX_FAULT_RULES]);
 bool fate_applies_to_incoming(const struct fault_rule rules[MAX_FAULT_RULES]);
+/* Whether any rule on packets has a probability. */
+bool fate_takes_chances(const struct fault_rule rules[MAX_FAULT_RULES]);

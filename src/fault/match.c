@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 
+#define STREAM_STRIDE 19 /* changing it would move the faults of every seed */
+
 enum traffic_class fault_classify(uint8_t opcode, uint32_t qpn)
 {
 	static const uint8_t classes[] = {
@@ -43,10 +45,27 @@ bool fault_spend(struct fault_rule *rule)
 static bool fires(struct fault_rule *rule, uint64_t stream, uint64_t ordinal, uint64_t *bits)
 {
 	uint64_t draw = mix_bits(
-		mix_bits(mix_bits(rule->seed) + stream * FAULT_KINDS + rule->kind) + ordinal);
+		mix_bits(mix_bits(rule->seed) + stream * STREAM_STRIDE + rule->kind) + ordinal);
 
 	*bits = mix_bits(draw);
 	return ordinal >= rule->after && draw >> 32 < rule->probability && fault_spend(rule);
+}
+
+static bool matches(const struct fault_rule *rule, uint32_t kinds, const struct fault_event *event)
+{
+	return kinds & FAULT_BIT(rule->kind) && rule->directions & event->direction &&
+	       (!rule->classes || rule->classes >> event->class & 1) &&
+	       !(event->out_of_turn && fault_rule_takes_chances(rule)) &&
+	       fault_selects(rule, event);
+}
+
+static enum fault_series series_of(const struct fault_rule *rule, enum traffic_class class)
+{
+	if (class < TRAFFIC_READ_RESPONSE)
+		return SERIES_REQUEST;
+	/* For a rule that always fires, `after` counts all kinds of response together. */
+	return SERIES_READ_RESPONSE +
+	       (fault_rule_takes_chances(rule) ? class - TRAFFIC_READ_RESPONSE : 0);
 }
 
 struct fault_rule *fault_next(struct fault_rule rules[MAX_FAULT_RULES], unsigned int *index,
@@ -56,24 +75,20 @@ struct fault_rule *fault_next(struct fault_rule rules[MAX_FAULT_RULES], unsigned
 	bool received = event->direction == DIRECTION_RX;
 	bool response = event->class >= TRAFFIC_READ_RESPONSE;
 
-	while (*index < MAX_FAULT_RULES) {
-		struct fault_rule *rule = &rules[*index];
-		__typeof__(cursor->rules[0]) *position = &cursor->rules[(*index)++];
-		uint32_t id = load_acquire(&rule->id);
+	for (struct fault_rule *rule; (rule = fault_rule_from(rules, rules + *index));) {
 		uint64_t stream = received * 2 + response;
+		uint32_t id = load_acquire(&rule->id);
+		struct fault_position *position;
 
-		if (!id) /* rules fill the slots in order, and are cleared together */
-			break;
-		if (!(kinds & FAULT_BIT(rule->kind)) || !(rule->directions & event->direction) ||
-		    (rule->classes && !(rule->classes >> event->class & 1)) ||
-		    !fault_selects(rule, event))
+		*index = rule - rules + 1;
+		if (!matches(rule, kinds, event) ||
+		    !(position = cursor_position(cursor, rule - rules, id)))
 			continue;
-		if (position->rule_id != id)
-			*position = (__typeof__(*position)){ .rule_id = id };
-		/* QP numbers differ from run to run, so a seeded rule must not depend on them. */
+		/* A rule's own seed gives every QP the same faults. */
 		if (!rule->seeded)
-			stream += (uint64_t)event->qpn * 4;
-		if (fires(rule, stream, position->seen[received][response]++, bits))
+			stream += (uint64_t)cursor->stream * 4;
+		if (fires(rule, stream, position->seen[received][series_of(rule, event->class)]++,
+			  bits))
 			return rule;
 	}
 	return NULL;
@@ -84,8 +99,7 @@ bool fault_refuses_creation(struct fault_rule rules[MAX_FAULT_RULES], unsigned i
 {
 	uint64_t bits;
 
-	for (struct fault_rule *rule = rules;
-	     rule < rules + MAX_FAULT_RULES && load_acquire(&rule->id); rule++)
+	for_each_fault_rule(rule, rules)
 		if (rule->kind == FAULT_CREATE && rule->value == resource &&
 		    fault_selects(rule,
 				  &(struct fault_event){ .device = device, .peer = &rule->peer }) &&

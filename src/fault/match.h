@@ -1,15 +1,7 @@
 /* When fault rules fire. */
 #pragma once
 
-#include "device/fault_rule.h"
-
-/* How much of each rule's traffic one QP has seen, so that its faults depend on nothing else. */
-struct fault_cursor {
-	struct {
-		uint32_t rule_id;
-		uint32_t seen[2][2]; /* by direction, and by request or response */
-	} rules[MAX_FAULT_RULES];
-};
+#include "fault/cursor.h"
 
 struct fault_event {
 	unsigned int device;
@@ -17,6 +9,7 @@ struct fault_event {
 	enum traffic_class class;
 	uint32_t qpn;
 	const union ibv_gid *peer;
+	bool out_of_turn; /* so rules with a probability pass it by; see order.h */
 };
 
 enum traffic_class fault_classify(uint8_t opcode, uint32_t qpn);

@@ -21,6 +21,7 @@ enum key {
 	KEY_AFTER,
 	KEY_COUNT,
 	KEY_SEED,
+	KEY_DURATION,
 	KEY_DEVICE,
 	KEY_QP,
 	KEY_OPCODE,
@@ -32,9 +33,19 @@ enum key {
 
 #define TRAFFIC_KEYS (1 << KEY_PROBABILITY | 1 << KEY_AFTER | 1 << KEY_OPCODE | 1 << KEY_DIRECTION)
 
-static const char *const key_names[KEYS] = { "probability", "after", "count",  "seed",
-					     "device",	    "qp",    "opcode", "peer",
-					     "direction",   "jitter" };
+static const char *const key_names[KEYS] = {
+	[KEY_PROBABILITY] = "probability",
+	[KEY_AFTER] = "after",
+	[KEY_COUNT] = "count",
+	[KEY_SEED] = "seed",
+	[KEY_DURATION] = "duration",
+	[KEY_DEVICE] = "device",
+	[KEY_QP] = "qp",
+	[KEY_OPCODE] = "opcode",
+	[KEY_PEER] = "peer",
+	[KEY_DIRECTION] = "direction",
+	[KEY_JITTER] = "jitter",
+};
 static const char *const class_names[TRAFFIC_CLASSES] = { "send", "write",	   "read", "atomic",
 							  "cm",	  "read-response", "ack",  "cnp" };
 static const char *const direction_names[] = { NULL, "tx", "rx", "both" };
@@ -164,6 +175,13 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 	case KEY_SEED:
 		rule->seeded = true;
 		return parse_number(parser, key, text, 0, INT64_MAX, &rule->seed);
+	case KEY_DURATION:
+		if (text_to_duration(text, &rule->duration) || !rule->duration)
+			return because(
+				parser->reason, EINVAL,
+				"'%s' is no duration; give a time above 0, as in 500ms, 2s or 5min",
+				text);
+		return 0;
 	case KEY_DEVICE:
 		return parse_device(parser, text);
 	case KEY_QP:

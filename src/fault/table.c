@@ -1,20 +1,26 @@
 #include "fault/table.h"
 
+#include "base/clock.h"
 #include "base/random.h"
 #include "fault/match.h"
 
-/* Slots fill from the first and are cleared together, so the first tells if there is any rule. */
 void fault_table_update_interception(struct state *state)
 {
-	store_release(&state->intercepting, state->faults[0].id || state->capture.devices);
+	store_release(&state->intercepting,
+		      fault_rules_in_force(state->faults) || state->capture.devices);
 	state_withdraw_routes(state);
 }
 
+/* Slots go round, so that a rule which has ended stays in reports for as long as it can. */
 static struct fault_rule *find_free_slot(struct state *state)
 {
-	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++)
-		if (!state->faults[i].id)
-			return &state->faults[i];
+	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++) {
+		struct fault_rule *slot =
+			&state->faults[(state->next_fault_slot + i) % MAX_FAULT_RULES];
+
+		if (!slot->id)
+			return slot;
+	}
 	return NULL;
 }
 
@@ -31,16 +37,24 @@ static void fail_whole_devices(struct state *state, struct fault_rule *rule)
 
 static void install(struct state *state, struct fault_rule *slot, const struct fault_rule *rule)
 {
+	uint32_t id = state->last_fault_id + 1;
+
+	fetch_add(&state->former_firings, exchange(&slot->fired, 0));
 	*slot = *rule;
+	slot->given_id = id;
+	slot->ends_at = rule->duration ? clock_now() + rule->duration : NEVER;
 	if (!rule->seeded)
-		slot->seed = random_u64();
-	store_release(&slot->id, state->last_fault_id + 1);
+		slot->seed = mix_bits(state->settings.seed) + id;
+	state->next_fault_slot = slot - state->faults + 1;
+	store_release(&slot->id, id);
 	fault_table_update_interception(state);
 	store_release(&state->last_fault_id, slot->id);
 }
 
 int fault_table_load(struct state *state, struct reason *reason)
 {
+	if (!state->settings.seeded)
+		state->settings.seed = (uint32_t)random_u64();
 	for (uint32_t i = 0; i < state->settings.fault_count; i++) {
 		const struct fault_rule *rule = &state->settings.faults[i];
 
@@ -50,6 +64,7 @@ int fault_table_load(struct state *state, struct reason *reason)
 				"the rule %s names a device that is not there; leave device= out",
 				rule->text);
 		install(state, &state->faults[i], rule);
+		state->faults[i].from_settings = true;
 	}
 	return 0;
 }
@@ -59,9 +74,10 @@ int fault_table_add(struct state *state, const struct fault_rule *rule, struct r
 	struct fault_rule *slot = find_free_slot(state);
 
 	if (!slot)
-		return because(reason, ENOSPC,
-			       "there can be at most %d fault rules; run `uroce fault clear`",
-			       MAX_FAULT_RULES);
+		return because(
+			reason, ENOSPC,
+			"there can be at most %d fault rules; run `uroce fault remove` or `clear`",
+			MAX_FAULT_RULES);
 	if (rule->devices >> state->device_count)
 		return because(
 			reason, ENODEV,
@@ -71,12 +87,64 @@ int fault_table_add(struct state *state, const struct fault_rule *rule, struct r
 	return 0;
 }
 
-void fault_table_clear(struct state *state)
+static void announce_ending(struct state *state)
 {
-	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++)
-		store_release(&state->faults[i].id, 0);
-	/* `uroce run --fault` compares its rules with these, to see whether they are in force. */
-	state->settings.fault_count = 0;
 	store_release(&state->faults_cleared, state->faults_cleared + 1);
 	fault_table_update_interception(state);
+}
+
+/* `uroce run --fault` compares its rules with the settings, to see whether they are in force. */
+static void remove_from_settings(struct settings *settings, const struct fault_rule *rule)
+{
+	for (uint32_t i = 0; i < settings->fault_count; i++) {
+		if (strcmp(settings->faults[i].text, rule->text) != 0)
+			continue;
+		memmove(&settings->faults[i], &settings->faults[i + 1],
+			(--settings->fault_count - i) * sizeof(*rule));
+		return;
+	}
+}
+
+int fault_table_remove(struct state *state, uint32_t id, struct reason *reason)
+{
+	for_each_fault_rule(rule, state->faults) {
+		if (rule->id != id)
+			continue;
+		store_release(&rule->id, 0);
+		if (rule->from_settings)
+			remove_from_settings(&state->settings, rule);
+		announce_ending(state);
+		return 0;
+	}
+	return because(reason, ENOENT, "%s %u%s; `uroce fault list` shows those in force",
+		       id && id <= state->last_fault_id ? "rule" : "there is no rule", id,
+		       id && id <= state->last_fault_id ? " has ended already" : "");
+}
+
+void fault_table_clear(struct state *state)
+{
+	for_each_fault_rule(rule, state->faults)
+		store_release(&rule->id, 0);
+	state->settings.fault_count = state->next_fault_slot = 0;
+	announce_ending(state);
+}
+
+bool fault_table_expire(struct state *state, uint64_t now)
+{
+	if (fault_table_deadline(state) > now)
+		return false;
+	for_each_fault_rule(rule, state->faults)
+		if (rule->ends_at <= now)
+			store_release(&rule->id, 0);
+	announce_ending(state);
+	return true;
+}
+
+uint64_t fault_table_deadline(const struct state *state)
+{
+	uint64_t deadline = NEVER;
+
+	for_each_fault_rule(rule, state->faults)
+		deadline = min_u64(deadline, rule->ends_at);
+	return deadline;
 }

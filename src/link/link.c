@@ -43,6 +43,9 @@ void link_init(struct link *link, const struct link_setup *setup)
 	list_init(&link->stage.free);
 	list_init(&link->stage.overtakable);
 	list_init(&link->stage.ready);
+	link->gsi_faults = (struct fault_cursor){ &link->fault_history, LANE_QPS, GSI_QPN };
+	link->multicast_faults =
+		(struct fault_cursor){ &link->fault_history, LANE_QPS + 1, MULTICAST_QPN };
 	link->inlets_end = link->inlets;
 	link->generation = 1;
 	link->state_generation = load_relaxed(&setup->state->route_generation) - 1; /* stale */
@@ -70,10 +73,12 @@ void link_refresh(struct link *link)
 	link->intercepting = load_relaxed(&state->intercepting);
 	link->takes_all = !(link->intercepting && fate_applies_to_incoming(state->faults)) &&
 			  all_ports_hear(state);
+	link->by_chance = link->intercepting && fate_takes_chances(state->faults);
 	cleared = load_relaxed(&state->faults_cleared);
 	if (link->faults_cleared != cleared)
-		stage_make_all_due(link);
+		stage_follow_ended_rules(link);
 	link->faults_cleared = cleared;
+	link->fault_history.epoch = cleared + load_relaxed(&state->last_fault_id);
 }
 
 void link_set_attention(struct link *link, enum attention attention)

@@ -117,6 +117,7 @@ struct link {
 	uint32_t generation;	   /* a route of another one is void; never 0 */
 	bool intercepting;
 	bool takes_all; /* no rule or dead port can stop what arrives */
+	bool by_chance; /* a rule on packets has a probability */
 	bool shortcuts;
 	uint32_t lane, faults_cleared;
 	uint64_t last_id; /* of a route or an envelope */
@@ -133,6 +134,7 @@ struct link {
 	struct outlet *written[MAX_LANES];
 	struct inlet inlets[MAX_LANES];
 	struct outlet outlets[MAX_LANES];
+	struct fault_history fault_history;
 	struct fault_cursor gsi_faults, multicast_faults;
 	struct fault_cursor qp_faults[LANE_QPS]; /* by summary slot */
 };

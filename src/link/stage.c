@@ -25,6 +25,9 @@ struct staged {
 struct held_packet {
 	struct timer timer;
 	struct list node;
+	const struct fault_rule *holder;
+	uint32_t holder_id;
+	uint64_t release;
 	struct staged staged;
 	uint8_t payload[MAX_MTU];
 };
@@ -39,6 +42,14 @@ struct fault_cursor *stage_cursor(struct link *link, uint32_t qpn)
 		return qpn == GSI_QPN ? &link->gsi_faults : NULL;
 	summary = lane_find_summary(link->header, qpn);
 	return summary ? &link->qp_faults[summary - link->header->summaries] : NULL;
+}
+
+struct fault_cursor *stage_start_cursor(struct link *link, uint32_t qpn, uint32_t stream)
+{
+	struct fault_cursor *cursor = stage_cursor(link, qpn);
+
+	*cursor = (struct fault_cursor){ &link->fault_history, cursor - link->qp_faults, stream };
+	return cursor;
 }
 
 uint32_t stage_room(struct link *link, const struct route *route)
@@ -129,7 +140,9 @@ static void hold(struct link *link, const struct staged *staged, const struct fa
 	/* The heap keeps no order among equals, so packets of one instant get distinct times. */
 	if (release <= stage->last_release && stage->last_release - release < MAX_HELD)
 		release = stage->last_release + 1;
-	stage->last_release = release;
+	stage->last_release = held->release = release;
+	held->holder = fate->holder;
+	held->holder_id = load_relaxed(&fate->holder->id);
 	timer_set(&stage->timers, &held->timer, release);
 	if (!fate->release)
 		list_append(&stage->overtakable, &held->node);
@@ -176,8 +189,13 @@ void stage_expire(struct link *link)
 	}
 }
 
-/* Times long past, which keep the packets in their order. */
-void stage_make_all_due(struct link *link)
+static bool holder_has_ended(const struct held_packet *held)
+{
+	return !held->holder_id || load_relaxed(&held->holder->id) != held->holder_id;
+}
+
+/* Those packets get times long past, which keep them in their order. */
+void stage_follow_ended_rules(struct link *link)
 {
 	struct stage *stage = &link->stage;
 	struct list in_order = LIST_INIT(in_order);
@@ -186,11 +204,15 @@ void stage_make_all_due(struct link *link)
 
 	while ((timer = timers_take_due(&stage->timers, NEVER - 1)))
 		list_move_to_end(&in_order, &container_of(timer, struct held_packet, timer)->node);
+	stage->last_release = stage->blocked_until = 0;
 	list_for_each(held, &in_order, struct held_packet, node) {
 		list_remove(&held->node);
-		timer_set(&stage->timers, &held->timer, ++time);
+		if (holder_has_ended(held))
+			held->release = ++time;
+		else
+			stage->last_release = held->release;
+		timer_set(&stage->timers, &held->timer, held->release);
 	}
-	stage->last_release = stage->blocked_until = 0;
 }
 
 static void release_overtaken(struct link *link, enum fault_direction direction, uint32_t qpn)
@@ -200,17 +222,33 @@ static void release_overtaken(struct link *link, enum fault_direction direction,
 			release(link, held);
 }
 
+static uint32_t mtu_of(const struct link *link, const struct fault_cursor *cursor)
+{
+	return cursor->row < LANE_QPS ? link->header->summaries[cursor->row].mtu : 0;
+}
+
 static bool draw_fate(struct link *link, enum fault_direction direction, uint32_t qpn,
 		      unsigned int device, const struct flow *flow, const struct packet *packet,
 		      struct fate *fate)
 {
 	struct fault_cursor *cursor = stage_cursor(link, qpn);
-	struct fault_event event = { device, direction, fault_classify(packet->opcode, qpn), qpn,
-				     direction == DIRECTION_TX ? &flow->dgid : &flow->sgid };
+	struct packet_order *order = cursor && link->by_chance ? cursor_order(cursor) : NULL;
+	bool incoming = direction == DIRECTION_RX, fired;
+	struct fault_event event = { .device = device,
+				     .direction = direction,
+				     .class = fault_classify(packet->opcode, qpn),
+				     .qpn = qpn,
+				     .peer = incoming ? &flow->sgid : &flow->dgid,
+				     .out_of_turn =
+					     order && !order_in_turn(order, incoming, packet) };
 
 	*fate = (struct fate){ 0 };
-	return cursor && fate_draw(link->state->faults, cursor, &event,
-				   packet_wire_size(packet, flow), *link->now, fate);
+	fired = cursor && fate_draw(link->state->faults, cursor, &event,
+				    packet_wire_size(packet, flow), *link->now, fate);
+	if (order)
+		order_record(order, incoming, packet, mtu_of(link, cursor),
+			     fate->lost || fate->corrupted);
+	return fired;
 }
 
 static void pass(struct link *link, const struct staged *staged)

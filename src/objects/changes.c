@@ -16,8 +16,7 @@ static void apply_new_rules(struct process *process)
 	struct state *state = process->client.state;
 	uint32_t newest = load_acquire(&state->last_fault_id);
 
-	for (struct fault_rule *rule = state->faults; rule < state->faults + MAX_FAULT_RULES;
-	     rule++) {
+	for_each_fault_rule(rule, state->faults) {
 		uint32_t id = load_acquire(&rule->id);
 
 		if (id > process->last_fault_id && id <= newest && rule->immediate &&

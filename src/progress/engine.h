@@ -4,6 +4,7 @@
 #include "base/spinlock.h"
 #include "client/client.h"
 #include "device/path.h"
+#include "fault/stream.h"
 
 struct engine {
 	struct client *client;
@@ -14,6 +15,7 @@ struct engine {
 	bool waits_for_stopped, shortcuts;
 	struct address **addresses; /* by handle */
 	struct spinlock binding_lock;
+	struct fault_streams fault_streams;
 	/* The thread calls this when the devices have changed. It returns false to be called again.
 	 */
 	bool (*on_change)(struct engine *engine);

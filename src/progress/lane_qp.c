@@ -80,6 +80,8 @@ static void choose_queues(struct lane *lane, struct lane_qp *qp)
 static void join_lane(struct lane *lane, struct lane_qp *qp, const struct lane_qp_setup *setup)
 {
 	uint32_t qpn = take_qp_number(lane, qp);
+	uint32_t stream = fault_stream_next(&lane->engine->fault_streams,
+					    lane->engine->client->state, setup->device);
 
 	qp->lane = lane;
 	qp->async = setup->async;
@@ -98,14 +100,11 @@ static void join_lane(struct lane *lane, struct lane_qp *qp, const struct lane_q
 			      .send_cq = &setup->send_cq->cq,
 			      .receive_cq = &setup->receive_cq->cq,
 			      .path = { .device = setup->device, .socket = -1 },
-			      .fault_cursor = stage_cursor(&lane->link, qpn),
+			      .fault_cursor = stage_start_cursor(&lane->link, qpn, stream),
 			      .adapter =
 				      &lane->engine->client->state->devices[setup->device].adapter,
 			      .attr.cap = setup->cap };
 	congestion_init(&qp->qp.congestion);
-	/* Until there has been a rule, the cursor's page stays untouched. */
-	if (load_relaxed(&lane->engine->client->state->last_fault_id))
-		memset(qp->qp.fault_cursor, 0, sizeof(*qp->qp.fault_cursor));
 	choose_queues(lane, qp);
 	list_append(&lane->qps, &qp->node);
 }
@@ -165,6 +164,8 @@ static void apply_change(struct lane *lane, struct lane_qp *qp, const struct ibv
 		qp->qp.path.affinity = bond_next_in_rotation(device);
 		qp->qp.mtu = mtu_to_bytes(load_relaxed(&device->mtu));
 	}
+	if (state == IBV_QPS_RESET)
+		cursor_forget_order(qp->qp.fault_cursor);
 	qp_modify(&qp->qp, attr, mask);
 	if (mask & IBV_QP_AV && path_is_local(&qp->qp.path))
 		meet_local_peer(lane, qp);

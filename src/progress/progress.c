@@ -16,20 +16,36 @@
 #define MAX_DUPLICATE_BATCHES 1024
 #define CATCH_UP_ROUNDS 16
 
+/*
+ * One ACK usually covers all the messages of a round. A rule with a probability must meet the same
+ * ACKs in each run, so under one, each message gets its own.
+ */
+static NOINLINE void deliver_and_acknowledge(struct lane *lane, const struct transit *transit)
+{
+	uint32_t duplicates = lane->transport.duplicates;
+
+	lane_deliver_out_of_line(lane, transit);
+	if (lane->link.by_chance && opcode_traits(transit->packet.opcode) & IS_LAST &&
+	    lane->transport.duplicates == duplicates)
+		lane_send_notices(lane);
+}
+
 static NOINLINE void deliver_staged(struct lane *lane)
 {
 	struct transit transit;
 
 	while (link_next_staged(&lane->link, &transit))
-		lane_deliver_out_of_line(lane, &transit);
+		deliver_and_acknowledge(lane, &transit);
 }
 
 static void admit(struct lane *lane, struct transit *transit)
 {
-	if (likely(link_admit(&lane->link, transit)))
-		lane_deliver(lane, transit);
-	else
+	if (unlikely(!link_admit(&lane->link, transit)))
 		deliver_staged(lane);
+	else if (unlikely(lane->link.by_chance))
+		deliver_and_acknowledge(lane, transit);
+	else
+		lane_deliver(lane, transit);
 }
 
 static bool has_completion(const struct cq *cq)

@@ -220,6 +220,11 @@ static void send_all_notices(struct lane *lane, bool defer_acks)
 	}
 }
 
+void lane_send_notices(struct lane *lane)
+{
+	send_all_notices(lane, false);
+}
+
 static NOINLINE bool run_scheduler(struct lane *lane)
 {
 	return scheduler_run(&lane->scheduler, run_sender);

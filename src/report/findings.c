@@ -1,6 +1,7 @@
 #include "report/findings.h"
 
 #include "base/text.h"
+#include "device/job.h"
 #include "report/format.h"
 #include "report/json.h"
 #include "report/symbols.h"
@@ -75,7 +76,7 @@ json_t *findings_to_json(const struct state *state, uint64_t job)
 	struct finding finding;
 
 	for (uint64_t number = 0; findings_next(state, &number, &finding);)
-		if (!job || finding.job == job)
+		if (!job || job_contains(job, finding.job))
 			json_array_append_new(array, finding_to_json(state, &finding));
 	return array;
 }

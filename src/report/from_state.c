@@ -1,5 +1,6 @@
 #include "report/from_state.h"
 
+#include "report/array.h"
 #include "report/inventory.h"
 
 static void add_snapshot(struct reading *reading, const struct snapshot *snapshot, bool whole)
@@ -33,32 +34,22 @@ static struct reading *add_port(struct report *report, const struct device *devi
 	return reading;
 }
 
-static uint64_t fired_since(const struct fault_rule *rule, const struct fault_rule *before)
-{
-	uint64_t fired = load_relaxed(&rule->fired);
-	uint32_t id = load_acquire(&rule->id);
-	bool same = before && (!id || id == before->id) && fired >= before->fired &&
-		    !strncmp(rule->text, before->text, sizeof(rule->text));
-
-	return same ? fired - before->fired : fired;
-}
-
 /* A cleared rule stays in its slot until another takes it, and still accounts for what it did. */
 void reading_add_fired_rules(struct reading *reading, const struct state *state,
 			     unsigned int device, const struct fault_rule *before)
 {
-	reading->rule_count = 0;
-	for (unsigned int i = 0; i < MAX_FAULT_RULES; i++) {
+	for (unsigned int i = 0; i < MAX_FAULT_RULES && state->faults[i].kind; i++) {
 		const struct fault_rule *rule = &state->faults[i];
 		struct fired_rule copy = { .cleared = !load_acquire(&rule->id),
 					   .kind = rule->kind,
 					   .value = rule->value,
-					   .fired = fired_since(rule, before ? &before[i] : NULL) };
+					   .fired = fault_fired_since(rule,
+								      before ? &before[i] : NULL) };
 
 		if (!copy.fired || (rule->devices && !(rule->devices >> device & 1)))
 			continue;
 		copy_name(copy.text, rule->text);
-		reading->rules[reading->rule_count++] = copy;
+		*array_push(reading->rules, reading->rule_count) = copy;
 	}
 }
 

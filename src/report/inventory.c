@@ -146,12 +146,30 @@ void error_list_free(struct error_list *list)
 	*list = (struct error_list){ 0 };
 }
 
-bool fault_read(const struct fault_rule *rule, char text[FAULT_TEXT_SIZE], uint64_t *fired)
+uint64_t fault_fired_since(const struct fault_rule *rule, const struct fault_rule *before)
 {
-	if (!load_acquire(&rule->id))
-		return false;
-	copy_string(text, FAULT_TEXT_SIZE, rule->text);
-	text_make_printable(text);
-	*fired = load_relaxed(&rule->fired);
-	return true;
+	uint64_t fired = load_relaxed(&rule->fired);
+
+	return before && before->given_id == rule->given_id ? fired - min_u64(fired, before->fired)
+							    : fired;
+}
+
+static int compare_id(const void *a, const void *b)
+{
+	const struct rule_row *first = a, *second = b;
+
+	return (first->id > second->id) - (first->id < second->id);
+}
+
+void rule_list_read(struct rule_list *list, const struct state *state)
+{
+	list->count = 0;
+	for_each_fault_rule(rule, state->faults) {
+		struct rule_row *row = &list->rows[list->count++];
+
+		*row = (struct rule_row){ .id = rule->given_id,
+					  .fired = load_relaxed(&rule->fired) };
+		copy_name(row->text, rule->text);
+	}
+	qsort(list->rows, list->count, sizeof(*list->rows), compare_id);
 }

@@ -34,6 +34,18 @@ struct error_list {
 	size_t count;
 };
 
+struct rule_row {
+	uint32_t id;
+	bool ended;
+	uint64_t fired;
+	char text[FAULT_TEXT_SIZE];
+};
+
+struct rule_list {
+	struct rule_row rows[MAX_FAULT_RULES]; /* by id */
+	size_t count;
+};
+
 /* The first live process from `from` on, or NULL. */
 const struct process_slot *next_process(const struct state *state, const struct process_slot *from);
 
@@ -47,5 +59,7 @@ void qp_list_free(struct qp_list *list);
 void error_list_read(struct error_list *list, const struct state *state);
 void error_list_free(struct error_list *list);
 
-/* Copies a rule's text and firings. Returns false if its slot is empty. */
-bool fault_read(const struct fault_rule *rule, char text[FAULT_TEXT_SIZE], uint64_t *fired);
+/* The rules in force. */
+void rule_list_read(struct rule_list *list, const struct state *state);
+/* `before` is an earlier copy of the rule's slot, or NULL. */
+uint64_t fault_fired_since(const struct fault_rule *rule, const struct fault_rule *before);

@@ -26,6 +26,12 @@ const struct reading *report_find(const struct report *report, const char *name)
 	return NULL;
 }
 
+static void reading_free(const struct reading *reading)
+{
+	free(reading->samples);
+	free(reading->rules);
+}
+
 void report_keep(struct report *report, const char *name)
 {
 	size_t length = strlen(name), kept = 0;
@@ -35,7 +41,7 @@ void report_keep(struct report *report, const char *name)
 		    (!reading->name[length] || reading->name[length] == '/'))
 			report->readings[kept++] = *reading;
 		else
-			free(reading->samples);
+			reading_free(reading);
 	}
 	report->count = kept;
 }
@@ -43,7 +49,7 @@ void report_keep(struct report *report, const char *name)
 void report_free(struct report *report)
 {
 	for_each_reading(reading, report)
-		free(reading->samples);
+		reading_free(reading);
 	free(report->readings);
 	*report = (struct report){ 0 };
 }

@@ -46,7 +46,7 @@ struct reading {
 	uint64_t failovers;
 	bool has_limits; /* only a whole device of uroce's has the next two */
 	uint64_t limits[LIMITED_RESOURCES], refusals[LIMITED_RESOURCES];
-	struct fired_rule rules[MAX_FAULT_RULES];
+	struct fired_rule *rules;
 	unsigned int rule_count;
 };
 

@@ -7,11 +7,16 @@
 
 #define REFUSED "refused by an injected fault"
 
-static const struct fault_rule *draw(struct qp *qp, uint32_t kinds, enum fault_direction direction,
-				     uint8_t opcode, const union ibv_gid *peer)
+static const struct fault_rule *draw_if(struct qp *qp, bool in_turn, uint32_t kinds,
+					enum fault_direction direction, uint8_t opcode,
+					const union ibv_gid *peer)
 {
-	struct fault_event event = { qp->path.device, direction, fault_classify(opcode, qp->qpn),
-				     qp->qpn, peer };
+	struct fault_event event = { .device = qp->path.device,
+				     .direction = direction,
+				     .class = fault_classify(opcode, qp->qpn),
+				     .qpn = qp->qpn,
+				     .peer = peer,
+				     .out_of_turn = !in_turn };
 	const struct fault_rule *rule;
 	unsigned int index = 0;
 	uint64_t bits;
@@ -21,6 +26,28 @@ static const struct fault_rule *draw(struct qp *qp, uint32_t kinds, enum fault_d
 	rule = fault_next(qp->transport->rules, &index, kinds, qp->fault_cursor, &event, &bits);
 	if (rule && rule->kind == FAULT_DEVICE_FATAL)
 		qp->wants |= WANT_DEVICE_FATAL;
+	return rule;
+}
+
+static const struct fault_rule *draw(struct qp *qp, uint32_t kinds, enum fault_direction direction,
+				     uint8_t opcode, const union ibv_gid *peer)
+{
+	return draw_if(qp, true, kinds, direction, opcode, peer);
+}
+
+/* A message that got past the rules and then found no receive comes again, as often as timing has
+ * it. */
+static const struct fault_rule *draw_for_arrival(struct qp *qp, uint32_t kinds,
+						 const struct packet *packet,
+						 const union ibv_gid *peer)
+{
+	struct packet_order *order = qp->service.reliable ? cursor_order(qp->fault_cursor) : NULL;
+	bool in_turn = !order || psn_stream_in_turn(&order->messages, packet->psn, false);
+	const struct fault_rule *rule =
+		draw_if(qp, in_turn, kinds, DIRECTION_RX, packet->opcode, peer);
+
+	if (order && in_turn && !rule)
+		psn_stream_record(&order->messages, packet->psn, 1, false);
 	return rule;
 }
 
@@ -106,7 +133,7 @@ bool faults_offer_incoming(struct qp *qp, const struct packet *packet, const str
 		kinds |= FAULT_BIT(FAULT_RNR);
 	if (!kinds || packet->placed)
 		return false;
-	rule = draw(qp, kinds, DIRECTION_RX, packet->opcode, &flow->sgid);
+	rule = draw_for_arrival(qp, kinds, packet, &flow->sgid);
 	if (!rule)
 		return false;
 	if (FAULT_BIT(rule->kind) & FATAL_FAULTS) {

@@ -167,15 +167,48 @@ def test_rules_are_listed_and_cleared(host):
     assert b.arrivals(15) == without(0, 1, 2, 18, 19)
     listed = json.loads(host.uroce("fault", "list", "--json").stdout)["faults"]
     assert listed == host.status()["faults"] == \
-        [{"rule": "drop,count=3", "fired": 3}, {"rule": "drop,after=15", "fired": 2}]
+        [{"id": 1, "rule": "drop,count=3", "fired": 3},
+         {"id": 2, "rule": "drop,after=15", "fired": 2}]
     row, = (line for line in host.uroce("fault", "list").stdout.splitlines() if "after=15" in line)
-    assert "2" in row.split()
+    assert row.split()[:2] == ["2", "2"]
     host.uroce("fault", "clear")
     send_batch(a)
     assert b.arrivals(BATCH) == ALL and fired(host) == []
 
 
+def test_a_rule_is_removed_by_its_id(local_puppets):
+    a, b = datagram_qps(local_puppets)
+    ids = [a.host.uroce("fault", "add", rule).stdout for rule in ("drop", "duplicate,count=1")]
+    assert ids == ["1\n", "2\n"]
+    a.host.uroce("fault", "remove", " 1\r")
+    send_batch(a)
+    assert b.arrivals(BATCH + 1) == [0, *ALL]
+    assert [rule["id"] for rule in a.host.status()["faults"]] == [2]
+    for words, status, complaint in [([1], 1, "ended"), ([9], 1, "no rule 9"), (["x"], 2, "'x'"),
+                                     ([], 2, "id"), ([1, 2], 2, "one rule")]:
+        assert complaint in a.host.uroce("fault", "remove", *words, status=status).stderr
+
+
+def test_a_rule_ends_with_its_duration_and_frees_what_it_holds(local_puppets):
+    a, _ = connect(*local_puppets, timeout=0)
+    start = time.monotonic()
+    a.host.uroce("fault", "add", "delay=60s,duration=500ms")
+    a.perform(Op.WRITE)
+    eventually(lambda: fired(a.host), [])
+    assert time.monotonic() - start >= 0.5
+
+
+def test_the_last_of_256_rules_works(host):
+    host.up(*["--fault", "drop,after=1M"] * 255)
+    a, b = datagram_qps(start_puppets((host, host)))
+    assert host.uroce("fault", "add", "drop,after=5,count=2").stdout == "256\n"
+    assert "256" in host.uroce("fault", "add", "drop", status=1).stderr
+    send_batch(a)
+    assert b.arrivals(BATCH - 2) == without(5, 6)
+
+
 MISTYPED = {
+    "drop,duration=5": ["'5'", "500ms"], "drop,duration=0s": ["'0s'", "duration"],
     "dorp=2%": ["'dorp'", "drop", "corrupt", "device-fatal"], "drop=200%": ["'200%'", "100%"],
     "drop=2": ["'2'", "probability"], "drop,sede=7": ["'sede'", "seed", "after"],
     "drop,opcode=wirte": ["'wirte'", "write", "atomic"], "drop,direction=up": ["'up'", "tx", "rx"],

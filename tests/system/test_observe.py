@@ -85,7 +85,7 @@ def test_status_shows_devices_processes_qps_and_faults(host):
                           "pid": a.puppet.pid, "command": "puppet", "peer": "127.0.0.1",
                           "peer_qpn": b.qpn, "member": None, "active_member": None}
     assert (qps[idle.qpn]["peer"], qps[idle.qpn]["peer_qpn"]) == (None, None)
-    assert status["faults"] == [{"rule": "duplicate,opcode=write,count=1", "fired": 1}]
+    assert status["faults"] == [{"id": 1, "rule": "duplicate,opcode=write,count=1", "fired": 1}]
 
     text = host.uroce("status").stdout
     assert f"daemon pid {status['daemon_pid']}" in text

@@ -10,7 +10,8 @@
 #define set_rules(...) set_rule_list((const char *const[]){ __VA_ARGS__, NULL })
 
 static struct fault_rule rules[MAX_FAULT_RULES];
-static struct fault_cursor cursor;
+static struct fault_history history;
+static struct fault_cursor cursor = { .history = &history };
 static struct fate fate;
 
 static void set_rule_list(const char *const *texts)
@@ -18,7 +19,7 @@ static void set_rule_list(const char *const *texts)
 	struct reason reason;
 
 	memset(rules, 0, sizeof(rules));
-	memset(&cursor, 0, sizeof(cursor));
+	cursor.stream++;
 	for (unsigned int i = 0; texts[i]; i++) {
 		assert_int_equal(fault_rule_parse(texts[i], &rules[i], &reason), 0);
 		rules[i].id = i + 1;
@@ -28,7 +29,7 @@ static void set_rule_list(const char *const *texts)
 static bool draw(enum fault_direction direction, uint64_t now)
 {
 	static const union ibv_gid peer;
-	struct fault_event event = { 0, direction, TRAFFIC_WRITE, 17, &peer };
+	struct fault_event event = { 0, direction, TRAFFIC_WRITE, 17, &peer, false };
 
 	return fate_draw(rules, &cursor, &event, WIRE_SIZE, now, &fate);
 }

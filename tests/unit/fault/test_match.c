@@ -4,7 +4,8 @@
 #include "support/unit.h"
 
 static struct fault_rule rules[MAX_FAULT_RULES];
-static struct fault_cursor cursor;
+static struct fault_history history;
+static struct fault_cursor cursor = { .history = &history };
 static struct fault_event event;
 static union ibv_gid peer;
 
@@ -23,7 +24,7 @@ static void only_rule(const char *text)
 	memset(rules, 0, sizeof(rules));
 	add_rule(0, text);
 	peer = gid_of("192.0.2.2");
-	event = (struct fault_event){ 1, DIRECTION_TX, TRAFFIC_WRITE, 17, &peer };
+	event = (struct fault_event){ 1, DIRECTION_TX, TRAFFIC_WRITE, 17, &peer, false };
 }
 
 static bool fires(void)
@@ -83,6 +84,7 @@ TEST(a_seed_repeats_whatever_the_qp_number_and_the_acks_between)
 	first = pattern();
 	only_rule("drop=50%,seed=7");
 	event.qpn++;
+	cursor.stream++;
 	for (int i = 0; i < 64; i++) {
 		event.class = TRAFFIC_ACK;
 		fires();

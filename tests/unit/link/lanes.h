@@ -90,6 +90,7 @@ static inline void lane_begin(struct test_lane *lane)
 	lane->header->summaries[0].qpn = lane->route.qpn = lane->qpn;
 	link_init(lane->link, &(struct link_setup){ state, number, lane->header, -1, &link_time,
 						    &daemon, true });
+	stage_start_cursor(lane->link, lane->qpn, number);
 	state->lanes[number].generation = ++state->last_generation;
 	state_withdraw_routes(state);
 }

@@ -149,6 +149,25 @@ static void reply(struct test_lane *lane, const struct packet *packet)
 		send_one(bob, carol, packet->psn);
 }
 
+TEST(removing_a_rule_frees_only_the_packets_that_it_holds)
+{
+	struct reason reason;
+
+	for_each_row(direction, directions)
+	{
+		start_with("delay=1s,count=2", *direction);
+		impose_directed_rule("delay=2s,after=2", *direction);
+		send_range(0, 4);
+		expect_arrivals(bob, "");
+		assert_int_equal(fault_table_remove(state, 2, &reason), 0);
+		pass_time(0);
+		expect_arrivals(bob, "2 3");
+		pass_time(SECOND + MILLISECOND);
+		expect_arrivals(bob, "0 1");
+		expect_nothing_held();
+	}
+}
+
 TEST(a_delivery_may_send_while_packets_are_held_both_ways)
 {
 	start_with("reorder,count=3", "rx");
@@ -203,6 +222,7 @@ RUN_TESTS(CASE(each_rule_acts_on_single_packets_and_on_those_of_a_frame),
 	  CASE(a_mark_stays_with_its_packet),
 	  CASE(a_packet_that_nothing_overtakes_goes_on_in_the_end),
 	  CASE(delayed_packets_keep_their_order), CASE(clearing_the_rules_makes_all_due_in_order),
+	  CASE(removing_a_rule_frees_only_the_packets_that_it_holds),
 	  CASE(due_packets_wait_for_room_in_the_ring),
 	  CASE(a_delivery_may_send_while_packets_are_held_both_ways),
 	  CASE(nothing_is_lost_among_duplicates_delays_and_replies))

@@ -136,6 +136,7 @@ static void create(struct end *end, struct end *peer, uint32_t qpn)
 	adapter_load(ADAPTER_OWN, &end->adapter);
 	end->timer = NEVER;
 	end->peer = peer;
+	end->fault_cursor.history = &end->fault_history;
 	end->memory = memory_reserve(MEMORY_SIZE);
 	end->transport = (struct transport){ .observer = &observer,
 					     .now_is_exact = !setup.lazy_clock,

@@ -51,6 +51,7 @@ struct end {
 	struct spinlock binding_lock;
 	struct address address; /* its handle is AH */
 	struct fault_rule rules[MAX_FAULT_RULES];
+	struct fault_history fault_history;
 	struct fault_cursor fault_cursor;
 
 	uint8_t *memory;

@@ -1,0 +1,13 @@
+/* Names each QP's stream of faults in a way that holds from run to run, as QP numbers do not. */
+#pragma once
+
+#include "device/state.h"
+
+/* A process's. Zeroed, it has named none. */
+struct fault_streams {
+	uint64_t process;
+	uint32_t qps;
+};
+
+/* For the process's next QP. The caller serialises its calls. */
+uint32_t fault_stream_next(struct fault_streams *streams, struct state *state, unsigned int device);
