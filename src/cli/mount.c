@@ -68,18 +68,28 @@ static bool is_tree(const char *path)
 	return false;
 }
 
+/* Copies a link, or mounts a directory. A link stands for a device, and may be absent. */
+static int reproduce(const char *source, const char *target, bool is_link)
+{
+	char text[PATH_MAX] = "";
+
+	if (!is_link)
+		return bind_directory(source, target);
+	if (readlink(source, text, sizeof(text) - 1) < 0)
+		return errno == ENOENT ? 0 : -errno;
+	return symlink(text, target) ? -errno : 0;
+}
+
 /* Brings back an entry of a covered directory. One with a tree's name is a real adapter's. */
 static int uncover(DIR *hidden, const char *parent, const struct dirent *entry)
 {
-	char source[PATH_MAX] = "", target[PATH_MAX];
+	char source[PATH_MAX], target[PATH_MAX];
 
+	snprintf(source, sizeof(source), "/proc/self/fd/%d/%s", dirfd(hidden), entry->d_name);
 	snprintf(target, sizeof(target), "%s/%s", parent, entry->d_name);
 	if (entry->d_name[0] == '.' || is_tree(target))
 		return 0;
-	if (readlinkat(dirfd(hidden), entry->d_name, source, sizeof(source) - 1) > 0)
-		return symlink(source, target) ? -errno : 0;
-	snprintf(source, sizeof(source), "/proc/self/fd/%d/%s", dirfd(hidden), entry->d_name);
-	return bind_directory(source, target);
+	return reproduce(source, target, entry->d_type == DT_LNK);
 }
 
 static int cover(const char *parent)
@@ -97,7 +107,10 @@ static int cover(const char *parent)
 	return error;
 }
 
-/* /dev/infiniband stays out: its files are devices only to a program that has the library. */
+/*
+ * /dev/infiniband stays out: its files are devices only to a program that has the library. A
+ * machine may have no PCI bus.
+ */
 static int mount_trees(const char *root)
 {
 	const char *covered = "";
@@ -105,14 +118,14 @@ static int mount_trees(const char *root)
 	int error = 0;
 
 	for (const struct tree *tree = trees; !error && tree < trees + TREES; tree++) {
-		if (!strcmp(tree->parent, "/dev"))
+		if (!strcmp(tree->parent, "/dev") || (tree->is_link && access(tree->parent, F_OK)))
 			continue;
 		if (strcmp(tree->parent, covered) != 0)
 			error = cover(tree->parent);
 		covered = tree->parent;
 		snprintf(source, sizeof(source), "%s%s", root, tree->path);
 		if (!error)
-			error = bind_directory(source, tree->path);
+			error = reproduce(source, tree->path, tree->is_link);
 	}
 	return error;
 }

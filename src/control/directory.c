@@ -41,8 +41,10 @@ static bool has_lock_file(const struct directory *directory)
 /* We replace and remove files of these names, and never make one before a lock file. */
 static int check_contents(const struct directory *directory, bool create, struct reason *reason)
 {
-	static const char *const names[] = { STATE_FILE,   SOCKET_FILE, LEASE_FILE,	 LOG_FILE,
-					     LIBRARY_LINK, "sys/class", "dev/infiniband" };
+	static const char *const names[] = {
+		STATE_FILE,   SOCKET_FILE, LEASE_FILE, LOG_FILE,
+		LIBRARY_LINK, "sys/class", "sys/bus",  "dev/infiniband"
+	};
 
 	if (has_lock_file(directory))
 		return 0;

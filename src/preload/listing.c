@@ -59,7 +59,7 @@ static NOINLINE struct dirent *list_next_tree(struct listing *listing)
 
 		listing->unlisted &= listing->unlisted - 1;
 		listing->entry.d_ino = trees_locate(tree, physical);
-		listing->entry.d_type = DT_DIR;
+		listing->entry.d_type = tree->is_link ? DT_LNK : DT_DIR;
 		listing->entry.d_reclen = sizeof(listing->entry);
 		copy_string(listing->entry.d_name, sizeof(listing->entry.d_name), tree->name);
 		if (listing->entry.d_ino)
@@ -74,7 +74,7 @@ static void note_real_entry(struct listing *listing, struct dirent *entry)
 	for (unsigned int i = 0; i < TREES; i++) {
 		if (listing->unlisted >> i & 1 && !strcmp(entry->d_name, trees[i].name)) {
 			listing->unlisted &= ~(1U << i);
-			entry->d_type = DT_DIR;
+			entry->d_type = trees[i].is_link ? DT_LNK : DT_DIR;
 		}
 	}
 }

@@ -53,7 +53,7 @@ static bool names_a_tree(const char *path)
 	struct word word, before = { "." };
 
 	if (likely(!strstr(path, "infiniband") && !strstr(path, "rdma_cm") &&
-		   !strstr(path, SYSFS_PCI_ROOT)))
+		   !strstr(path, SYSFS_PCI_DOMAIN ":")))
 		return false;
 	for (; (path = next_word(path, &word)); before = word)
 		if (is_tree_name(&word) &&

@@ -61,7 +61,7 @@ ino_t trees_locate(const struct tree *tree, char physical[PATH_MAX])
 	struct stat status = { 0 };
 
 	snprintf(physical, PATH_MAX, "%s%s", trees_state_directory(), tree->path);
-	raw_syscall(SYS_newfstatat, AT_FDCWD, physical, &status, 0);
+	raw_syscall(SYS_newfstatat, AT_FDCWD, physical, &status, AT_SYMLINK_NOFOLLOW);
 	return status.st_ino;
 }
 

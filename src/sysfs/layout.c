@@ -5,15 +5,28 @@
 #include "device/port_counters.h"
 
 #define MAX_LIFESPAN 10000
-#define TREE(parent, name)                    \
-	{                                     \
-		parent, name, parent "/" name \
+#define TREE(parent, name, is_link)                    \
+	{                                              \
+		parent, name, parent "/" name, is_link \
 	}
+#define DIRECTORY(parent, name) TREE(parent, name, false)
+#define PCI_LINK(bus) TREE(SYSFS_PCI_BUS, SYSFS_PCI_DOMAIN ":" bus ":00.0", true)
 
 const struct tree trees[TREES] = {
-	TREE("/dev", "infiniband"),	      TREE("/sys/class", "infiniband"),
-	TREE("/sys/class", "infiniband_mad"), TREE("/sys/class", "infiniband_verbs"),
-	TREE("/sys/class/misc", "rdma_cm"),   TREE("/sys/devices", SYSFS_PCI_ROOT),
+	DIRECTORY("/dev", "infiniband"),
+	DIRECTORY("/sys/class", "infiniband"),
+	DIRECTORY("/sys/class", "infiniband_mad"),
+	DIRECTORY("/sys/class", "infiniband_verbs"),
+	DIRECTORY("/sys/class/misc", "rdma_cm"),
+	DIRECTORY("/sys/devices", SYSFS_PCI_ROOT),
+	PCI_LINK("00"),
+	PCI_LINK("01"),
+	PCI_LINK("02"),
+	PCI_LINK("03"),
+	PCI_LINK("04"),
+	PCI_LINK("05"),
+	PCI_LINK("06"),
+	PCI_LINK("07"),
 };
 
 bool sysfs_is_counter_name(const char *name)
@@ -46,6 +59,7 @@ bool sysfs_has_name(const char *name)
 		"board_id",
 		"cap_mask",
 		"class",
+		"config",
 		"counters",
 		"dev",
 		"device",
@@ -59,6 +73,7 @@ bool sysfs_has_name(const char *name)
 		"infiniband",
 		"infiniband_mad",
 		"infiniband_verbs",
+		"irq",
 		"lid",
 		"lid_mask_count",
 		"lifespan",
@@ -78,9 +93,13 @@ bool sysfs_has_name(const char *name)
 		"ports",
 		"rate",
 		"rdma_cm",
+		"resource",
+		"revision",
 		"sm_lid",
 		"sm_sl",
 		"state",
+		"subsystem_device",
+		"subsystem_vendor",
 		"sys_image_guid",
 		"types",
 		"uevent",
@@ -100,7 +119,8 @@ bool sysfs_may_be_link(const char *path)
 
 	if (!strncmp(path, class, strlen(class)))
 		return strchr(path + strlen(class), '/');
-	return !strcmp(strrchr(path, '/'), "/device") || strstr(path, "/net/");
+	return !strncmp(path, SYSFS_PCI_BUS, strlen(SYSFS_PCI_BUS)) ||
+	       !strcmp(strrchr(path, '/'), "/device") || strstr(path, "/net/");
 }
 
 int sysfs_parse_lifespan(const char *text, size_t length, uint64_t *lifespan)

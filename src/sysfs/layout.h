@@ -9,13 +9,15 @@
 /* The devices' PCI domain is "ur" in ASCII. Each device has a bus to itself. */
 #define SYSFS_PCI_DOMAIN "7572"
 #define SYSFS_PCI_ROOT "pci" SYSFS_PCI_DOMAIN ":00"
+#define SYSFS_PCI_BUS "/sys/bus/pci/devices"
 
-#define TREES 6
+#define TREES 14
 
-/* A directory that we add to /sys or /dev. Trees with one parent follow each other. */
+/* A directory or link that we add to /sys or /dev. Trees with one parent follow each other. */
 struct tree {
 	const char *parent, *name;
 	const char *path; /* as programs see it */
+	bool is_link;
 };
 
 extern const struct tree trees[TREES];

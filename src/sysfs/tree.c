@@ -1,9 +1,11 @@
 #include "sysfs/tree.h"
 
 #include <dirent.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <linux/pci_regs.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +20,7 @@
 
 #define UNWRITTEN UINT64_MAX
 #define PCI_CLASS_ETHERNET 0x020000
+#define PCI_RESOURCES 7 /* six BARs and a ROM */
 #define FIRST_NUMA_NODE "/sys/devices/system/node/node0"
 
 /* A directory of the tree, while it is being filled. */
@@ -85,6 +88,14 @@ static PRINTF(3) void put(const struct folder *folder, const char *name, const c
 	old_length = min_u64(lseek(fd, 0, SEEK_END), sizeof(text));
 	note(folder->sysfs, pwrite(fd, text, max_u64(length, old_length), 0) < 0 ||
 				    (old_length > length && ftruncate(fd, (off_t)length)));
+	close(fd);
+}
+
+static void put_bytes(const struct folder *folder, const char *name, const void *bytes, size_t size)
+{
+	int fd = open_in(folder, name, O_WRONLY | O_CREAT);
+
+	note(folder->sysfs, fd < 0 || write(fd, bytes, size) < 0);
 	close(fd);
 }
 
@@ -199,20 +210,41 @@ static void add_to_class(struct sysfs *sysfs, const char *address, const char *c
 	put_link(&links, name, "../..%s", own.path + strlen("sys"));
 }
 
+/* What lspci, libpciaccess and DPDK need of a function. It has no BAR, interrupt or capability. */
+static void put_pci_header(const struct folder *function)
+{
+	const uint32_t config[PCI_CFG_SPACE_SIZE / 4] = {
+		[PCI_VENDOR_ID / 4] = htole32(VENDOR_PART_ID << 16 | (VENDOR_ID & 0xffff)),
+		[PCI_CLASS_REVISION / 4] = htole32(PCI_CLASS_ETHERNET << 8 | HARDWARE_VERSION),
+	};
+	char resources[512] = "";
+
+	for (unsigned int i = 0; i < PCI_RESOURCES; i++)
+		text_append(resources, sizeof(resources), "0x%016x 0x%016x 0x%016x\n", 0, 0, 0);
+	put_bytes(function, "resource", resources, strlen(resources));
+	put_bytes(function, "config", config, sizeof(config));
+	put(function, "class", "0x%06x", PCI_CLASS_ETHERNET);
+	put(function, "revision", "0x%02x", HARDWARE_VERSION);
+	put(function, "subsystem_vendor", "0x0000");
+	put(function, "subsystem_device", "0x0000");
+	put(function, "irq", "0");
+}
+
 /*
- * hwloc, UCX and NCCL find a device's address and NUMA node in its parent. It has no `subsystem`,
- * and /sys/bus/pci does not list it, so that nothing tries to drive it.
+ * hwloc, UCX and NCCL find a device's address and NUMA node in its parent. The bus must list that,
+ * or MPICH crashes. It has no `subsystem`, or NCCL would look for it in /sys/class/pci_bus.
  */
 static void create_pci_function(struct sysfs *sysfs, const struct device *device,
 				unsigned int index)
 {
 	bool has_numa = !access(FIRST_NUMA_NODE, F_OK);
 	char address[24], name[24];
-	struct folder function;
+	struct folder function, bus = folder_at(sysfs, "." SYSFS_PCI_BUS);
 
 	snprintf(address, sizeof(address), SYSFS_PCI_DOMAIN ":%02x:00.0", index);
 	function = folder_at(sysfs, "sys/devices/" SYSFS_PCI_ROOT "/%s", address);
-	put(&function, "class", "0x%06x", PCI_CLASS_ETHERNET);
+	put_pci_header(&function);
+	put_link(&bus, address, "../../..%s", function.path + strlen("sys"));
 	put(&function, "uevent", "PCI_SLOT_NAME=%s", address);
 	put(&function, "numa_node", "%d", has_numa ? 0 : -1);
 	if (has_numa) {
@@ -359,9 +391,10 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void sysfs_remove(const char *state_directory)
 {
 	static const char pci_root[] = "sys/devices/" SYSFS_PCI_ROOT;
-	static const char *const parts[] = { "sys/class", pci_root, SYSFS_INFINIBAND_LINK_LAYER,
-					     "dev/infiniband" };
-	static const char *const parents[] = { "sys/devices", "sys", "dev" };
+	static const char *const parts[] = { "sys/class", "sys/bus/pci/devices", pci_root,
+					     SYSFS_INFINIBAND_LINK_LAYER, "dev/infiniband" };
+	static const char *const parents[] = { "sys/bus/pci", "sys/bus", "sys/devices", "sys",
+					       "dev" };
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {

@@ -42,7 +42,8 @@ def test_a_go_exporter_sees_the_traffic(host):
 @pytest.mark.parametrize("prefix", [BARE, (), ("uroce", "run", "--mount", *BARE)],
                          ids=["bare", "preloaded", "nested"])
 def test_sys_holds_what_libc_shows(host, prefix):
-    find = ["find", "/sys/class", "/sys/devices", "-maxdepth", 2, "-printf", r"%y %p %l\n"]
+    find = ["find", "/sys/class", "/sys/devices", "/sys/bus/pci", "-maxdepth", 2,
+            "-printf", r"%y %p %l\n"]
     expected = sorted(host.run(*find).stdout.splitlines())
     assert sorted(mounted(host, *prefix, *find).stdout.splitlines()) == expected
     files = [STATE, "/sys/class/net/lo/mtu", "/sys/class/misc/rdma_cm/dev"]

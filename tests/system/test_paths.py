@@ -69,6 +69,8 @@ def lines(host, *argv):
     ("directory", DEVICE, "/", f"{CLASS}/uroce0"),
     ("directory", FUNCTION, "/", f"{CLASS}/uroce0/../.."),
     ("directory", FUNCTION, "/", f"{CLASS}_mad/umad0/device"),
+    ("directory", FUNCTION, "/", "/sys/bus/pci/devices/7572:00:00.0"),
+    ("directory", PCI_ROOT, "/sys/bus/pci/devices", "7572:00:00.0/.."),
     ("directory", "/sys/devices", FUNCTION, "../.."),
     ("directory", CLASS, ".", "to_class/infiniband"),
     ("directory", CLASS, ".", "ib"),
@@ -120,6 +122,7 @@ def test_a_foreign_folder_of_the_same_name_is_left_alone(device):
     ("to_class", {"infiniband", "infiniband_mad", "infiniband_verbs"}),
     ("/sys/class/misc/", {"rdma_cm"}),
     ("/sys/devices", {"pci7572:00"}),
+    ("/sys/bus/pci/devices", {"7572:00:00.0"}),
     ("/sys", set()),
 ])
 def test_parents_list_our_folders(device, way, folder, added):
@@ -142,6 +145,7 @@ def test_glob(device, pattern, found):
     ("/sys/devices", f"7 f {REAL_STATE}"),
     ("/sys//class/infiniband", "1 l /sys//class/infiniband/uroce0"),
     (f"{CLASS}/uroce0/ports", f"2 f {STATE}"),
+    ("/sys/bus/pci", "2 l /sys/bus/pci/devices/7572:00:00.0"),
     ("nodes/.", "1 c nodes/./uverbs0"),
     ("first/gids", "1 f first/gids/0"),
 ])

@@ -1,6 +1,9 @@
 """Where the devices lie in the machine's topology."""
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
+
+import pytest
 
 CLASS = "/sys/class/infiniband"
 LSTOPO = ("lstopo-no-graphics", "--whole-io", "--of", "xml")
@@ -12,13 +15,24 @@ def objects(lstopo):
             for found in ElementTree.fromstring(lstopo.stdout).iter("object")]
 
 
-def test_lstopo_lists_the_device_and_all_that_it_listed_before(host):
-    before = objects(host.spawn(*LSTOPO).finish())
-    lstopo = host.run(*LSTOPO)
-    after = objects(lstopo)
-    after.remove(("OSDev", "uroce0", None, None))
-    assert after == before and not lstopo.stderr
+@pytest.mark.parametrize("scanner", ["pci", "-pci"], ids=["libpciaccess", "sysfs"])
+def test_lstopo_lists_the_device_and_all_that_it_listed_before(host, scanner):
+    env = {"HWLOC_COMPONENTS": scanner}
+    before = Counter(objects(host.spawn(*LSTOPO, env=env).finish()))
+    lstopo = host.run(*LSTOPO, env=env)
+    added = [("Bridge", None, None, None), ("PCIDev", None, None, "7572:00:00.0"),
+             ("OSDev", "uroce0", None, None)]
+    assert Counter(objects(lstopo)) == before + Counter(added)
+    function = ElementTree.fromstring(lstopo.stdout).find(".//*[@pci_busid='7572:00:00.0']")
+    assert function.find("object").get("name") == "uroce0"
     assert host.run("cat", f"{CLASS}/uroce0/node_guid").stdout.strip() in lstopo.stdout
+
+
+def test_lspci_lists_the_function(host):
+    before = host.spawn("lspci", "-Dnv").finish()
+    after = host.run("lspci", "-Dnv")
+    assert after.stdout.startswith(before.stdout + "7572:00:00.0 0200: 7572:0001 (rev 01)\n")
+    assert after.stderr == before.stderr
 
 
 def test_each_device_has_an_address_and_a_numa_node(bed):
@@ -32,13 +46,20 @@ def test_each_device_has_an_address_and_a_numa_node(bed):
         assert link == f"../../devices/pci7572:00/{address}/infiniband/uroce{number}\n"
         files = host.run("cat", f"{device}/device/uevent", f"{device}/device/numa_node").stdout
         assert files.split() == [f"PCI_SLOT_NAME={address}", node]
-        assert host.run("ls", f"{device}/device/net").stdout == f"eth{number}\n"
+        assert host.run("ls", f"/sys/bus/pci/devices/{address}/net").stdout == f"eth{number}\n"
 
 
 def test_the_device_is_found_where_sys_is_not_mounted(host):
     host.admin("mount", "-t", "tmpfs", "none", "/sys")
     assert host.run("cat", f"{CLASS}/uroce0/ports/1/state").stdout == "4: ACTIVE\n"
     assert "PORT_ACTIVE" in host.run("ibv_devinfo").stdout
+
+
+def test_a_rank_gets_a_preferred_adapter_unless_it_has_one(host):
+    name = "MPIR_CVAR_CH4_OFI_PREF_NIC"
+    assert host.run("printenv", name, env={"PMI_RANK": "1"}).stdout == "0\n"
+    assert host.run("printenv", name, env={"PMI_RANK": "1", name: "2"}).stdout == "2\n"
+    host.run("printenv", name, status=1)
 
 
 def test_nothing_of_the_tree_outlasts_the_devices(host):
