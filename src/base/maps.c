@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "base/compat.h"
 #include "base/fd.h"
@@ -15,12 +16,16 @@
 struct mapping_query {
 	uint64_t size, flags, address;
 	uint64_t start, end, permissions;
-	uint64_t rest[7]; /* zero: no name and no build id */
+	uint64_t page_size, offset, inode;
+	uint32_t major, minor;
+	uint64_t rest[3]; /* zero: no name and no build id */
 };
 
 #define QUERY_MAPPING _IOWR('f', 17, struct mapping_query)
 #define QUERY_READABLE 1
 #define QUERY_WRITABLE 2
+#define QUERY_SHARED 8
+#define QUERY_OR_NEXT 16
 
 /* Whole pages. */
 struct range {
@@ -37,12 +42,18 @@ static int open_list(void)
 static struct mapping parse_line(char *line)
 {
 	struct mapping mapping;
+	unsigned int major;
 	const char *name;
 
 	mapping.start = strtoul(line, &line, 16);
 	mapping.end = strtoul(line + 1, &line, 16);
 	mapping.readable = line[1] == 'r';
 	mapping.writable = line[2] == 'w';
+	mapping.backing.shared = line[4] == 's';
+	mapping.backing.origin = mapping.start - strtoul(line + 5, &line, 16);
+	major = strtoul(line, &line, 16);
+	mapping.backing.device = makedev(major, strtoul(line + 1, &line, 16));
+	mapping.backing.inode = strtoul(line, &line, 10);
 	name = strchr(line, '/');
 	mapping.name = name ? name : "";
 	return mapping;
@@ -74,6 +85,55 @@ int maps_visit(bool (*visit)(const struct mapping *mapping, void *context), void
 		}
 	}
 	raw_close(fd);
+	return 0;
+}
+
+static int find_by_query(uintptr_t address, struct mapping *mapping)
+{
+	struct mapping_query query = { sizeof(query), QUERY_OR_NEXT, .address = address };
+	int fd = open_list(), error;
+
+	if (fd < 0)
+		return fd;
+	error = (int)raw_syscall(SYS_ioctl, fd, QUERY_MAPPING, &query);
+	raw_close(fd);
+	if (!error)
+		*mapping =
+			(struct mapping){ .start = query.start,
+					  .end = query.end,
+					  .readable = query.permissions & QUERY_READABLE,
+					  .writable = query.permissions & QUERY_WRITABLE,
+					  .name = "",
+					  .backing = { query.permissions & QUERY_SHARED,
+						       makedev(query.major, query.minor),
+						       query.inode, query.start - query.offset } };
+	return error;
+}
+
+struct list_search {
+	uintptr_t address;
+	struct mapping last;
+};
+
+static bool ends_below(const struct mapping *mapping, void *context)
+{
+	struct list_search *search = context;
+
+	search->last = *mapping;
+	return mapping->end <= search->address;
+}
+
+int maps_find(uintptr_t address, struct mapping *mapping)
+{
+	struct list_search search = { .address = address };
+	int error = find_by_query(address, mapping);
+
+	if (!error || error == -ENOENT || (error = maps_visit(ends_below, &search)))
+		return error;
+	if (search.last.end <= address)
+		return -ENOENT;
+	*mapping = search.last;
+	mapping->name = "";
 	return 0;
 }
 

@@ -59,7 +59,7 @@ bool key_resolve_region(struct key_table *table, const struct key_request *reque
 	const struct key_entry *entry = key_find(table, request->key);
 	uint64_t resolved;
 
-	if (unlikely(!entry || entry->kind != KEY_MR || !entry->valid ||
+	if (unlikely(!entry || !key_is_plain_region(entry) ||
 		     check_access(entry, request, &resolved) != KEY_OK))
 		return false;
 	*address = u64_to_pointer(resolved);

@@ -20,6 +20,9 @@ struct key_entry {
 	uint32_t version; /* odd while a window is being changed */
 	uint8_t kind;
 	bool valid; /* false for an unbound window */
+	/* Either of these bars a region from header prediction and the direct copy. */
+	bool displaced;	       /* some of its pages may have left their address; see pin/pins.h */
+	uint8_t reorders_left; /* WRITEs that its adapter will yet let others overtake */
 	uint32_t pd, access;
 	uint32_t qpn; /* that a type 2 window is bound to */
 	uint64_t iova, length;
@@ -61,10 +64,22 @@ static inline struct key_entry *key_find(struct key_table *table, uint32_t key)
 									: NULL;
 }
 
+/* Whether it is a valid region that nothing bars: four bytes, tested in one instruction. */
+static inline bool key_is_plain_region(const struct key_entry *entry)
+{
+	static const struct key_entry plain = { .kind = KEY_MR, .valid = true };
+	const size_t first = offsetof(struct key_entry, kind);
+
+	_Static_assert(offsetof(struct key_entry, reorders_left) ==
+			       offsetof(struct key_entry, kind) + 3,
+		       "the four fields fill a word");
+	return !memcmp((const char *)entry + first, (const char *)&plain + first, sizeof(uint32_t));
+}
+
 /* Checks an access, and gives its address in the owner's memory. */
 enum key_verdict key_resolve(struct key_table *table, const struct key_request *request,
 			     uint64_t *address);
-/* The same for a region alone, and with no reason for a refusal. */
+/* The same for a plain region alone, and with no reason for a refusal. */
 bool key_resolve_region(struct key_table *table, const struct key_request *request, void **address);
 /* Says what is wrong with an access, as in "8 bytes past the end of region 0x1234". */
 void key_describe(struct key_table *table, const struct key_request *request,

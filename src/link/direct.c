@@ -49,7 +49,7 @@ static bool resolve_target(struct outlet *outlet, const struct qp_summary *peer,
 {
 	const struct key_entry *entry = key_find(&outlet->process->keys, frame->rkey);
 
-	return entry && entry->kind == KEY_MR &&
+	return entry && key_is_plain_region(entry) &&
 	       key_resolve(&outlet->process->keys,
 			   &(struct key_request){ frame->rkey, peer->pd, frame->dest_qp,
 						  IBV_ACCESS_REMOTE_WRITE, frame->va,

@@ -1,6 +1,7 @@
 #include "objects/key.h"
 
 #include "base/random.h"
+#include "objects/pinning.h"
 #include "transport/memory_window.h"
 
 #define MAX_KEYS (KEY_SLOTS / 8 * 7) /* so that a free slot is soon found by chance */
@@ -36,6 +37,12 @@ int key_create(struct object *pd, struct claim claim, struct key_entry *entry,
 	object_publish(&object->object);
 	object_summary(&object->object)->key = entry->key;
 	object_summary(&object->object)->size = entry->length;
+	error = entry->kind == KEY_MR ? pinning_add(object) : 0;
+	if (error) {
+		key_release(object);
+		object_free(&object->object);
+		return error;
+	}
 	*result = object;
 	return 0;
 }
@@ -58,6 +65,7 @@ int key_release(struct key_object *object)
 		return -EBUSY;
 	/* No write may land once the program has the memory back. */
 	engine_withdraw_key(&process->engine, entry->key);
+	pins_remove(entry);
 	process->free_keys[process->free_key_count++] = entry - keys->entries;
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include "progress/transmit.h"
 
 #define EXIT_PATIENCE (50 * MILLISECOND)
+#define PAUSE_PATIENCE (100 * MILLISECOND)
 
 int engine_start(struct engine *engine, struct client *client,
 		 bool (*on_change)(struct engine *engine))
@@ -53,11 +54,34 @@ void engine_set_address(struct engine *engine, uint32_t handle, struct address *
 		quiesce(engine);
 }
 
+void engine_revoke_copies(struct engine *engine, uint32_t key)
+{
+	for (uint32_t i = 0; i < engine_lane_count(engine); i++)
+		direct_revoke(&engine->lanes[i]->link, key, 0);
+}
+
 void engine_withdraw_key(struct engine *engine, uint32_t key)
 {
 	quiesce(engine);
+	engine_revoke_copies(engine, key);
+}
+
+/* A lane's holder may be this very thread, or be waiting for the lock that free() holds. */
+uint32_t engine_pause(struct engine *engine)
+{
+	uint64_t deadline = thread_holds_locks() ? 0 : clock_now() + PAUSE_PATIENCE;
+	uint32_t paused = 0;
+
 	for (uint32_t i = 0; i < engine_lane_count(engine); i++)
-		direct_revoke(&engine->lanes[i]->link, key, 0);
+		if (lane_acquire_until(engine->lanes[i], deadline))
+			paused |= 1U << i;
+	return paused;
+}
+
+void engine_resume(struct engine *engine, uint32_t paused)
+{
+	for (; paused; paused &= paused - 1)
+		lane_unlock(engine->lanes[__builtin_ctz(paused)]);
 }
 
 bool engine_has_connections(const struct engine *engine)

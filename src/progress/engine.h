@@ -53,6 +53,11 @@ int engine_start(struct engine *engine, struct client *client,
 void engine_set_address(struct engine *engine, uint32_t handle, struct address *address);
 /* Waits until no access that was allowed by this key, now withdrawn, is still under way. */
 void engine_withdraw_key(struct engine *engine, uint32_t key);
+/* The same for other processes' direct copies alone. It takes no lock. */
+void engine_revoke_copies(struct engine *engine, uint32_t key);
+/* Locks the lanes, as far as that is safe within free(). Returns a bit for each that it has. */
+uint32_t engine_pause(struct engine *engine);
+void engine_resume(struct engine *engine, uint32_t paused);
 /* Whether any RC QP is in RTS. Takes no lock. */
 bool engine_has_connections(const struct engine *engine);
 /* Sends what the process still owes its peers, such as ACKs. For when it exits. */

@@ -74,13 +74,19 @@ void lane_prepare(struct lane *lane)
 		lane_read_clock(lane);
 }
 
-bool lane_lock_until(struct lane *lane, uint64_t deadline)
+bool lane_acquire_until(struct lane *lane, uint64_t deadline)
 {
 	note_locking();
-	if (!lock_try(&lane->lock) && !lock_take_until(&lane->lock, deadline)) {
-		note_unlocked();
+	if (lock_try(&lane->lock) || lock_take_until(&lane->lock, deadline))
+		return true;
+	note_unlocked();
+	return false;
+}
+
+bool lane_lock_until(struct lane *lane, uint64_t deadline)
+{
+	if (!lane_acquire_until(lane, deadline))
 		return false;
-	}
 	if (link_is_stale(&lane->link))
 		follow_devices(lane);
 	lane_read_clock(lane);

@@ -9,6 +9,7 @@ bool lane_lock_until(struct lane *lane, uint64_t deadline);
 /* The same in two steps, for the data path. It reads the clock only if the lane needs that. */
 void lane_acquire(struct lane *lane);
 bool lane_try_acquire(struct lane *lane);
+bool lane_acquire_until(struct lane *lane, uint64_t deadline);
 void lane_prepare(struct lane *lane);
 
 void lane_unlock(struct lane *lane);

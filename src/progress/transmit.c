@@ -170,8 +170,8 @@ static bool send_notices(struct lane *lane, struct lane_qp *qp)
 
 static enum run_result send_responses(struct lane *lane, struct lane_qp *qp, uint32_t *quantum_left)
 {
-	struct iovec piece;
-	struct outgoing out = { .payload = &piece };
+	struct iovec pieces[MAX_SGE];
+	struct outgoing out = { .payload = pieces };
 	uint32_t room;
 
 	while ((room = responses_next(&qp->qp))) {

@@ -1,6 +1,5 @@
 #include "transport/execute.h"
 
-#include "base/guard.h"
 #include "transport/memory_window.h"
 #include "transport/receives.h"
 #include "transport/responses.h"
@@ -183,7 +182,8 @@ static bool execute_write(struct qp *qp, const struct packet *packet, struct ref
 		return refuse_length(refusal, "whose payload disagrees with its stated length");
 	if (traits & HAS_IMM && !claim_receive(qp, refusal))
 		return false;
-	if (start && guard_copy((char *)start + responder->offset, packet->payload, packet->length))
+	if (start && memory_store(qp, responder->rkey, (char *)start + responder->offset,
+				  packet->payload, packet->length))
 		return refuse_memory(refusal, -EFAULT);
 	if (traits & HAS_IMM)
 		return finish_receive(qp, packet,

@@ -13,6 +13,8 @@ int memory_resolve(struct qp *qp, struct key_request request, void **address, st
 		*failed = (struct access){ request, verdict };
 		return -EACCES;
 	}
+	if (pins_any_displaced() && request.access & ~IBV_ACCESS_LOCAL_WRITE)
+		pins_note_peer_access(request.key, request.iova, request.length);
 	*address = u64_to_pointer(resolved);
 	return 0;
 }
@@ -30,9 +32,10 @@ static int map_entry(struct qp *qp, const struct ibv_sge *sge, uint32_t pd, uint
 			      address, failed);
 }
 
+/* Gives each piece's key too. */
 static NOINLINE int map_entries(struct qp *qp, struct sge_list list, uint32_t offset,
 				uint32_t length, uint32_t rights, struct iovec *pieces,
-				struct access *failed)
+				uint32_t *keys, struct access *failed)
 {
 	for (const struct ibv_sge *sge = list.sges; length && sge < list.sges + list.count; sge++) {
 		void *address;
@@ -43,12 +46,40 @@ static NOINLINE int map_entries(struct qp *qp, struct sge_list list, uint32_t of
 		}
 		if (map_entry(qp, sge, list.pd, rights, &address, failed))
 			return -EACCES;
+		*keys++ = sge->lkey;
 		pieces->iov_base = (char *)address + offset;
 		pieces->iov_len = min_u64(sge->length - offset, length);
 		length -= pieces++->iov_len;
 		offset = 0;
 	}
 	return length ? -EFAULT : 0;
+}
+
+static COLD int follow_pages(struct iovec *pieces, const uint32_t *keys, uint32_t length)
+{
+	struct iovec placed[MAX_SGE];
+	size_t count = 0;
+
+	for (const struct iovec *piece = pieces; length; length -= piece++->iov_len) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): pieces cover length */
+		int more = placement_map(*keys++, *piece, placed + count, MAX_SGE - count);
+
+		if (more < 0)
+			return more;
+		count += more;
+	}
+	memcpy(pieces, placed, count * sizeof(*placed));
+	return 0;
+}
+
+static NOINLINE int map_to_pieces(struct qp *qp, struct sge_list list, uint32_t offset,
+				  uint32_t length, uint32_t rights, struct iovec *pieces,
+				  struct access *failed)
+{
+	uint32_t keys[MAX_SGE];
+	int error = map_entries(qp, list, offset, length, rights, pieces, keys, failed);
+
+	return !error && pins_any_displaced() ? follow_pages(pieces, keys, length) : error;
 }
 
 static bool lies_in_first_entry(struct sge_list list, uint32_t offset, uint32_t length)
@@ -61,23 +92,31 @@ int memory_map_list(struct qp *qp, struct sge_list list, uint32_t offset, uint32
 {
 	void *address;
 
-	if (!lies_in_first_entry(list, offset, length))
-		return map_entries(qp, list, offset, length, rights, pieces, failed);
+	if (!lies_in_first_entry(list, offset, length) || pins_any_displaced())
+		return map_to_pieces(qp, list, offset, length, rights, pieces, failed);
 	if (map_entry(qp, list.sges, list.pd, rights, &address, failed))
 		return -EACCES;
 	pieces[0] = (struct iovec){ (char *)address + offset, length };
 	return 0;
 }
 
+int memory_store(struct qp *qp, uint32_t key, void *address, const void *from, uint32_t length)
+{
+	return placement_store(key, address, from, length);
+}
+
 static NOINLINE int scatter_to_entries(struct qp *qp, struct sge_list list, uint32_t offset,
 				       const char *from, uint32_t length, struct access *failed)
 {
 	struct iovec pieces[MAX_SGE];
-	int error = map_entries(qp, list, offset, length, IBV_ACCESS_LOCAL_WRITE, pieces, failed);
+	uint32_t keys[MAX_SGE];
+	int error =
+		map_entries(qp, list, offset, length, IBV_ACCESS_LOCAL_WRITE, pieces, keys, failed);
 
 	for (const struct iovec *piece = pieces; !error && length; piece++) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): pieces cover length */
-		error = guard_copy(piece->iov_base, from, piece->iov_len);
+		error = memory_store(qp, keys[piece - pieces], piece->iov_base, from,
+				     piece->iov_len);
 		from += piece->iov_len;
 		length -= piece->iov_len;
 	}
@@ -93,7 +132,7 @@ int memory_scatter(struct qp *qp, struct sge_list list, uint32_t offset, const v
 		return scatter_to_entries(qp, list, offset, from, length, failed);
 	if (map_entry(qp, list.sges, list.pd, IBV_ACCESS_LOCAL_WRITE, &address, failed))
 		return -EACCES;
-	return guard_copy((char *)address + offset, from, length);
+	return memory_store(qp, list.sges->lkey, (char *)address + offset, from, length);
 }
 
 struct atomic {
@@ -124,8 +163,12 @@ static void run_atomic(void *argument)
 int memory_atomic(void *target, const struct packet *packet, uint64_t *original)
 {
 	struct atomic atomic = { target, packet, 0 };
-	int error = guard_call(run_atomic, &atomic);
+	int error;
 
+	if (pins_any_displaced() &&
+	    !pins_locate(packet->rkey, target, sizeof(uint64_t), (void **)&atomic.target))
+		return -EFAULT;
+	error = guard_call(run_atomic, &atomic);
 	*original = atomic.original;
 	return error;
 }

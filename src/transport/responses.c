@@ -138,13 +138,35 @@ uint32_t responses_next(struct qp *qp)
 	return 0;
 }
 
+/* The first piece comes with the length that is wanted. */
+static bool map_payload(struct qp *qp, const struct response *response, uint64_t offset,
+			struct iovec *pieces)
+{
+	struct access failed;
+
+	if (unlikely(memory_resolve(qp,
+				    (struct key_request){ .key = response->rkey,
+							  .pd = qp->pd,
+							  .access = IBV_ACCESS_REMOTE_READ,
+							  .iova = response->va + offset,
+							  .length = pieces->iov_len },
+				    &pieces->iov_base, &failed))) {
+		abort_read(qp, response, &failed, -EACCES);
+		return false;
+	}
+	if (pins_any_displaced() && placement_map(response->rkey, *pieces, pieces, MAX_SGE) < 0) {
+		abort_read(qp, response, NULL, -EFAULT);
+		return false;
+	}
+	return true;
+}
+
 bool responses_build(struct qp *qp, struct outgoing *out, uint32_t room)
 {
 	const struct response *response = response_at(qp, qp->responder.responses_sent);
 	uint32_t span = min_u64(response->end - response->next, room);
 	uint64_t offset = (uint64_t)response->next * qp->mtu;
 	struct packet *frame = &out->frame;
-	struct access failed;
 
 	qp_begin_frame(qp, frame, OP_ATOMIC_ACKNOWLEDGE, qp->attr.dest_qp_num,
 		       response->psn + response->next);
@@ -158,17 +180,7 @@ bool responses_build(struct qp *qp, struct outgoing *out, uint32_t room)
 	frame->msn = response->msn;
 	frame->original = response->original;
 	out->payload[0] = (struct iovec){ NULL, frame->length };
-	if (!frame->length ||
-	    likely(!memory_resolve(qp,
-				   (struct key_request){ .key = response->rkey,
-							 .pd = qp->pd,
-							 .access = IBV_ACCESS_REMOTE_READ,
-							 .iova = response->va + offset,
-							 .length = frame->length },
-				   &out->payload[0].iov_base, &failed)))
-		return true;
-	abort_read(qp, response, &failed, -EACCES);
-	return false;
+	return !frame->length || map_payload(qp, response, offset, out->payload);
 }
 
 void responses_commit(struct qp *qp, const struct outgoing *out, int error)

@@ -1,0 +1,299 @@
+#include "pin/pins.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+
+uint32_t pins_displaced;
+
+static struct {
+	pid_t pid; /* 0 until started */
+	struct lock lock;
+	struct pins_owner owner;
+	struct extents extents;
+	struct extent **first; /* of each region, by the index of its key's entry */
+} pins;
+
+/* Our own system calls, and those of a signal handler, go straight to the kernel meanwhile. */
+static THREAD_LOCAL bool holds_lock;
+
+static void lock(void)
+{
+	holds_lock = true;
+	lock_take(&pins.lock);
+}
+
+static void unlock(void)
+{
+	lock_release(&pins.lock);
+	holds_lock = false;
+}
+
+/* A child has none of its parent's regions. */
+static void forget_all(void)
+{
+	memset(&pins, 0, sizeof(pins));
+	pins_displaced = 0;
+}
+
+static void watch_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_all);
+}
+
+int pins_start(const struct pins_owner *owner)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, watch_for_forks);
+	if (!pins.first && !(pins.first = vault_allocate(KEY_SLOTS * sizeof(void *))))
+		return -ENOMEM;
+	lock();
+	pins.owner = *owner;
+	unlock();
+	store_release(&pins.pid, getpid());
+	return 0;
+}
+
+static struct extent **first_extent(const struct key_entry *region)
+{
+	return &pins.first[region - pins.owner.keys->entries];
+}
+
+int pins_add(struct key_entry *region)
+{
+	uintptr_t page = getpagesize();
+	struct span pages = { region->address & -page,
+			      align_up(region->address + region->length, page) };
+	struct extent *extent;
+
+	lock();
+	extent = *first_extent(region) = extents_add(&pins.extents, region, pages);
+	unlock();
+	return extent ? 0 : -ENOMEM;
+}
+
+/* Regions that overlapped share their pages in the vault too. */
+static void release_unused(struct span vault)
+{
+	while (!span_is_empty(vault)) {
+		struct span used = intervals_first_covered(&pins.extents.by_address, vault);
+
+		vault_release((struct span){ vault.start, used.start });
+		vault.start = used.end;
+	}
+}
+
+void pins_remove(struct key_entry *region)
+{
+	if (!load_acquire(&pins.pid))
+		return;
+	lock();
+	for (struct extent *extent; (extent = *first_extent(region));) {
+		struct span pages = extent->pages.span;
+		bool in_vault = extent->whereabouts == PAGES_IN_VAULT;
+
+		*first_extent(region) = extent->next;
+		extents_remove(&pins.extents, extent);
+		if (in_vault)
+			release_unused(pages);
+	}
+	if (exchange(&region->displaced, false))
+		fetch_add(&pins_displaced, -1);
+	unlock();
+}
+
+static const struct key_entry *region_of(const struct key_entry *entry)
+{
+	return entry->kind == KEY_MR ? entry : &pins.owner.keys->entries[entry->parent % KEY_SLOTS];
+}
+
+static bool is_displaced(const struct key_entry *entry)
+{
+	return load_relaxed(&region_of(entry)->displaced);
+}
+
+static size_t locate(const struct key_entry *region, struct span bytes, void **place)
+{
+	const struct extent *extent = *first_extent(region);
+
+	while (extent && extent_registered_span(extent).end <= bytes.start)
+		extent = extent->next;
+	if (!extent || extent->whereabouts == PAGES_LOST)
+		return 0;
+	*place = u64_to_pointer(extent->pages.span.start + (bytes.start - extent->registered));
+	return span_length(span_intersect(bytes, extent_registered_span(extent)));
+}
+
+size_t pins_locate(uint32_t key, const void *address, size_t length, void **place)
+{
+	const struct key_entry *entry;
+
+	*place = (void *)address;
+	if (!pins.owner.keeps_pages)
+		return length;
+	entry = key_find(pins.owner.keys, key);
+	if (!entry || !is_displaced(entry))
+		return entry ? length : 0;
+	lock();
+	length = locate(region_of(entry),
+			(struct span){ (uintptr_t)address, (uintptr_t)address + length }, place);
+	unlock();
+	return length;
+}
+
+/* A file that is mapped again where it was has brought the very same pages back. */
+static bool has_returned(const struct extent *extent, uintptr_t address)
+{
+	struct mapping mapping;
+
+	return extent->replacement.backing.shared && !maps_find(address, &mapping) &&
+	       mapping.start <= address &&
+	       backing_equal(&mapping.backing, &extent->replacement.backing);
+}
+
+static bool find_replacement(const struct key_entry *entry, uint64_t iova, uint64_t length,
+			     struct replacement *found)
+{
+	uintptr_t address = entry->address + (iova - entry->iova);
+	const struct extent *extent;
+
+	lock();
+	for (extent = *first_extent(region_of(entry)); extent; extent = extent->next) {
+		struct span used = span_intersect(extent_registered_span(extent),
+						  (struct span){ address, address + length });
+
+		if (!span_is_empty(used) && !extent_is_in_place(extent) &&
+		    !has_returned(extent, used.start)) {
+			*found = extent->replacement;
+			break;
+		}
+	}
+	unlock();
+	return extent;
+}
+
+static const struct key_entry *find_displaced(uint32_t key)
+{
+	const struct key_entry *entry =
+		pins_any_displaced() ? key_find(pins.owner.keys, key) : NULL;
+
+	return entry && is_displaced(entry) ? entry : NULL;
+}
+
+bool pins_find_replacement(uint32_t key, uint64_t iova, uint64_t length, struct replacement *found)
+{
+	const struct key_entry *entry = find_displaced(key);
+
+	return entry && find_replacement(entry, iova, length, found);
+}
+
+void pins_note_peer_access(uint32_t key, uint64_t iova, uint64_t length)
+{
+	const struct key_entry *entry = pins.owner.on_peer_access ? find_displaced(key) : NULL;
+	struct replacement found;
+
+	if (entry && find_replacement(entry, iova, length, &found))
+		pins.owner.on_peer_access(region_of(entry)->key, &found);
+}
+
+/* From the first registered page of the span to its last. */
+static struct span registered_part(struct span span)
+{
+	struct span part = intervals_first_covered(&pins.extents.by_address, span), next = part;
+
+	while (!span_is_empty(next)) {
+		part.end = span.start = next.end;
+		next = intervals_first_covered(&pins.extents.by_address, span);
+	}
+	return part;
+}
+
+static struct span first_registered_part(const struct memory_change *change)
+{
+	const struct span spans[] = { change->dropped[0], change->dropped[1], change->moved };
+	struct span part = { 0 };
+
+	lock();
+	for (size_t i = 0; i < ARRAY_SIZE(spans) && span_is_empty(part); i++)
+		part = registered_part(spans[i]);
+	unlock();
+	return part;
+}
+
+/* From now on every access to these regions, also a peer's, asks pins_locate(). */
+static void displace_regions(struct span span)
+{
+	for (struct extent *extent = NULL; (extent = extents_next(&pins.extents, span, extent));) {
+		if (exchange(&extent->region->displaced, true))
+			continue;
+		fetch_add(&pins_displaced, 1);
+		pins.owner.revoke(extent->region->key);
+	}
+}
+
+/* Returns the place in the vault, or an empty span. */
+static struct span keep(const struct memory_change *change, struct span kept)
+{
+	struct span vault = vault_reserve(span_length(kept)), rest = kept, pages;
+
+	if (span_is_empty(vault) || spans_overlap(vault, change->dropped[0]) ||
+	    spans_overlap(vault, change->dropped[1])) {
+		vault_release(vault);
+		return (struct span){ 0 };
+	}
+	while (!span_is_empty(pages = intervals_first_covered(&pins.extents.by_address, rest))) {
+		vault_keep(pages, vault.start + (pages.start - kept.start), change->way);
+		rest.start = pages.end;
+	}
+	return vault;
+}
+
+bool pins_begin_change(struct memory_change *change)
+{
+	struct mapping mapping = { 0 };
+	struct span concerned;
+
+	/* A child may get here before forget_all(), with the lock as another thread left it. */
+	if (holds_lock || load_acquire(&pins.pid) != getpid() ||
+	    span_is_empty(concerned = first_registered_part(change)))
+		return false;
+	maps_find(concerned.start, &mapping);
+	if (change->spares_shared && mapping.backing.shared && mapping.end >= concerned.end)
+		return false;
+	mapping.backing.shared &= change->way != VAULT_COPY; /* those pages never return */
+	change->replacement =
+		(struct replacement){ .call = change->call, .backing = mapping.backing };
+	if (pins.owner.observes)
+		change->replacement.stack = stack_here();
+	change->paused = pins.owner.pause();
+	lock();
+	displace_regions(change->moved);
+	for (size_t i = 0; i < ARRAY_SIZE(change->dropped); i++) {
+		change->kept[i] = registered_part(change->dropped[i]);
+		displace_regions(change->kept[i]);
+		change->vaults[i] = pins.owner.keeps_pages && !span_is_empty(change->kept[i])
+					    ? keep(change, change->kept[i])
+					    : (struct span){ 0 };
+	}
+	return true;
+}
+
+void pins_end_change(struct memory_change *change, bool happened, uintptr_t result)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(change->dropped); i++) {
+		struct span vault = change->vaults[i];
+
+		if (happened)
+			extents_move(&pins.extents, change->kept[i], vault.start,
+				     span_is_empty(vault) ? PAGES_LOST : PAGES_IN_VAULT,
+				     &change->replacement);
+		release_unused(vault);
+	}
+	if (happened && result != change->moved.start)
+		extents_move(&pins.extents, change->moved, result, PAGES_MAPPED,
+			     &change->replacement);
+	unlock();
+	pins.owner.resume(change->paused);
+}
