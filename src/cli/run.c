@@ -13,7 +13,6 @@
 #include "cli/mount.h"
 #include "cli/program.h"
 #include "cli/session.h"
-#include "sysfs/layout.h"
 
 static bool list_has(const char *list, const char *item)
 {
@@ -66,19 +65,6 @@ static int make_loadable(const struct session *session, char library[PATH_MAX],
 	return 0;
 }
 
-/*
- * MPICH crashes on a libfabric device whose PCI address is not in its hwloc topology, unless it is
- * told which to prefer. It takes that topology from its launcher, which may be outside uroce.
- */
-static int steer_mpich(void)
-{
-	bool is_rank = getenv("PMI_RANK") || getenv("PMI_ID") || getenv("PMIX_RANK");
-
-	if (!is_rank && !access(SYSFS_PCI_BUS, F_OK))
-		return 0;
-	return setenv("MPIR_CVAR_CH4_OFI_PREF_NIC", "0", false);
-}
-
 static int prepare_environment(const struct session *session, char library[PATH_MAX],
 			       struct reason *reason)
 {
@@ -96,7 +82,7 @@ static int prepare_environment(const struct session *session, char library[PATH_
 	if (setenv("UROCE_LEASE", text, true) ||
 	    setenv("UROCE_DIR", session->directory.path, true) ||
 	    extend_variable("LD_PRELOAD", library, false) ||
-	    extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0", true) || steer_mpich())
+	    extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0", true))
 		return because(reason, ENOMEM, "out of memory");
 	return 0;
 }

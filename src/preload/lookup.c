@@ -1,9 +1,12 @@
 /* Calls that look at a path without opening it, and calls that give a path back. */
+#include <stdlib.h>
 #include <sys/inotify.h>
 #include <sys/types.h>
 
+#include "base/fd.h"
 #include "preload/place.h"
 #include "preload/versions.h"
+#include "sysfs/layout.h"
 
 /* In `arguments`, place.real stands for the path. */
 #define REDIRECT_AT(at, follow, type, name, parameters, arguments) \
@@ -85,10 +88,34 @@ static char *publish(char *path)
 	return path;
 }
 
+/*
+ * libfabric resolves this path to learn a device's PCI address. MPICH crashes unless hwloc knows
+ * that address, and takes hwloc's view from its launcher, which may be outside uroce.
+ */
+static bool must_hide_address(const char *path)
+{
+	static const char class[] = "/sys/class/infiniband/";
+	const char *below;
+
+	if (strncmp(path, class, strlen(class)) != 0)
+		return false;
+	below = strchr(path + strlen(class), '/');
+	return below && !strcmp(below, "/device") &&
+	       (getenv("PMI_RANK") || getenv("PMI_ID") || getenv("PMIX_RANK") ||
+		raw_syscall(SYS_faccessat, AT_FDCWD, SYSFS_PCI_BUS, F_OK));
+}
+
+static char *publish_resolved(const char *path, char *resolved)
+{
+	if (!resolved || !must_hide_address(path) || strlen(path) > strlen(resolved))
+		return publish(resolved);
+	return memmove(resolved, path, strlen(path) + 1);
+}
+
 #define RESOLVE(call)                             \
 	struct place place;                       \
 	place_find(&place, AT_FDCWD, path, true); \
-	return publish(AT_PLACE(place, call, NULL))
+	return publish_resolved(path, AT_PLACE(place, call, NULL))
 
 WRAP_REALPATH(char *, realpath, (const char *path, char *out), RESOLVE(next(place.real, out)))
 

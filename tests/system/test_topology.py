@@ -55,11 +55,15 @@ def test_the_device_is_found_where_sys_is_not_mounted(host):
     assert "PORT_ACTIVE" in host.run("ibv_devinfo").stdout
 
 
-def test_a_rank_gets_a_preferred_adapter_unless_it_has_one(host):
-    name = "MPIR_CVAR_CH4_OFI_PREF_NIC"
-    assert host.run("printenv", name, env={"PMI_RANK": "1"}).stdout == "0\n"
-    assert host.run("printenv", name, env={"PMI_RANK": "1", name: "2"}).stdout == "2\n"
-    host.run("printenv", name, status=1)
+def test_an_mpi_rank_is_not_told_the_address(host):
+    script = """if True:
+        import ctypes, sys
+        realpath = ctypes.CDLL(None).realpath
+        realpath.restype = ctypes.c_char_p
+        print(realpath(sys.argv[1].encode(), None).decode(), end="")"""
+    path = f"{CLASS}/uroce0/device"
+    assert host.run("python3", "-c", script, path).stdout.endswith("/7572:00:00.0")
+    assert host.run("python3", "-c", script, path, env={"PMI_RANK": "0"}).stdout == path
 
 
 def test_nothing_of_the_tree_outlasts_the_devices(host):
