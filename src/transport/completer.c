@@ -1,6 +1,7 @@
 #include "transport/completer.h"
 
 #include "transport/faults.h"
+#include "transport/known_bugs.h"
 #include "transport/recovery.h"
 #include "transport/requester.h"
 
@@ -66,6 +67,17 @@ static COLD void fail_bad_response(struct qp *qp)
 	     "whose response had the wrong opcode or length");
 }
 
+static COLD void fail_refused_access(struct qp *qp)
+{
+	const struct send_wqe *wqe = wqe_oldest(qp);
+	struct failure failure = { COUNTER_REQ_REMOTE_ACCESS_ERRORS,
+				   "to which the peer refused access", NULL };
+
+	if (wqe->opcode == IBV_WR_RDMA_READ)
+		failure.advice = known_bug_in_read(wqe->remote.rkey, wqe->remote.address);
+	faults_fail_oldest(qp, IBV_WC_REM_ACCESS_ERR, failure);
+}
+
 static COLD void on_nak(struct qp *qp, uint8_t syndrome)
 {
 	if ((syndrome & AETH_KIND_MASK) == AETH_RNR_NAK) {
@@ -81,8 +93,7 @@ static COLD void on_nak(struct qp *qp, uint8_t syndrome)
 		     "that the peer refused as invalid");
 		break;
 	case AETH_NAK_REMOTE_ACCESS:
-		fail(qp, IBV_WC_REM_ACCESS_ERR, COUNTER_REQ_REMOTE_ACCESS_ERRORS,
-		     "to which the peer refused access");
+		fail_refused_access(qp);
 		break;
 	case AETH_NAK_REMOTE_OPERATION:
 		fail(qp, IBV_WC_REM_OP_ERR, COUNTER_REMOTE_OP_ERR,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "transport/failure.h"
+#include "transport/known_bugs.h"
 #include "transport/receives.h"
 #include "transport/responses.h"
 
@@ -62,9 +63,12 @@ static void report(struct qp *qp, const struct packet *packet, const struct refu
 {
 	const struct failure *failure = &refusal->failure;
 	char text[CAUSE_SIZE], identity[CAUSE_SIZE] = "";
+	const char *advice = failure->advice;
 
+	if (!advice && failure->counter == COUNTER_RES_TX_INVALID_RKEY)
+		advice = known_bug_in_read(packet->rkey, packet->va);
 	identify(qp, packet, identity, sizeof(identity));
-	qp_report(qp, failure->counter, failure->advice, "an incoming %s %s (%s)",
+	qp_report(qp, failure->counter, advice, "an incoming %s %s (%s)",
 		  request_names[opcode_operation(packet->opcode)],
 		  failure->cause ? failure->cause
 				 : memory_describe(qp, &refusal->access, refusal->error, text),

@@ -48,6 +48,15 @@ def test_exhausted_rnr_retries_name_the_timer(host):
     line_with(a.puppet.program, "min_rnr_timer")
 
 
+@pytest.mark.parametrize("rkey, named", [(0xff, True), (0xfe, False)])
+def test_ucxs_read_with_its_invalid_key_names_the_setting(host, rkey, named):
+    a, b = connect(*start_puppets((host, host)))
+    a.perform(Op.READ, 8, Status.REM_ACCESS_ERR, target=0, rkey=rkey)
+    b.puppet.program.wait_for("incoming READ")
+    for end in (a, b):
+        assert ("UCX_FENCE_MODE=weak" in line_with(end.puppet.program, "READ")) == named
+
+
 def test_failed_request_is_described(host):
     puppets = start_puppets((host, host))
     a, _ = connect(*puppets)
