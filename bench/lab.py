@@ -60,6 +60,7 @@ class Link:
 
     wire: bool
     options: tuple[str, ...] = ()  # for the client's device
+    run_options: tuple[str, ...] = ()  # for both programs
 
     def hosts(self, lab: Lab) -> tuple[Host, Host]:
         if self.wire:
@@ -72,10 +73,13 @@ class Link:
         client.up(*self.options)
         if server is not client:
             server.up()
+        for host in {server, client}:
+            host.options += self.run_options
         return server, client
 
 
 ONE_HOST = Link(wire=False)
+CHECKED = Link(wire=False, run_options=("--check",))
 VETH = Link(wire=True)
 LOSSY_VETH = Link(wire=True, options=("--fault", "drop=1%"))
 

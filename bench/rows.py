@@ -1,6 +1,6 @@
 """Every comparison, with its target."""
 from . import costs, guest, instructions, peers, stress
-from .lab import LOSSY_VETH, ONE_HOST, VETH
+from .lab import CHECKED, LOSSY_VETH, ONE_HOST, VETH
 from .model import Peer, Row, Target, ratio_of_least
 from .perftest import P99, bandwidth, latency, message_rate, settled_bandwidth
 
@@ -45,6 +45,13 @@ ON_THE_WIRE = [
         guest.bandwidth("uroce"), Peer("kernel rxe", guest.bandwidth("rxe")), Target(">=", 2)),
 ]
 
+UNDER_THE_CHECKER = [
+    Row("check-lat", "One host, --check: ib_send_lat, 8 B", "us", latency(CHECKED, "send"),
+        Peer("unchecked", latency(ONE_HOST, "send")), Target("<=", 3)),
+    Row("check-bw", "One host, --check: ib_write_bw, 1 MiB", "Gbit/s", bandwidth(CHECKED, "write"),
+        Peer("unchecked", bandwidth(ONE_HOST, "write")), Target(">=", 0.5)),
+]
+
 AS_WORK_GROWS = [
     # perftest gives each QP a buffer; with larger ones this would measure the processor's caches.
     Row("busy-qps", "ib_write_bw, 4 KiB, on 1,024 QPs", "Gbit/s",
@@ -86,4 +93,4 @@ WITH_NO_WORK = [
         costs.cold_start, target=Target("<", 100)),
 ]
 
-ROWS = ON_ONE_HOST + ON_THE_WIRE + AS_WORK_GROWS + WITH_NO_WORK
+ROWS = ON_ONE_HOST + ON_THE_WIRE + UNDER_THE_CHECKER + AS_WORK_GROWS + WITH_NO_WORK

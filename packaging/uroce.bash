@@ -80,7 +80,7 @@ _uroce() {
 	--address | --seed | --pid | --qp | --interval | *=) return ;;
 	*)
 		case ${COMP_WORDS[1]}:$COMP_CWORD in
-		run:*) words="$device_options --stats --mount --help" ;;
+		run:*) words="$device_options --check --stats --mount --help" ;;
 		up:*) words="$device_options --help" ;;
 		status:*) words='--json --help' ;;
 		stat:*) words='--all --json --prometheus --pid --qp --device --sysfs --help' ;;

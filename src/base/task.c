@@ -48,3 +48,37 @@ uint64_t task_namespace(void)
 		return 0;
 	return namespace.st_ino;
 }
+
+static bool waits_for_descriptors(long call)
+{
+#ifdef SYS_poll
+	if (call == SYS_poll || call == SYS_select || call == SYS_epoll_wait)
+		return true;
+#endif
+#ifdef SYS_epoll_pwait2
+	if (call == SYS_epoll_pwait2)
+		return true;
+#endif
+	return call == SYS_ppoll || call == SYS_pselect6 || call == SYS_epoll_pwait;
+}
+
+struct task_wait task_wait(pid_t thread)
+{
+	char path[64], text[64] = "", *arguments;
+	long call;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
+	fd = (int)raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		raw_read(fd, text, sizeof(text) - 1);
+		raw_close(fd);
+	}
+	call = strtol(text, &arguments, 10);
+	if (arguments != text && call == SYS_futex)
+		return (struct task_wait){ WAITS_FOR_FUTEX, strtoull(arguments, NULL, 16) };
+	return (struct task_wait){ arguments != text && waits_for_descriptors(call)
+					   ? WAITS_FOR_DESCRIPTORS
+					   : WAITS_FOR_OTHER,
+				   0 };
+}

@@ -1,4 +1,4 @@
-/* What the kernel says of another process's thread. */
+/* What the kernel says of a thread. */
 #pragma once
 
 #include <sys/types.h>
@@ -17,3 +17,15 @@ enum task_state {
 enum task_state task_state(pid_t process, pid_t thread);
 /* Identifies this process's PID namespace. Returns 0 if /proc shows another one, or none. */
 uint64_t task_namespace(void);
+
+struct task_wait {
+	enum {
+		WAITS_FOR_OTHER,       /* or runs, or /proc does not say */
+		WAITS_FOR_DESCRIPTORS, /* in poll(), select() or epoll_wait() */
+		WAITS_FOR_FUTEX,
+	} kind;
+	uint64_t address; /* of the futex */
+};
+
+/* What a thread of this process is blocked in. */
+struct task_wait task_wait(pid_t thread);

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "cli/cli.h"
+#include "device/checks.h"
 #include "fault/parse.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
 	/* From here on, those of `run` alone. */
 	OPTION_STATS,
 	OPTION_MOUNT,
+	OPTION_CHECK,
 };
 
 static const struct option long_options[] = {
@@ -28,6 +30,7 @@ static const struct option long_options[] = {
 	{ "seed", required_argument, NULL, OPTION_SEED },
 	{ "stats", no_argument, NULL, OPTION_STATS },
 	{ "mount", no_argument, NULL, OPTION_MOUNT },
+	{ "check", optional_argument, NULL, OPTION_CHECK },
 	{ 0 },
 };
 
@@ -57,6 +60,8 @@ static int take_run_option(struct device_options *options, int option, struct re
 	case OPTION_STATS:
 		options->stats = true;
 		return 0;
+	case OPTION_CHECK:
+		return checks_parse(optarg, &options->checks, reason);
 	case OPTION_MOUNT:
 		options->mount = true;
 		return 0;

@@ -10,6 +10,7 @@ struct device_options {
 	/* `run` alone has the rest. */
 	const char *run_option; /* the name of the first of them, if any was given */
 	bool stats, mount;
+	uint32_t checks; /* a bit for each enum check */
 };
 
 /* Returns the index of the first argument that is no option, or -EINVAL, having said why. */

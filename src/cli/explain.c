@@ -9,6 +9,7 @@
 #include "report/catalog.h"
 #include "report/diagnose.h"
 #include "report/explain.h"
+#include "report/findings.h"
 
 static bool report_has(const struct report *report, const char *name)
 {
@@ -55,8 +56,13 @@ static int explain_name(const char *typed, const struct report *report)
 {
 	const struct wc_status_info *status = wc_status_find(typed);
 	char name[NAME_MAX + 1];
+	int check = check_find(typed);
 	bool is_counter;
 
+	if (check >= 0) {
+		explain_check(stdout, check);
+		return EXIT_OK;
+	}
 	text_trim(name, sizeof(name), typed, strlen(typed));
 	text_make_printable(name);
 	is_counter = explain_if_counter(name, report);

@@ -32,6 +32,8 @@ static const struct command commands[] = {
 	  "run a program with the devices",
 	  "Joins the devices that are up, or starts them for as long as a program uses them.\n"
 	  "Exits as COMMAND does; 125 is uroce's own failure, 126 and 127 are as in a shell.\n\n"
+	  "  --check[=LIST]       report misuse of the verbs, with its line, and exit 123 for it;\n"
+	  "                       LIST takes leaks, portability, all, and -NAME to leave one out\n"
 	  "  --mount              also mount the devices in /sys, for Go and static programs\n"
 	  "  --stats              print the counters that COMMAND raised, when it ends\n\n" DEVICE_OPTIONS },
 	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`",
@@ -45,8 +47,8 @@ static const struct command commands[] = {
 	  "  --pid N, --qp N      those of one process, or of one QP\n" SOURCE_OPTIONS },
 	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors",
 	  "  --interval SECONDS   between updates; q quits\n" SOURCE_OPTIONS },
-	{ "explain", command_explain, "[COUNTER | STATUS] [OPTIONS]",
-	  "explain a counter or a completion status, or diagnose the devices",
+	{ "explain", command_explain, "[COUNTER | STATUS | CHECK] [OPTIONS]",
+	  "explain a counter, a completion status or a check, or diagnose the devices",
 	  "STATUS is a name or a number, as IBV_WC_RETRY_EXC_ERR or 12.\n\n" SOURCE_OPTIONS
 	  "  --markdown           print the whole counter reference, or with `adapters` their tables\n" },
 	{ "fault", command_fault, "add RULE | remove ID | list [--json] | clear",

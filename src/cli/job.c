@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "cli/check.h"
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "cli/stats.h"
@@ -13,6 +14,7 @@
 /* They begin and end in this order. */
 static const struct job_observer *const observers[] = {
 	&stats_observer,
+	&check_observer,
 };
 
 #define for_each_observer(observer, job)                               \

@@ -25,7 +25,7 @@ struct finding {
 	} calls[FINDING_CALLS];
 };
 
-/* The file has storage for it only as far as it is used; whoever adds a finding sees to that. */
+/* The file has no storage for it until the first finding, whose process sees to that. */
 struct finding_table {
 	struct finding entries[MAX_FINDINGS];
 };

@@ -46,7 +46,8 @@ struct qp_summary {
 	uint8_t member, turn;
 	uint32_t epoch; /* rises with each change to anything but the PSNs and counters */
 	uint32_t pd, srq, access, mtu;
-	uint32_t dest_qpn;
+	uint32_t dest_qpn, first_psn;
+	uint8_t max_rd_atomic, max_dest_rd_atomic;
 	union ibv_gid sgid, dgid;
 	uint32_t counter_set; /* 0 is none; the daemon writes this */
 	uint32_t sq_psn CACHE_ALIGNED;

@@ -11,9 +11,11 @@ static int set_capacity(struct cq_object *cq, uint32_t entries)
 	if (error == -EINVAL)
 		log_warn("%s: a CQ cannot shrink to cqe %u while it holds more; poll it first",
 			 cq->object.context->device->name, entries);
-	if (!error)
-		ring_limit(&cq_queue(cq)->ring, context_limit(cq->object.context, LIMIT_CQE));
-	return error;
+	if (error)
+		return error;
+	ring_limit(&cq_queue(cq)->ring, context_limit(cq->object.context, LIMIT_CQE));
+	store_relaxed(&cq->size, object_granted(&cq->object, entries, cq_queue(cq)->ring.capacity));
+	return 0;
 }
 
 int cq_create(struct context *context, const struct cq_request *request, struct cq_object **result)

@@ -8,6 +8,7 @@
 struct cq_object {
 	struct object object;
 	struct lane_cq cq;
+	uint32_t size; /* as the program was told */
 	uint32_t events_reported;
 	struct slot_holders *holders; /* NULL unless slots return on poll */
 	/* For verbs/, under the poll lock: the entry that an extended poll has reached. */
@@ -33,5 +34,5 @@ static inline struct cq *cq_queue(struct cq_object *cq)
 
 static inline uint32_t cq_capacity(struct cq_object *cq)
 {
-	return cq_queue(cq)->ring.capacity;
+	return load_relaxed(&cq->size);
 }

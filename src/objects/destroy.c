@@ -7,11 +7,7 @@
 #include "objects/qp.h"
 #include "progress/multicast.h"
 
-struct object_name {
-	char text[32];
-};
-
-static struct object_name name_of(const struct object *object)
+struct object_name object_name(const struct object *object)
 {
 	static const char *const kinds[] = {
 		[OBJECT_MR] = "region",
@@ -53,9 +49,9 @@ static int refuse_as_busy(const struct object *object)
 
 	list_for_each(user, &object->context->objects, struct object, node)
 		if (depends_on(user, object) && !holders++)
-			holder = name_of(user);
+			holder = object_name(user);
 	log_warn_at_most(5, "%s: cannot destroy %s while %s%s it; destroy or unbind %s first",
-			 object->context->device->name, name_of(object).text, holder.text,
+			 object->context->device->name, object_name(object).text, holder.text,
 			 holders > 1 ? " and others use" : " uses", holders > 1 ? "them" : "that");
 	return -EBUSY;
 }
@@ -68,7 +64,7 @@ static int release_qp(struct qp_object *qp)
 		return refuse(
 			EBUSY,
 			"%s: cannot destroy %s while it is attached to group %s; call ibv_detach_mcast first",
-			qp->object.context->device->name, name_of(&qp->object).text,
+			qp->object.context->device->name, object_name(&qp->object).text,
 			gid_format(group).text);
 	qp_object_release(qp);
 	return 0;

@@ -10,3 +10,8 @@ struct events_reported {
 
 /* Returns -EBUSY, and names a holder, while other objects depend on it. */
 int object_destroy(struct object *object, struct events_reported *reported);
+
+/* "QP 0x4001" or the like. */
+struct object_name {
+	char text[32];
+} object_name(const struct object *object);

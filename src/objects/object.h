@@ -47,6 +47,12 @@ static inline struct object_summary *object_summary(const struct object *object)
 	return &object->context->process->client.file->objects[object->handle];
 }
 
+/* The size that the program is told of, for a queue that has room for `capacity`. */
+static inline uint32_t object_granted(const struct object *queue, uint32_t asked, uint32_t capacity)
+{
+	return queue->context->process->grants_exactly ? clamp_u64(asked, 1, capacity) : capacity;
+}
+
 /* Returns -ENOMEM if the process has no handle left. */
 int object_check_handles(const struct process *process);
 /* Claims resources and allocates `size` zeroed bytes that start with a struct object. */

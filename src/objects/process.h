@@ -15,7 +15,8 @@ struct process {
 	struct object **objects; /* by handle */
 	uint32_t *free_handles, free_handle_count;
 	uint32_t *free_keys, free_key_count, keys_used;
-	uint64_t locked;	/* bytes; see memlock.h */
+	uint64_t locked;     /* bytes; see memlock.h */
+	bool grants_exactly; /* for the checker: queues are said to be no larger than was asked */
 	uint32_t last_fault_id; /* the newest rule that has been offered the existing QPs */
 };
 

@@ -55,12 +55,14 @@ static int check_request(const struct qp_request *request)
 }
 
 /* Where slots are held, a queue is no deeper than was asked, which is all that verbs promise. */
-static uint32_t settle_depth(const struct context *context, struct ring *ring, uint32_t asked)
+static uint32_t settle_depth(const struct object *qp, struct ring *ring, uint32_t asked)
 {
+	const struct context *context = qp->context;
+
 	ring_limit(ring, context_has(context, HABIT_SLOTS_RETURN_ON_POLL)
 				 ? max_u64(asked, 1)
 				 : context_limit(context, LIMIT_QP_WR));
-	return ring->capacity;
+	return object_granted(qp, asked, ring->capacity);
 }
 
 static int create_queues(struct qp_object *qp, const struct qp_request *request,
@@ -78,13 +80,13 @@ static int create_queues(struct qp_object *qp, const struct qp_request *request,
 			  sizeof(struct send_wqe) + cap->max_inline_data);
 	cap->max_inline_data =
 		min_u64(cap->max_inline_data, context_limit(context, inline_limit(request)));
-	cap->max_send_wr = settle_depth(context, send_queue, request->cap.max_send_wr);
+	cap->max_send_wr = settle_depth(&qp->object, send_queue, request->cap.max_send_wr);
 	if (error || request->srq)
 		return error;
 	receives->pd = request->pd->handle;
 	cap->max_recv_sge = receives->max_sge = max_u64(request->cap.max_recv_sge, 1);
 	error = receive_queue_set_capacity(receives, max_u64(request->cap.max_recv_wr, 1));
-	cap->max_recv_wr = settle_depth(context, &receives->ring, request->cap.max_recv_wr);
+	cap->max_recv_wr = settle_depth(&qp->object, &receives->ring, request->cap.max_recv_wr);
 	return error;
 }
 

@@ -11,9 +11,11 @@ static int set_depth(struct srq_object *srq, uint32_t depth)
 {
 	int error = receive_queue_set_capacity(&srq->srq.queue, depth);
 
-	if (!error)
-		ring_limit(&srq->srq.queue.ring, context_limit(srq->object.context, LIMIT_SRQ_WR));
-	return error;
+	if (error)
+		return error;
+	ring_limit(&srq->srq.queue.ring, context_limit(srq->object.context, LIMIT_SRQ_WR));
+	srq->size = object_granted(&srq->object, depth, srq->srq.queue.ring.capacity);
+	return 0;
 }
 
 int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user_handle,
@@ -86,7 +88,7 @@ void srq_query(struct srq_object *srq, struct ibv_srq_attr *attr)
 	struct receive_queue *queue = &srq->srq.queue;
 
 	spin_lock(&queue->lock);
-	*attr = (struct ibv_srq_attr){ queue->ring.capacity, queue->max_sge, queue->limit };
+	*attr = (struct ibv_srq_attr){ srq->size, queue->max_sge, queue->limit };
 	spin_unlock(&queue->lock);
 }
 

@@ -7,6 +7,7 @@
 struct srq_object {
 	struct object object;
 	struct lane_srq srq;
+	uint32_t size; /* as the program was told */
 };
 
 int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user_handle,

@@ -19,6 +19,8 @@ struct engine {
 	/* The thread calls this when the devices have changed. It returns false to be called again.
 	 */
 	bool (*on_change)(struct engine *engine);
+	/* If it is set, the thread calls this ten times a second. */
+	void (*watchdog)(struct engine *engine, uint64_t now);
 };
 
 /* So that a signal handler which calls in again is refused, and does not wait for itself. */

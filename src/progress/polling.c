@@ -219,3 +219,8 @@ void polling_about_to_block(struct engine *engine)
 {
 	hand_to_thread(engine, all_lanes(engine));
 }
+
+void polling_catch_up(struct lane_cq *cq)
+{
+	drive_each_lane(cq, load_acquire(&cq->lanes));
+}

@@ -10,3 +10,5 @@ void polling_end(struct lane_cq *cq);
 void polling_arm(struct lane_cq *cq, bool solicited_only);
 /* Before the program waits for an event. */
 void polling_about_to_block(struct engine *engine);
+/* Takes in what has arrived for the lanes of a CQ, whatever it holds. */
+void polling_catch_up(struct lane_cq *cq);

@@ -21,6 +21,9 @@ void lane_publish(struct lane_qp *qp)
 	summary->turn = path->affinity.turn;
 	summary->mtu = qp->qp.mtu;
 	summary->dest_qpn = attr->dest_qp_num;
+	summary->first_psn = attr->sq_psn;
+	summary->max_rd_atomic = attr->max_rd_atomic;
+	summary->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 	summary->sgid = path->flow.sgid;
 	summary->dgid = path->flow.dgid;
 	store_relaxed(&summary->sq_psn, qp_send_psn(&qp->qp));

@@ -189,7 +189,7 @@ static void wait_for_work(struct thread *thread, uint64_t now)
 	struct timespec timeout;
 
 	if ((thread->control < 0 && !client_devices_are_gone(engine->client)) ||
-	    load_acquire(&main_thread_left))
+	    load_acquire(&main_thread_left) || load_acquire(&engine->watchdog))
 		deadline = min_u64(deadline, now + CHECK_INTERVAL);
 	if (thread->changes != count_changes(engine->client->state))
 		deadline = min_u64(deadline, now + NAP);
@@ -241,6 +241,8 @@ static void run_maintenance(struct thread *thread, uint64_t now)
 	if (now >= thread->next_daemon_check) {
 		thread->control = client_check_daemon(engine->client);
 		thread->next_daemon_check = now + CHECK_INTERVAL;
+		if (load_acquire(&engine->watchdog))
+			engine->watchdog(engine, now);
 	}
 }
 

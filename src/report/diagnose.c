@@ -1,6 +1,7 @@
 #include "report/diagnose.h"
 
 #include "report/catalog.h"
+#include "report/findings.h"
 #include "report/format.h"
 #include "report/injected.h"
 #include "report/inventory.h"
@@ -13,6 +14,7 @@ struct diagnosis {
 	const struct state *state;
 	const char *heading; /* printed before the next finding, if there is one */
 	unsigned int findings;
+	bool misused; /* the checker has found something */
 };
 
 static void add_finding(struct diagnosis *diagnosis, const char *what, const char *cure)
@@ -190,12 +192,16 @@ static void diagnose_port(struct diagnosis *diagnosis)
 	check_counters(diagnosis);
 	if (!diagnosis->findings)
 		fprintf(diagnosis->out, "%s: %s\n", reading->name,
-			reading->sample_count ? "no sign of trouble" : "no counters to judge by");
+			!reading->sample_count ? "no counters to judge by"
+			: diagnosis->misused   ? "no other trouble"
+					       : "no sign of trouble");
 }
 
 void diagnose(FILE *out, const struct report *report, const struct state *state)
 {
+	bool misused = state && findings_print_all(out, state);
+
 	for_each_reading(reading, report)
-		diagnose_port(
-			&(struct diagnosis){ .out = out, .reading = reading, .state = state });
+		diagnose_port(&(struct diagnosis){
+			.out = out, .reading = reading, .state = state, .misused = misused });
 }

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "report/json.h"
@@ -215,23 +216,41 @@ json_t *symbols_resolve(const char *stack)
 	return frames;
 }
 
+static const char *relative_to_here(const char *file)
+{
+	char here[PATH_MAX];
+	size_t length = getcwd(here, sizeof(here)) ? strlen(here) : 0;
+
+	return length > 1 && !strncmp(file, here, length) && file[length] == '/' ? file + length + 1
+										 : file;
+}
+
+static void describe_frame(const json_t *frames, size_t index, char *text, size_t size)
+{
+	const json_t *frame = json_array_get(frames, index);
+	const char *function = text_of(frames, index, "function");
+	const char *file = text_of(frames, index, "file");
+	const char *space = *function ? " " : "";
+
+	text_append(text, size, "%s", function);
+	/* Where a verb is defined helps nobody. */
+	if (*function && (is_in_rdma_core(frames, index) || strstr(file, "/infiniband/verbs.h")))
+		return;
+	if (*file)
+		text_append(text, size, "%s(%s:%lld)", space, relative_to_here(file),
+			    json_integer_value(json_object_get(frame, "line")));
+	else
+		text_append(text, size, "%s(%s+0x%llx)", space,
+			    basename(text_of(frames, index, "module")),
+			    json_integer_value(json_object_get(frame, "address")));
+}
+
 void symbols_print(FILE *out, int indent, const json_t *frames)
 {
 	for (size_t i = 0; i < json_array_size(frames); i++) {
-		const json_t *frame = json_array_get(frames, i);
-		const char *function = text_of(frames, i, "function");
-		const char *file = text_of(frames, i, "file");
 		char line[PATH_MAX + 512] = "";
 
-		if (*function)
-			text_append(line, sizeof(line), "%s ", function);
-		if (*file)
-			text_append(line, sizeof(line), "(%s:%lld)", file,
-				    json_integer_value(json_object_get(frame, "line")));
-		else
-			text_append(line, sizeof(line), "(%s+0x%llx)",
-				    basename(text_of(frames, i, "module")),
-				    json_integer_value(json_object_get(frame, "address")));
+		describe_frame(frames, i, line, sizeof(line));
 		text_make_printable(line);
 		fprintf(out, "%*s%s\n", indent, "", line);
 	}

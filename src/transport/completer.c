@@ -166,12 +166,14 @@ static NOINLINE bool receive_response(struct qp *qp, const struct packet *packet
 {
 	if (!acknowledge(qp, psn))
 		return true;
-	if (likely(fits(qp, wqe_oldest(qp), packet, psn)))
+	if (likely(fits(qp, wqe_oldest(qp), packet, psn))) {
 		on_response(qp, packet, psn);
-	else if (packet->span > 1)
+		return true;
+	}
+	if (packet->span > 1)
 		return false;
-	else
-		fail_bad_response(qp);
+	qp_note_if_other_mtu(qp, packet);
+	fail_bad_response(qp);
 	return true;
 }
 

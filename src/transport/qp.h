@@ -74,6 +74,14 @@ enum qp_want {
 	WANT_DEVICE_FATAL = 1 << 9, /* a fault rule has struck its device */
 };
 
+/* What a failure has shown the peer to be configured otherwise in. */
+enum disagreement {
+	DISAGREES_ON_NOTHING,
+	DISAGREES_ON_MTU,
+	DISAGREES_ON_PSN,
+	DISAGREES_ON_DEPTH,
+};
+
 /* PSNs in here run on in 32 bits; packets carry the low 24. */
 struct requester {
 	/* Send queue indexes, in this order: the consumer's, sending, prepared, the producer's. */
@@ -147,8 +155,9 @@ struct qp {
 	struct service_traits service;
 	uint32_t mtu; /* bytes; the caller sets it for UD */
 	bool signals_all;
-	bool on_wire;	    /* it is reliable, and its peer is on another host */
-	bool paced_by_path; /* a capped path has moved congestion.paused_until */
+	bool on_wire;	      /* it is reliable, and its peer is on another host */
+	bool paced_by_path;   /* a capped path has moved congestion.paused_until */
+	uint8_t disagreement; /* enum disagreement */
 	struct ring send_queue;
 	struct receive_queue *receive_queue;
 	struct cq *send_cq, *receive_cq;
@@ -242,6 +251,22 @@ static inline uint32_t qp_packets_for(const struct qp *qp, uint32_t length)
 static inline uint32_t qp_in_flight(const struct qp *qp)
 {
 	return qp->requester.next_psn - qp->requester.unacked_psn;
+}
+
+static inline enum disagreement qp_disagreement(const struct qp *qp)
+{
+	return load_relaxed(&qp->disagreement);
+}
+
+/* For a packet that has been refused. Only a message's last packet may be short of the MTU. */
+static inline void qp_note_if_other_mtu(struct qp *qp, const struct packet *packet)
+{
+	uint32_t full = packet->span * qp->mtu;
+
+	if (packet->length > full || (packet->span > 1 && packet->mtu != qp->mtu) ||
+	    (packet->length < full &&
+	     (opcode_traits(packet->opcode) & (HAS_PAYLOAD | IS_LAST)) == HAS_PAYLOAD))
+		store_relaxed(&qp->disagreement, DISAGREES_ON_MTU);
 }
 
 static inline bool psn_before(uint32_t a, uint32_t b)

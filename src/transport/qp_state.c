@@ -197,6 +197,7 @@ static void reset(struct qp *qp)
 	qp->responder.responses = responses;
 	qp->attr = (struct ibv_qp_attr){ .cap = cap };
 	qp->on_wire = qp->paced_by_path = false;
+	store_relaxed(&qp->disagreement, DISAGREES_ON_NOTHING);
 	congestion_init(&qp->congestion);
 	if (!receives->shared)
 		ring_set_consumer(&receives->ring, ring_producer(&receives->ring));

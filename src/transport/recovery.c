@@ -204,6 +204,7 @@ static void give_up_retrying(struct qp *qp)
 			advice, sizeof(advice),
 			"The peer answered that it expects PSN 0x%x, but this QP began at 0x%x. Make sq_psn equal to the peer's rq_psn.",
 			requester->peer_psn, qp->attr.sq_psn);
+		store_relaxed(&qp->disagreement, DISAGREES_ON_PSN);
 		failure.advice = advice;
 		wqe_fail_oldest(qp, IBV_WC_RETRY_EXC_ERR, &failure);
 		return;

@@ -109,6 +109,10 @@ void refusal_apply(struct qp *qp, const struct packet *packet, const struct refu
 		      refusal->status == IBV_WC_LOC_LEN_ERR);
 
 	count_refusal(qp, refusal);
+	if (refusal->failure.counter == COUNTER_RES_IRRQ_OFLOW)
+		store_relaxed(&qp->disagreement, DISAGREES_ON_DEPTH);
+	else if (qp->service.connected)
+		qp_note_if_other_mtu(qp, packet);
 	qp->responder.nak_sent = true;
 	if (fails && refusal->takes_receive)
 		receive_take(qp);

@@ -43,6 +43,18 @@ static const struct {
 	[IBV_WR_BIND_MW] = { { WQE_LOCAL, 0, IBV_WC_BIND_MW, 0, 0 }, "a bind" },
 };
 
+unsigned int wqe_traits(uint8_t opcode)
+{
+	return kinds[opcode % WQE_OPCODES].kind.traits;
+}
+
+const char *wqe_name(uint8_t opcode)
+{
+	const char *name = kinds[opcode % WQE_OPCODES].name;
+
+	return name ? name : "a work request";
+}
+
 /* What lets a person find the request in the program. */
 static void identify(const struct send_wqe *wqe, char *text, size_t size)
 {
@@ -62,15 +74,14 @@ static void identify(const struct send_wqe *wqe, char *text, size_t size)
 void wqe_refuse(struct qp *qp, struct send_wqe *wqe, enum ibv_wc_status status,
 		const struct failure *failure)
 {
-	const char *name = kinds[wqe->opcode].name;
 	char identity[CAUSE_SIZE] = "";
 
 	wqe->status = status;
 	if (failure->counter < NAMED_COUNTERS)
 		qp_count(qp, failure->counter, 1);
 	identify(wqe, identity, sizeof(identity));
-	qp_report(qp, failure->counter, failure->advice, "%s %s (%s)",
-		  name ? name : "a work request", failure->cause, identity);
+	qp_report(qp, failure->counter, failure->advice, "%s %s (%s)", wqe_name(wqe->opcode),
+		  failure->cause, identity);
 }
 
 void wqe_refuse_access(struct qp *qp, struct send_wqe *wqe, const struct access *failed, int error)

@@ -64,6 +64,10 @@ static inline struct sge_list wqe_sges(const struct qp *qp, const struct send_wq
 	return (struct sge_list){ wqe->sges, wqe->num_sge, qp->pd };
 }
 
+/* These take a posted opcode: its enum wqe_trait bits, and "a SEND" or the like. */
+unsigned int wqe_traits(uint8_t opcode);
+const char *wqe_name(uint8_t opcode);
+
 /* Begins the next request, whose opcode this is, at the next PSN. The caller gives it its end. */
 void wqe_admit(struct qp *qp, struct send_wqe *wqe, uint8_t opcode);
 /* Checks a request and gives it its PSNs. A failure stays in its status until it is the oldest. */

@@ -1,6 +1,7 @@
 #include "uapi/event_file.h"
 
 #include "base/guard.h"
+#include "check/checker.h"
 #include "objects/process.h"
 #include "progress/polling.h"
 
@@ -21,11 +22,15 @@ static ssize_t event_read(struct file *file, int fd, void *buffer, size_t length
 
 	if (error || length < size)
 		return error ? error : -EINVAL;
+	if (events->completions && checker_is_on())
+		checker_note_waiting(events->queue, fd);
 	if (events->completions)
 		polling_about_to_block(&file->process->engine);
 	error = event_queue_read(events->queue, fd, &element, &event.event_type);
 	if (error)
 		return error;
+	if (checker_is_on())
+		checker_note_event(element);
 	event.element = element;
 	return guard_copy(buffer, &event, size) ? -EFAULT : (ssize_t)size;
 }

@@ -1,6 +1,8 @@
 /* What the end of the program, or of its main thread, means for us. */
 #include <link.h>
+#include <stdlib.h>
 
+#include "check/checker.h"
 #include "objects/process.h"
 #include "uapi/uapi.h"
 
@@ -25,11 +27,20 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *context
 	return 0;
 }
 
+static void finish_checking(int status, void *unused)
+{
+	checker_finish();
+}
+
 void uapi_exit(void)
 {
 	bool loaded[2] = { false, false };
 
 	process_flush();
+	/* Our destructor runs before other libraries', and a handler added now runs after them all.
+	 */
+	if (checker_is_on())
+		on_exit(finish_checking, NULL);
 	if (!load_relaxed(&discovered) || load_relaxed(&opened))
 		return;
 	dl_iterate_phdr(note_library, loaded);

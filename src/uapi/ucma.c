@@ -7,6 +7,7 @@
 #include <sys/timerfd.h>
 
 #include "base/guard.h"
+#include "check/checker.h"
 #include "objects/process.h"
 #include "progress/polling.h"
 #include "uapi/relay.h"
@@ -91,12 +92,32 @@ static int serve_after_removal(struct ucma_file *ucma, int fd, const struct comm
 	}
 }
 
+static uint64_t element_to_destroy(const struct ucma_file *ucma, const struct command *command)
+{
+	const struct ucma_id *id = command->header.cmd == RDMA_USER_CM_CMD_DESTROY_ID
+					   ? ucma_ids_find(&ucma->ids, command->destroy_id.id)
+					   : NULL;
+
+	return id ? id->record.uid : 0;
+}
+
+static void tell_checker(const struct command *command, uint64_t destroyed, const void *response)
+{
+	if (command->header.cmd == RDMA_USER_CM_CMD_GET_EVENT)
+		checker_note_event(((const struct rdma_ucm_event_resp *)response)->uid);
+	else if (destroyed)
+		checker_note_id_destroyed(
+			destroyed,
+			((const struct rdma_ucm_destroy_id_resp *)response)->events_reported);
+}
+
 static int serve_locked(struct ucma_file *ucma, int fd, struct control_request *request)
 {
 	const struct command *command = (struct command *)request->data;
 	uint64_t response = command->header.cmd == RDMA_USER_CM_CMD_CREATE_ID
 				    ? command->create_id.response
 				    : command->response;
+	uint64_t destroyed = checker_is_on() ? element_to_destroy(ucma, command) : 0;
 	struct cm_reply reply;
 	int error, cancel_state;
 
@@ -107,6 +128,8 @@ static int serve_locked(struct ucma_file *ucma, int fd, struct control_request *
 	pthread_setcancelstate(cancel_state, NULL);
 	if (error)
 		return error;
+	if (checker_is_on())
+		tell_checker(command, destroyed, reply.response);
 	return guard_copy(u64_to_pointer(response), reply.response,
 			  min_u64(reply.length, command->header.out));
 }
@@ -322,6 +345,7 @@ int ucma_open(int flags)
 
 	if (error || (error = relay_socket_pair(flags, ends)))
 		return error;
+	checker_start(process);
 	error = client_call(&process->client, &(struct control_request){ .op = CONTROL_OPEN_CM },
 			    &(struct control_fds){ 2, { ends[1], ends[0] } }, &reply, NULL);
 	raw_close(ends[1]);

@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/guard.h"
+#include "check/checker.h"
 #include "objects/context.h"
 #include "uapi/uapi.h"
 #include "uapi/uverbs_device.h"
@@ -202,6 +203,8 @@ static int run_locked(const struct command *command, struct uverbs_call *call)
 		error = command->handler(call);
 	else
 		error = -EINVAL;
+	if (checker_is_on())
+		checker_note_new_objects(call->context);
 	pthread_mutex_unlock(&process->lock);
 	note_unlocked();
 	pthread_setcancelstate(cancel_state, NULL);
@@ -246,8 +249,11 @@ static void uverbs_release(struct file *file)
 {
 	struct uverbs_file *uverbs = (struct uverbs_file *)file;
 
-	if (!thread_holds_locks())
+	if (!thread_holds_locks()) {
+		if (checker_is_on())
+			checker_note_closing(uverbs->context);
 		context_destroy(uverbs->context);
+	}
 	stub_rings_close(&uverbs->rings);
 }
 
@@ -265,6 +271,7 @@ int uverbs_open(unsigned int device, int flags)
 	uverbs_note_opening();
 	if (error)
 		return error;
+	checker_start(context->process);
 	uverbs = file_create(&uverbs_ops, sizeof(*uverbs), context->process);
 	if (!uverbs) {
 		context_destroy(context);

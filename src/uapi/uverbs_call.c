@@ -1,5 +1,7 @@
 #include "uapi/uverbs_call.h"
 
+#include "check/checker.h"
+
 void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
 		  int *error)
 {
@@ -20,5 +22,8 @@ int uverbs_destroy(const struct uverbs_call *call, uint32_t handle, enum object_
 	int error = 0;
 	struct object *object = uverbs_find(call, handle, kind, &error);
 
-	return object ? object_destroy(object, reported ? reported : &unwanted) : error;
+	if (!object)
+		return error;
+	return (checker_is_on() ? checker_destroy : object_destroy)(object, reported ? reported
+										     : &unwanted);
 }

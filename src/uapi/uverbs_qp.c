@@ -1,5 +1,6 @@
 #include "uapi/uverbs_qp.h"
 
+#include "check/checker.h"
 #include "progress/multicast.h"
 #include "verbs/install.h"
 
@@ -127,7 +128,10 @@ int uverbs_modify_qp(struct uverbs_call *call)
 		return -EOPNOTSUPP;
 	COPY_ATTRIBUTES(&attr, request);
 	COPY_ADDRESS(attr.ah_attr, attr.ah_attr.grh, request->dest, request->dest);
-	return qp_object_modify(qp, &attr, (int)request->attr_mask);
+	error = qp_object_modify(qp, &attr, (int)request->attr_mask);
+	if (!error && checker_is_on())
+		checker_note_modified(qp, (int)request->attr_mask);
+	return error;
 }
 
 int uverbs_destroy_qp(struct uverbs_call *call)

@@ -9,6 +9,7 @@ struct endpoint_options endpoint_defaults(enum ibv_qp_type type)
 	return (struct endpoint_options){
 		.type = type,
 		.depth = 64,
+		.max_inline = ENDPOINT_MAX_INLINE,
 		.access = ACCESS_REMOTE,
 		.psn = 0x123456,
 		.timeout = 14,
@@ -40,7 +41,7 @@ static struct ibv_qp *create_qp(const struct endpoint *endpoint)
 		.recv_cq = endpoint->recv_cq,
 		.srq = options->srq,
 		.cap = { options->depth, options->depth, ENDPOINT_MAX_SGE, ENDPOINT_MAX_SGE,
-			 ENDPOINT_MAX_INLINE },
+			 options->max_inline },
 		.qp_type = options->type,
 		.sq_sig_all = options->signal_all,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,

@@ -14,7 +14,7 @@
 /* Start from endpoint_defaults(). What a transition sets may be changed until it is made. */
 struct endpoint_options {
 	enum ibv_qp_type type;
-	unsigned int depth;
+	unsigned int depth, max_inline;
 	bool extended; /* post through ibv_wr_*() */
 	bool signal_all;
 	struct ibv_cq *send_cq, *recv_cq; /* NULL: the endpoint makes its own */

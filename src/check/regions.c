@@ -1,0 +1,183 @@
+#include "check/regions.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "check/report.h"
+#include "check/requests.h"
+
+/* By the place of a key's entry, since a request has only the key. */
+static struct region_use {
+	const struct stack *registered;
+	const struct stack *last_receive;
+	bool has_sent;
+} * uses;
+
+int regions_init(void)
+{
+	uses = memory_reserve(KEY_SLOTS * sizeof(*uses));
+	return uses ? 0 : -ENOMEM;
+}
+
+static struct key_table *keys_of(const struct object *object)
+{
+	return &object->context->process->client.file->keys;
+}
+
+static struct region_use *use_of(const struct key_object *region)
+{
+	return &uses[region->entry - keys_of(&region->object)->entries];
+}
+
+void regions_note_new(const struct key_object *region)
+{
+	*use_of(region) =
+		(struct region_use){ .registered = region->object.watch ? region->object.watch->made
+									: NULL };
+}
+
+void regions_note_use(const struct object *queue, const struct ibv_sge *sges, uint32_t count,
+		      const struct stack *posted, bool receives)
+{
+	struct key_table *keys = keys_of(queue);
+
+	for (const struct ibv_sge *sge = sges; sge < sges + count; sge++) {
+		const struct key_entry *entry = key_find(keys, sge->lkey);
+		struct region_use *use = entry ? &uses[entry - keys->entries] : NULL;
+
+		if (!use || !sge->length)
+			continue;
+		/* Threads that share a region should not fight over this cache line. */
+		if (receives && load_relaxed(&use->last_receive) != posted)
+			store_relaxed(&use->last_receive, posted);
+		if (!receives && !load_relaxed(&use->has_sent))
+			store_relaxed(&use->has_sent, true);
+	}
+}
+
+static bool uses_key(const struct ibv_sge *sges, uint32_t count, uint32_t key)
+{
+	for (const struct ibv_sge *sge = sges; sge < sges + count; sge++)
+		if (sge->lkey == key && sge->length)
+			return true;
+	return false;
+}
+
+static bool needs(const struct request *request, const struct object *object)
+{
+	if (object->kind == OBJECT_AH)
+		return request->address_handle == object->handle;
+	return uses_key(request->sges, request->num_sge,
+			((const struct key_object *)object)->entry->key);
+}
+
+static void report_in_use(const struct qp_watch *watch, const struct request *request,
+			  const struct object *object)
+{
+	const struct stack *here = stack_here();
+	uint32_t qpn = qp_object_number(watch->qp);
+
+	if (object->kind == OBJECT_AH)
+		check_report(
+			CHECK_AH_IN_USE, object,
+			BLAME({ "destroyed", here }, { "posted", request->posted }),
+			"An address handle was destroyed, and %s on QP 0x%x uses it. No polled completion covers that request.",
+			request_name(request).text, qpn);
+	else
+		check_report(
+			CHECK_REGION_IN_USE, object,
+			BLAME({ "deregistered", here }, { "posted", request->posted }),
+			"Region 0x%x was deregistered, and %s on QP 0x%x uses it. No polled completion covers that request.",
+			((const struct key_object *)object)->entry->key, request_name(request).text,
+			qpn);
+}
+
+static const struct request *find_user(const struct qp_watch *watch, const struct object *object)
+{
+	const struct request *request;
+
+	if (watch->qp->object.context != object->context || watch_qp_is_idle(watch))
+		return NULL;
+	for_each_request(request, watch, watch->requests.consumer)
+		if (needs(request, object) && request_is_in_flight(watch, request))
+			return request;
+	return NULL;
+}
+
+static void check_sends(const struct object *object)
+{
+	list_for_each(watch, &watched_qps, struct qp_watch, node) {
+		const struct request *request;
+
+		lock_take(&watch->lock);
+		request = find_user(watch, object);
+		if (request)
+			report_in_use(watch, request, object);
+		lock_release(&watch->lock);
+	}
+}
+
+static struct watch *watch_of_receives(const struct qp_object *qp)
+{
+	return qp->srq ? qp->srq->object.watch : qp->object.watch;
+}
+
+static void look_for_orphan(struct qp_object *qp, uint32_t key, const struct stack *posted)
+{
+	struct receive_queue *queue = qp_transport(qp)->receive_queue;
+	struct watch *watch = watch_of_receives(qp);
+
+	if (!queue || !watch || watch->scanned_for == key)
+		return;
+	watch->scanned_for = key;
+	spin_lock(&queue->lock);
+	for (uint32_t index = ring_consumer(&queue->ring); index != queue->ring.producer; index++) {
+		const struct receive_wqe *receive = ring_entry(&queue->ring, index);
+
+		if (uses_key(receive->sges, receive->num_sge, key)) {
+			watch->orphan =
+				(struct orphan){ posted, stack_here(), receive->wr_id, key };
+			break;
+		}
+	}
+	spin_unlock(&queue->lock);
+}
+
+void regions_check_deregistration(const struct key_object *region)
+{
+	const struct region_use *use = use_of(region);
+
+	if (!check_is_on(CHECK_REGION_IN_USE) || load_relaxed(&region->entry->windows))
+		return;
+	if (load_relaxed(&use->has_sent))
+		check_sends(&region->object);
+	if (load_relaxed(&use->last_receive))
+		list_for_each(watch, &watched_qps, struct qp_watch, node)
+			look_for_orphan(watch->qp, region->entry->key, use->last_receive);
+}
+
+void regions_check_address_handle(const struct object *ah)
+{
+	if (check_is_on(CHECK_AH_IN_USE))
+		check_sends(ah);
+}
+
+void regions_note_failure(struct qp_watch *watch, uint64_t wr_id)
+{
+	struct receive_queue *queue = qp_transport(watch->qp)->receive_queue;
+	struct watch *receives = watch_of_receives(watch->qp);
+	struct orphan orphan;
+
+	if (!queue || !receives)
+		return;
+	spin_lock(&queue->lock);
+	orphan = receives->orphan;
+	spin_unlock(&queue->lock);
+	if (orphan.key && orphan.wr_id == wr_id)
+		check_report(CHECK_REGION_IN_USE, &watch->qp->object,
+			     BLAME({ "deregistered", orphan.deregistered },
+				   { "its last receive was posted", orphan.posted }),
+			     "Region 0x%x was deregistered under a posted receive (wr_id 0x%" PRIx64
+			     "), which then failed on QP 0x%x when a message came for it.",
+			     orphan.key, wr_id, qp_object_number(watch->qp));
+}

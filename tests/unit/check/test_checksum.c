@@ -1,0 +1,48 @@
+#include "base/random.h"
+#include "check/checksum.h"
+#include "support/unit.h"
+
+#define SIZE 700
+
+static uint8_t bytes[SIZE];
+
+static uint64_t sum_of(size_t start, size_t length)
+{
+	uint64_t sum = 0;
+
+	assert_int_equal(checksum_add(&sum, bytes + start, length), 0);
+	return sum;
+}
+
+TEST(any_bit_inside_matters_and_none_outside)
+{
+	for (uint64_t round = 0; round < 200; round++) {
+		size_t start = mix_bits(round) % 40, length = mix_bits(~round) % (SIZE - 80);
+		uint64_t before;
+
+		for (size_t i = 0; i < SIZE; i++)
+			bytes[i] = round % 2 ? mix_bits(round * SIZE + i) : 0;
+		before = sum_of(start, length);
+		for (size_t i = 0; i < SIZE; i++) {
+			bytes[i] ^= 1 << (i + round) % 8;
+			assert_int_equal(sum_of(start, length) != before, i - start < length);
+			bytes[i] ^= 1 << (i + round) % 8;
+		}
+	}
+}
+
+TEST(moving_a_word_matters)
+{
+	uint64_t first;
+
+	memset(bytes, 0, SIZE);
+	bytes[0] = 1;
+	first = sum_of(0, SIZE);
+	for (size_t i = 8; i < SIZE; i += 8) {
+		bytes[i - 8] = 0;
+		bytes[i] = 1;
+		assert_int_not_equal(sum_of(0, SIZE), first);
+	}
+}
+
+RUN_TESTS(CASE(any_bit_inside_matters_and_none_outside), CASE(moving_a_word_matters))
