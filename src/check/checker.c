@@ -62,6 +62,8 @@ static uint32_t start(struct process *process, const char *setting)
 		log_error("out of address space, so nothing is checked; raise `ulimit -v`");
 		return 0;
 	}
+	if (checks & CHECK_BIT(CHECK_STALE_REGION))
+		regions_follow_mappings();
 	reports_init(run);
 	acknowledgements_init();
 	portability_init();

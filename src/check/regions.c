@@ -5,12 +5,14 @@
 #include "base/memory.h"
 #include "check/report.h"
 #include "check/requests.h"
+#include "objects/pinning.h"
 
 /* By the place of a key's entry, since a request has only the key. */
 static struct region_use {
 	const struct stack *registered;
 	const struct stack *last_receive;
 	bool has_sent;
+	bool posted_stale; /* and so what arrives for that request is no second finding */
 } * uses;
 
 int regions_init(void)
@@ -36,6 +38,42 @@ void regions_note_new(const struct key_object *region)
 									: NULL };
 }
 
+static void on_peer_access(uint32_t key, const struct replacement *replacement)
+{
+	struct key_table *keys = &current_process->client.file->keys;
+	const struct key_entry *entry = key_find(keys, key);
+	const struct region_use *use = entry ? &uses[entry - keys->entries] : NULL;
+
+	if (use && !load_relaxed(&use->posted_stale))
+		check_report(
+			CHECK_STALE_REGION, NULL,
+			BLAME({ "unmapped", replacement->stack },
+			      { "registered", use->registered }),
+			"A peer's message has reached region 0x%x, where %s has replaced the memory that was registered.",
+			key, replacement->call);
+}
+
+void regions_follow_mappings(void)
+{
+	pinning_observe(on_peer_access);
+}
+
+static COLD void check_mapping(const struct object *queue, const struct ibv_sge *sge,
+			       struct region_use *use, const struct stack *posted)
+{
+	struct replacement replacement;
+
+	if (!pins_find_replacement(sge->lkey, sge->addr, sge->length, &replacement))
+		return;
+	store_relaxed(&use->posted_stale, true);
+	check_report(CHECK_STALE_REGION, queue,
+		     BLAME({ "posted", posted }, { "unmapped", replacement.stack },
+			   { "registered", use->registered }),
+		     "A request uses %u bytes at 0x%" PRIx64
+		     " of region 0x%x, where %s has replaced the memory that was registered.",
+		     sge->length, sge->addr, sge->lkey, replacement.call);
+}
+
 void regions_note_use(const struct object *queue, const struct ibv_sge *sges, uint32_t count,
 		      const struct stack *posted, bool receives)
 {
@@ -47,6 +85,8 @@ void regions_note_use(const struct object *queue, const struct ibv_sge *sges, ui
 
 		if (!use || !sge->length)
 			continue;
+		if (pins_any_displaced())
+			check_mapping(queue, sge, use, posted);
 		/* Threads that share a region should not fight over this cache line. */
 		if (receives && load_relaxed(&use->last_receive) != posted)
 			store_relaxed(&use->last_receive, posted);

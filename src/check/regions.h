@@ -6,6 +6,8 @@
 
 /* For a process that has just attached. Returns -ENOMEM. */
 int regions_init(void);
+/* Follows the mappings under the regions that are registered from now on. */
+void regions_follow_mappings(void);
 void regions_note_new(const struct key_object *region);
 void regions_note_use(const struct object *queue, const struct ibv_sge *sges, uint32_t count,
 		      const struct stack *posted, bool receives);

@@ -113,6 +113,9 @@ static NOINLINE int scatter_to_entries(struct qp *qp, struct sge_list list, uint
 	int error =
 		map_entries(qp, list, offset, length, IBV_ACCESS_LOCAL_WRITE, pieces, keys, failed);
 
+	for (uint32_t i = 0; pins_any_displaced() && !error && !offset && length && i < list.count;
+	     i++)
+		pins_note_peer_access(list.sges[i].lkey, list.sges[i].addr, list.sges[i].length);
 	for (const struct iovec *piece = pieces; !error && length; piece++) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): pieces cover length */
 		error = memory_store(qp, keys[piece - pieces], piece->iov_base, from,
@@ -128,7 +131,7 @@ int memory_scatter(struct qp *qp, struct sge_list list, uint32_t offset, const v
 {
 	void *address;
 
-	if (!lies_in_first_entry(list, offset, length))
+	if (!lies_in_first_entry(list, offset, length) || pins_any_displaced())
 		return scatter_to_entries(qp, list, offset, from, length, failed);
 	if (map_entry(qp, list.sges, list.pd, IBV_ACCESS_LOCAL_WRITE, &address, failed))
 		return -EACCES;

@@ -12,7 +12,7 @@ CASES = {
     "reply": "send-buffer-changed",
     "dereg": "region-in-use", "dereg_stuck": "region-in-use", "dereg_receive": "region-in-use",
     "ah": "ah-in-use",
-    "stale": "stale-region", "target": "stale-region",
+    "stale": "stale-region", "target": "stale-region", "freed": "stale-region",
     "never_signal": "send-queue-full", "never_poll": "send-queue-full",
     "cq_sends": "cq-too-small", "cq_receives": "cq-too-small", "cq_shared": "cq-too-small",
     "read": "missing-fence", "atomic": "missing-fence", "inline": "missing-fence",

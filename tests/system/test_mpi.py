@@ -56,3 +56,13 @@ def test_one_host(bed, library):
     host.up()
     assert_every_rank_is_correct(host.spawn(copy_example(host), library).finish(timeout=90))
     assert host.counters()["rx_bytes"] >= RANKS * LEAST_BYTES
+
+
+@LIBRARIES
+def test_no_finding_as_mlx5(bed, library):
+    host = bed.addressed_host()
+    host.up("--adapter", "mlx5")
+    mpirun = host.spawn(*bed.sanitizer, "uroce", "run", "--check", "--", copy_example(host),
+                        library)
+    assert_every_rank_is_correct(mpirun.finish(timeout=90))
+    assert host.counters()["rx_bytes"] >= RANKS * LEAST_BYTES

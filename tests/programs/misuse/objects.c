@@ -116,6 +116,23 @@ static void write_to_offer(struct rig *rig)
 	rendezvous_barrier(rig->peer);
 }
 
+/* The C library gives a block of this size back to the kernel. */
+static void free_under_receive(struct rig *rig)
+{
+	size_t size = 64 << 20;
+	struct ibv_pd *pd = rig->adapter->pd;
+	void *block = NOT_NULL(malloc(size));
+	struct ibv_mr *region = ibv_reg_mr(pd, block, PAGE, ACCESS_ALL); /* blame: freed */
+	struct ibv_sge sge = region_sge(NOT_NULL(region), 0, PAGE);
+
+	CHECK_OK(work_receive(rig->endpoint, 5, &sge, 1));
+	free(block); /* blame: freed */
+	rendezvous_barrier(rig->peer);
+	if (rig->buggy)
+		await_any_completion(rig->endpoint->recv_cq);
+	CHECK_OK(ibv_dereg_mr(region));
+}
+
 static void leak_on_closing(struct rig *rig)
 {
 	struct ibv_cq *cq =
@@ -158,6 +175,7 @@ const struct misuse object_cases[] = {
 	{ "ah", use_datagrams, destroy_address_handle, NULL },
 	{ "stale", NULL, send_from_stale_region, NULL },
 	{ "target", NULL, offer_stale_region, write_to_offer },
+	{ "freed", NULL, free_under_receive, send_if_buggy },
 	{ "leak", NULL, leak_on_closing, NULL },
 	{ "leak_at_exit", NULL, leak_at_exit, NULL },
 	{ "inline_bytes", NULL, ask_for_inline_bytes, NULL },
