@@ -4,6 +4,7 @@ Use it under tools/isolated. Programs run without privilege; only `admin` comman
 """
 from __future__ import annotations
 
+import copy
 import json
 import os
 import re
@@ -167,6 +168,17 @@ class Host:
         """Keep the devices, and so their counters, until the host closes."""
         self.options += options
         self.uroce("up", *self.options)
+
+    def cluster(self, hosts: str, *options: str) -> list[Host]:
+        """Start `--hosts` here. Each result runs its programs and commands on one of them."""
+        self.uroce("up", "--hosts", hosts, *options)
+        members = []
+        for listed in self.status()["hosts"]:
+            member = copy.copy(self)
+            member.env = {**self.env, "UROCE_HOST": listed["name"]}
+            member.address, member.options = listed["addresses"][0], []
+            members.append(member)
+        return members
 
     def status(self) -> Any:
         return json.loads(self.uroce("status", "--json").stdout)

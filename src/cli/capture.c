@@ -25,6 +25,8 @@ struct recorder {
 	pcap_dumper_t *file;
 	uint64_t now, packets;
 	uint32_t lane;
+	uint32_t devices; /* these two as in struct capture */
+	uint64_t hosts;
 	struct peer_lookup lookup;
 	struct link link;
 };
@@ -84,11 +86,13 @@ static int take_lane(struct recorder *recorder, struct control_reply *reply)
 
 static int select_devices(struct recorder *recorder, uint32_t devices, struct control_reply *reply)
 {
-	return session_call(&recorder->session,
-			    &(struct control_request){ .op = CONTROL_CAPTURE,
-						       .number = recorder->lane,
-						       .device = devices },
-			    reply);
+	struct control_request request = { .op = CONTROL_CAPTURE,
+					   .number = recorder->lane,
+					   .device = devices,
+					   .length = sizeof(recorder->hosts) };
+
+	memcpy(request.data, &recorder->hosts, sizeof(recorder->hosts));
+	return session_call(&recorder->session, &request, reply);
 }
 
 static unsigned int drain(struct recorder *recorder)
@@ -148,13 +152,14 @@ static void catch_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static int capture(struct recorder *recorder, uint32_t devices, const char *path)
+static int capture(struct recorder *recorder, const char *path)
 {
 	struct control_reply reply;
 	int error;
 
 	signal(SIGPIPE, SIG_IGN);
-	if (take_lane(recorder, &reply) || select_devices(recorder, devices, &reply))
+	control_set_host(""); /* the capture outlasts a power cut */
+	if (take_lane(recorder, &reply) || select_devices(recorder, recorder->devices, &reply))
 		return fail("%s", reply.reason.text);
 	recorder->pcap = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAPSHOT_LENGTH,
 							      PCAP_TSTAMP_PRECISION_NANO);
@@ -181,14 +186,31 @@ static int capture(struct recorder *recorder, uint32_t devices, const char *path
 		       : EXIT_OK;
 }
 
+static int choose_devices(struct recorder *recorder, const char *name, struct reason *reason)
+{
+	const struct state *state = recorder->session.state;
+	int host = state_split_label(state, &name, recorder->session.host, reason);
+
+	if (host < 0)
+		return host;
+	recorder->hosts = host == NO_HOST ? 0 : HOST_BIT(host);
+	for_each_host_device(device, state, host)
+		if (!*name || !strcmp(device->name, name))
+			recorder->devices |= 1U
+					     << device_number(state, device_index(state, device));
+	if (recorder->devices)
+		return 0;
+	return because(reason, ENODEV, "there is no device %s; `uroce status` lists them", name);
+}
+
 int command_capture(int argc, char **argv)
 {
 	static const struct option options[] = { { "device", required_argument, NULL, 'd' },
 						 { 0 } };
 	static struct recorder recorder;
 	struct reason reason;
-	char name[32] = "";
-	int option, device = 0;
+	char name[2 * DEVICE_LABEL_SIZE] = "";
+	int option;
 
 	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
 		if (option != 'd')
@@ -201,9 +223,7 @@ int command_capture(int argc, char **argv)
 		return usage_error(
 			"capture",
 			"standard output is a terminal; pipe it to `wireshark -k -i -` or `tshark -r -`");
-	if (session_join(&recorder.session, &reason))
+	if (session_join(&recorder.session, &reason) || choose_devices(&recorder, name, &reason))
 		return fail("%s", reason.text);
-	if (name[0] && (device = state_find_device(recorder.session.state, name)) < 0)
-		return fail("there is no device %s; `uroce status` lists them", name);
-	return capture(&recorder, name[0] ? 1U << device : (1U << MAX_DEVICES) - 1, argv[optind]);
+	return capture(&recorder, argv[optind]);
 }

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "cli/cli.h"
+#include "cli/host_option.h"
 #include "device/checks.h"
 #include "fault/parse.h"
 
@@ -13,6 +14,8 @@ enum {
 	OPTION_ADAPTER,
 	OPTION_LIMIT,
 	OPTION_FAULT,
+	OPTION_HOSTS,
+	OPTION_HOST,
 	OPTION_SEED,
 	/* From here on, those of `run` alone. */
 	OPTION_STATS,
@@ -27,6 +30,8 @@ static const struct option long_options[] = {
 	{ "adapter", required_argument, NULL, OPTION_ADAPTER },
 	{ "limit", required_argument, NULL, OPTION_LIMIT },
 	{ "fault", required_argument, NULL, OPTION_FAULT },
+	{ "hosts", required_argument, NULL, OPTION_HOSTS },
+	{ "host", required_argument, NULL, OPTION_HOST },
 	{ "seed", required_argument, NULL, OPTION_SEED },
 	{ "stats", no_argument, NULL, OPTION_STATS },
 	{ "mount", no_argument, NULL, OPTION_MOUNT },
@@ -73,6 +78,8 @@ static int take_run_option(struct device_options *options, int option, struct re
 static int take_option(struct device_options *options, const struct option *option,
 		       struct reason *reason)
 {
+	if (option->val == OPTION_HOSTS || option->val == OPTION_HOST)
+		return 0;
 	if (option->val < OPTION_STATS) {
 		options->given = true;
 		return take_device_option(&options->settings, option->val, reason);
@@ -82,6 +89,25 @@ static int take_option(struct device_options *options, const struct option *opti
 	return take_run_option(options, option->val, reason);
 }
 
+/* Rules may name hosts, so these two options are read ahead of the others. */
+static int parse_hosts(int argc, char **argv, struct device_options *options)
+{
+	struct reason reason;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "+:", long_options, NULL)) >= OPTION_NETDEV) {
+		options->given |= option == OPTION_HOSTS;
+		if ((option == OPTION_HOSTS &&
+		     settings_add_hosts(&options->settings, optarg, &reason)) ||
+		    (option == OPTION_HOST && host_option_set(optarg, &reason))) {
+			fail("%s%s", option == OPTION_HOSTS ? "--hosts: " : "", reason.text);
+			return -EINVAL;
+		}
+	}
+	optind = 0;
+	return 0;
+}
+
 int device_options_parse(int argc, char **argv, struct device_options *options)
 {
 	struct reason reason;
@@ -89,6 +115,8 @@ int device_options_parse(int argc, char **argv, struct device_options *options)
 
 	memset(options, 0, sizeof(*options));
 	settings_init(&options->settings);
+	if (parse_hosts(argc, argv, options))
+		return -EINVAL;
 	while ((option = getopt_long(argc, argv, "+:", long_options, &index)) != -1) {
 		if (option < OPTION_NETDEV) {
 			option_error(option, argv);

@@ -131,12 +131,21 @@ static enum verdict examine_devices(struct reason *finding)
 		return VERDICT_FAIL;
 	found(finding, verdict, "%u up, daemon pid %d", source.state->device_count,
 	      source.state->daemon_pid);
-	for_each_device(device, source.state)
-		if (!device->active)
+	for_each_host_device(device, source.state, source.session.host)
+		if (source.state->hosts[device->host].off)
+			verdict = found(finding, VERDICT_WARN,
+					"host %s is off; run `uroce host %s on`",
+					state_host_name(source.state, device->host),
+					state_host_name(source.state, device->host));
+		else if (device->unplugged)
+			verdict = found(finding, VERDICT_WARN,
+					"%s is unplugged; run `uroce link %s add`", device->label,
+					device->label);
+		else if (!device->active)
 			verdict = found(
 				finding, VERDICT_WARN,
 				"the port of %s is down; check its interface, or run `uroce link %s up`",
-				device->name, device->name);
+				device->label, device->label);
 	source_leave(&source);
 	return verdict;
 }

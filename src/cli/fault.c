@@ -48,24 +48,49 @@ static int add_and_print_id(struct control_request *request)
 	return status;
 }
 
+static bool names_a_host(const struct host_list *hosts, const char *text)
+{
+	struct fault_rule rule;
+	struct reason ignored;
+
+	return !fault_rule_parse_among(hosts, text, &rule, &ignored) && rule.hosts;
+}
+
+/* Checks the rule against the cluster that is up, if any, and adds the host that --host names. */
+static int complete_rule(char *text, size_t size, struct reason *reason)
+{
+	struct host_list hosts = { 0 };
+	unsigned int host = NO_HOST;
+	struct fault_rule rule;
+	struct session session;
+
+	if (!session_join(&session, reason)) {
+		hosts = session.state->settings.hosts;
+		host = session.host;
+		session_close(&session);
+	}
+	if (host < hosts.count && !names_a_host(&hosts, text))
+		text_append(text, size, "host=%s", hosts.entries[host].name);
+	return fault_rule_parse_among(&hosts, text, &rule, reason);
+}
+
 /* An unquoted rule with spaces arrives as several arguments. */
 static int add(int argc, char **argv)
 {
 	struct control_request request = { .op = CONTROL_ADD_FAULT };
 	char *text = (char *)request.data;
-	struct fault_rule rule;
 	struct reason reason;
 
 	if (!argc)
 		return usage_error("fault", "no rule to add");
 	for (int i = 0; i < argc; i++)
 		text_append(text, sizeof(request.data), "%s ", argv[i]);
-	request.length = strlen(text);
-	if (request.length + 1 == sizeof(request.data))
+	if (strlen(text) + 1 == sizeof(request.data))
 		return usage_error("fault", "a fault rule has at most %d characters",
 				   FAULT_TEXT_SIZE - 1);
-	if (fault_rule_parse(text, &rule, &reason))
+	if (complete_rule(text, sizeof(request.data), &reason))
 		return usage_error("fault", "%s", reason.text);
+	request.length = strlen(text);
 	return add_and_print_id(&request);
 }
 

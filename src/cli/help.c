@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/capture.h"
+#include "cli/cluster.h"
 #include "cli/doctor.h"
 #include "cli/explain.h"
 #include "cli/fault.h"
@@ -12,15 +13,16 @@
 #include "cli/top.h"
 #include "cli/up.h"
 
-#define DEVICE_OPTIONS                                                                            \
-	"Device options (with none, one local device that opens no network socket):\n"            \
-	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"          \
-	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"          \
-	"  --bond N             the local device with N simulated members\n"                      \
-	"  --adapter NAME       be as strict as mlx5, bnxt_re, irdma, qedr, rxe or portable\n"    \
-	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M;\n" \
-	"                       inline, sge, wr, cqe or rd_atomic; memlock, like `ulimit -l`\n"   \
-	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"  \
+#define DEVICE_OPTIONS                                                                               \
+	"Device options (with none, one local device that opens no network socket):\n"               \
+	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"             \
+	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"             \
+	"  --bond N             the local device with N simulated members\n"                         \
+	"  --hosts LIST         a cluster: names, as in a,b:2,c (b has two adapters), or a number\n" \
+	"  --adapter NAME       be as strict as mlx5, bnxt_re, irdma, qedr, rxe or portable\n"       \
+	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M;\n"    \
+	"                       inline, sge, wr, cqe or rd_atomic; memlock, like `ulimit -l`\n"      \
+	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"     \
 	"  --seed N             repeat the faults of an earlier run\n"
 
 #define SOURCE_OPTIONS                              \
@@ -34,6 +36,7 @@ static const struct command commands[] = {
 	  "Exits as COMMAND does; 125 is uroce's own failure, 126 and 127 are as in a shell.\n\n"
 	  "  --check[=LIST]       report misuse of the verbs, with its line, and exit 123 for it;\n"
 	  "                       LIST takes leaks, portability, all, and -NAME to leave one out\n"
+	  "  --host NAME          run COMMAND on that host of the cluster\n"
 	  "  --mount              also mount the devices in /sys, for Go and static programs\n"
 	  "  --stats              print the counters that COMMAND raised, when it ends\n\n" DEVICE_OPTIONS },
 	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`",
@@ -59,11 +62,24 @@ static const struct command commands[] = {
 	  "On messages:  rnr, nak=sequence|invalid|access|operation, bad-response, memory\n"
 	  "Fatal:        qp-fatal, cq-error, cq-load, srq-error, srq-load, device-fatal\n"
 	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah\n"
+	  "On devices:   gid-move\n"
 	  "A kind that needs no value takes a probability, as 2% or 0.02.\n\n"
 	  "Selectors:    probability=P, after=N, count=N, seed=N, qp=N, peer=ADDRESS, device=NAME,\n"
+	  "              host=NAME and peer=NAME (in a cluster; join with +),\n"
 	  "              direction=tx|rx|both, duration=2s, jitter=1ms (for delay),\n"
 	  "              opcode=send|write|read|atomic|cm|read-response|ack|cnp (join with +)\n" },
-	{ "link", command_link, "NAME down | up", "take a device or a bond member down or up", "" },
+	{ "link", command_link, "NAME down | up | remove | add",
+	  "take a device or a bond member down or up, or unplug a device",
+	  "In a cluster, say whose it is with --host, or as in b:uroce0.\n" },
+	{ "host", command_host, "NAME address | off | on",
+	  "print a host's address, or cut its power",
+	  "off kills the host's programs, and their peers hear nothing. on is as after a reboot.\n" },
+	{ "partition", command_partition, "[--one-way] GROUP GROUP...",
+	  "stop RDMA between groups of hosts",
+	  "A group is names joined by commas. Hosts that are not named reach everyone.\n"
+	  "This replaces any earlier partition. The programs' own TCP is spared.\n\n"
+	  "  --one-way            lose only what a group sends to the groups after it\n" },
+	{ "heal", command_heal, "", "end the partition", "" },
 	{ "capture", command_capture, "[--device NAME] FILE", "record the traffic as a pcap file",
 	  "With - for FILE it writes to standard output: uroce capture - | wireshark -k -i -\n" },
 	{ "doctor", command_doctor, "", "check this machine, with a cure for each finding", "" },
@@ -80,7 +96,7 @@ const struct command *command_find(const char *name)
 const char *command_choices(void)
 {
 	const char *names[ARRAY_SIZE(commands)];
-	static char text[160];
+	static char text[240];
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		names[i] = commands[i].name;
@@ -102,6 +118,7 @@ void help_print(FILE *out, const struct command *command)
 		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
 	fputs("\n" DEVICE_OPTIONS "\n"
 	      "`uroce COMMAND --help` has more, and `uroce --version` the version.\n"
+	      "In a cluster, each command takes --host NAME, or else reads UROCE_HOST.\n"
 	      "UROCE_DIR names the state directory, and UROCE_LOG the log level.\n",
 	      out);
 }

@@ -6,16 +6,21 @@
 
 int command_link(int argc, char **argv)
 {
+	static const char *const actions[LINK_ACTIONS] = { "down", "up", "remove", "add" };
 	struct control_request request = { .op = CONTROL_SET_LINK };
-	char state[16];
+	char word[16];
+	int action;
 
 	if (argc != 3)
-		return usage_error("link", "give a device or bond member, then down or up");
-	text_fold(state, sizeof(state), argv[2]);
-	if (strcmp(state, "up") != 0 && strcmp(state, "down") != 0)
-		return usage_error("link", "'%s' is no state; choose down or up", argv[2]);
+		return usage_error("link",
+				   "give a device or bond member, then down, up, remove or add");
+	text_fold(word, sizeof(word), argv[2]);
+	action = text_find(word, actions, LINK_ACTIONS);
+	if (action < 0)
+		return usage_error("link", "'%s' is no action; choose down or up, remove or add",
+				   argv[2]);
 	text_trim((char *)request.data, sizeof(request.data), argv[1], strlen(argv[1]));
 	request.length = strlen((char *)request.data);
-	request.number = !strcmp(state, "up");
+	request.number = action;
 	return ask_daemon(&request);
 }

@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/device_options.h"
 #include "cli/help.h"
+#include "cli/host_option.h"
 #include "cli/run.h"
 #include "daemon/daemon.h"
 
@@ -29,6 +30,14 @@ static bool asks_for_help(const struct command *command, int argc, char **argv)
 	return false;
 }
 
+/* A command with device options reads --host among them, as a program's arguments may follow. */
+static int run_command(const struct command *command, int argc, char **argv)
+{
+	if (!strstr(command->arguments, "DEVICE OPTIONS"))
+		argc = host_option_extract(argc, argv, false);
+	return argc < 0 ? EXIT_USAGE : command->run(argc, argv);
+}
+
 static int dispatch(int argc, char **argv)
 {
 	const struct command *command = command_find(argv[0]);
@@ -46,7 +55,7 @@ static int dispatch(int argc, char **argv)
 	} else if (asks_for_help(command, argc, argv)) {
 		help_print(stdout, command);
 	} else {
-		return command->run(argc, argv);
+		return run_command(command, argc, argv);
 	}
 	return EXIT_OK;
 }
@@ -55,6 +64,9 @@ int main(int argc, char **argv)
 {
 	int status;
 
+	argc = host_option_extract(argc, argv, true);
+	if (argc < 0)
+		return EXIT_USAGE;
 	if (argc < 2) {
 		help_print(stderr, NULL);
 		return EXIT_USAGE;

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/device_options.h"
+#include "cli/host_option.h"
 #include "cli/job.h"
 #include "cli/locate.h"
 #include "cli/mount.h"
@@ -84,7 +85,17 @@ static int prepare_environment(const struct session *session, char library[PATH_
 	    extend_variable("LD_PRELOAD", library, false) ||
 	    extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0", true))
 		return because(reason, ENOMEM, "out of memory");
-	return 0;
+	return host_option_export(session, reason);
+}
+
+static int mount_host_sysfs(const struct session *session, struct reason *reason)
+{
+	char root[PATH_MAX];
+
+	if (session->host == NO_HOST)
+		return because(reason, EINVAL, "--mount shows one host's devices; add --host NAME");
+	session_tree_root(session, root);
+	return mount_sysfs(root, reason);
 }
 
 static int exec_command(char **command)
@@ -128,7 +139,7 @@ int command_run(int argc, char **argv)
 		return run_failed(&reason);
 	if (!options.mount)
 		program_warn_if_no_preload(argv[first]);
-	else if (mount_sysfs(session.directory.path, &reason))
+	else if (mount_host_sysfs(&session, &reason))
 		return run_failed(&reason);
 	job.command = argv + first;
 	if (!job_choose_observers(&job))

@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include <stdio.h>
 #include <sys/file.h>
 
 #include "base/clock.h"
@@ -145,6 +146,21 @@ static int reach_daemon(struct session *session, const struct settings *settings
 	return error ? replace_daemon(session, settings, exact, reason) : 0;
 }
 
+/* The daemon makes a host's sysfs tree at the first request for that host. */
+static int enter_host(struct session *session, struct reason *reason)
+{
+	int error, host = state_choose_host(session->state, control_host(), reason);
+	struct control_reply reply;
+
+	session->host = host;
+	if (host < 0 || !*control_host())
+		return host < 0 ? host : 0;
+	error = session_call(session, &(struct control_request){ .op = CONTROL_SYNC }, &reply);
+	if (error)
+		*reason = reply.reason;
+	return error;
+}
+
 int session_start(struct session *session, const struct settings *settings, bool exact,
 		  struct reason *reason)
 {
@@ -156,6 +172,8 @@ int session_start(struct session *session, const struct settings *settings, bool
 		error = directory_map_state(&session->directory, &session->state, reason);
 	if (!error && exact)
 		error = settings_compare(&session->state->settings, settings, reason);
+	if (!error)
+		error = enter_host(session, reason);
 	fd_release(&lock);
 	if (error)
 		session_close(session);
@@ -217,6 +235,14 @@ int session_call(struct session *session, struct control_request *request,
 	if (error && !reply->reason.text[0])
 		because(&reply->reason, -error, "the daemon refused: %s", strerror(-error));
 	return error;
+}
+
+void session_tree_root(const struct session *session, char path[PATH_MAX])
+{
+	const char *host = state_host_name(session->state, session->host);
+
+	snprintf(path, PATH_MAX, "%s%s%s", session->directory.path, *host ? "/" HOST_TREES "/" : "",
+		 host);
 }
 
 struct lane_header *session_map_lane(struct session *session, uint32_t lane)

@@ -10,6 +10,7 @@ struct session {
 	int control;
 	int lease; /* keeps the devices up */
 	struct state *state;
+	unsigned int host; /* by --host or $UROCE_HOST, as state_choose_host() gives it */
 };
 
 /*
@@ -26,6 +27,8 @@ int session_remove_devices(struct reason *reason);
 /* On failure the reply has a reason. */
 int session_call(struct session *session, struct control_request *request,
 		 struct control_reply *reply);
+/* The folder that holds the sys/ and dev/ of the session's host. */
+void session_tree_root(const struct session *session, char path[PATH_MAX]);
 
 /* A whole subcommand: joins, makes one request, and returns the exit status. */
 int ask_daemon(struct control_request *request);

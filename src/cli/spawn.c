@@ -7,6 +7,7 @@
 
 #include "base/compat.h"
 #include "base/fd.h"
+#include "daemon/programs.h"
 
 static void close_from(int first)
 {
@@ -30,6 +31,7 @@ static void exec_daemon(const struct directory *directory, int starter)
 	close_from(STARTER_FD + 1);
 	setenv("UROCE_DIR", directory->path, true);
 	unsetenv("LD_PRELOAD");
+	unsetenv(BOOT_VARIABLE); /* it is on no host, whoever starts it */
 	if (!chdir("/") && readlink("/proc/self/exe", self, sizeof(self) - 1) > 0)
 		execl(self, "uroce", "daemon", directory->path, NULL);
 	_exit(EXIT_FAILURE);

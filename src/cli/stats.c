@@ -13,7 +13,7 @@ static bool print_stats(struct job *job)
 {
 	const struct state *state = job->session->state;
 
-	for_each_device(device, state) {
+	for_each_host_device(device, state, job->session->host) {
 		unsigned int index = device_index(state, device);
 		struct report report = { 0 };
 		struct counters counters;
@@ -24,7 +24,7 @@ static bool print_stats(struct job *job)
 			fail("no statistics: %s", reason.text);
 			break;
 		}
-		reading = report_add_cells(&report, device->name, counters.cells);
+		reading = report_add_cells(&report, device->label, counters.cells);
 		reading_add_fired_rules(reading, state, index, job->rules_before);
 		report_print_caused(stderr, reading);
 		report_free(&report);

@@ -8,9 +8,13 @@
 static void print_status(struct source *source, bool json)
 {
 	struct status status = { .state = source->state,
+				 .host = source->session.host,
 				 .directory = source->session.directory.path };
 
-	snprintf(status.sysfs, sizeof(status.sysfs), "%s/sys", source->session.directory.path);
+	if (status.host != NO_HOST) {
+		session_tree_root(&source->session, status.sysfs);
+		text_append(status.sysfs, sizeof(status.sysfs), "/sys");
+	}
 	source_list_qps(source, &status.qps);
 	if (json)
 		status_print_json(stdout, &status);

@@ -1,4 +1,5 @@
 #include "cli/status_json.h"
+#include "cli/status_hosts.h"
 #include "report/json.h"
 #include "wire/packet.h"
 
@@ -82,7 +83,7 @@ static json_t *device_json(const struct state *state, const struct device *devic
 	json_object_set_new(object, "resources", resources_json(&device->usage, &snapshot));
 	json_object_set_new(object, "cq_resizes",
 			    json_u64(snapshot.counters.cells[COUNTER_RESIZE_CQ_CNT]));
-	return object;
+	return json_with_host(object, state_host_name(state, device->host));
 }
 
 static json_t *process_json(const struct process_slot *process)
@@ -128,18 +129,23 @@ static json_t *running_json(const struct status *status)
 	json_t *devices = json_array(), *processes = json_array(), *qps = json_array();
 	const struct state *state = status->state;
 
-	for_each_device(device, state)
+	for_each_host_device(device, state, status->host)
 		json_array_append_new(devices, device_json(state, device));
 	for_each_process(process, state)
-		json_array_append_new(processes, process_json(process));
+		if (status_covers(status, process->host))
+			json_array_append_new(
+				processes, json_with_host(process_json(process),
+							  state_host_name(state, process->host)));
 	for (size_t i = 0; i < status->qps.count; i++)
-		json_array_append_new(qps, qp_json(&status->qps.rows[i]));
-	return json_pack("{sb ss si so so sb so so so so so}", "running", true, "version",
+		json_array_append_new(
+			qps, json_with_host(qp_json(&status->qps.rows[i]),
+					    state_host_name(state, status->qps.rows[i].host)));
+	return json_pack("{sb ss si so so sb so so so so so so}", "running", true, "version",
 			 UROCE_VERSION, "daemon_pid", state->daemon_pid, "state_dir",
 			 json_text(status->directory), "sysfs", json_text(status->sysfs),
-			 "persistent", state->persistent, "devices", devices, "processes",
-			 processes, "qps", qps, "faults", status_faults_json(state), "seed",
-			 json_u64(state->settings.seed));
+			 "persistent", state->persistent, "hosts", status_hosts_json(status),
+			 "devices", devices, "processes", processes, "qps", qps, "faults",
+			 status_faults_json(state), "seed", json_u64(state->settings.seed));
 }
 
 void status_print_json(FILE *out, const struct status *status)

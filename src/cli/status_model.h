@@ -6,13 +6,21 @@
 
 struct status {
 	const struct state *state;
+	unsigned int host; /* the one to show, or NO_HOST for all */
 	const char *directory;
 	char sysfs[PATH_MAX];
 	struct qp_list qps;
 };
 
+static inline bool status_covers(const struct status *status, unsigned int host)
+{
+	return status->host == NO_HOST || status->host == host;
+}
+
 static inline const char *status_port_state(const struct device *device)
 {
+	if (load_relaxed(&device->unplugged))
+		return "REMOVED";
 	return load_relaxed(&device->active) ? "ACTIVE" : "DOWN";
 }
 
@@ -32,7 +40,7 @@ static inline uint64_t status_held(const struct process_slot *process, enum reso
 {
 	uint64_t total = 0;
 
-	for (unsigned int device = 0; device < MAX_DEVICES; device++)
+	for (unsigned int device = 0; device < MAX_HOST_DEVICES; device++)
 		total += load_relaxed(&process->held[device][resource]);
 	return total;
 }

@@ -31,8 +31,11 @@ void source_leave(struct source *source)
 
 static struct lane_header *map_lane(struct source *source, uint32_t lane)
 {
+	unsigned int host = source->session.host;
+
 	if (lane == DAEMON_LANE || lane >= MAX_LANES ||
-	    !load_acquire(&source->state->lanes[lane].generation))
+	    !load_acquire(&source->state->lanes[lane].generation) ||
+	    (host != NO_HOST && source->state->lanes[lane].host != host))
 		return NULL;
 	return session_map_lane(&source->session, lane);
 }
@@ -57,7 +60,8 @@ static int read_qp(struct source *source, struct report *report, struct reason *
 	const struct qp_summary *summary = header ? lane_find_summary(header, source->qpn) : NULL;
 
 	if (summary)
-		report_add_cells(report, source->state->devices[summary->device % MAX_DEVICES].name,
+		report_add_cells(report,
+				 source->state->devices[summary->device % MAX_DEVICES].label,
 				 summary->counters);
 	if (header)
 		session_unmap_lane(header);
@@ -77,7 +81,7 @@ static int read_own_devices(struct source *source, struct report *report, struct
 	if (source->qpn)
 		return read_qp(source, report, reason);
 	if (!source->pid) {
-		for_each_device(device, source->state)
+		for_each_host_device(device, source->state, source->session.host)
 			report_add_device(report, source->state,
 					  device_index(source->state, device));
 	} else if (report_add_process(report, source->state, source->pid)) {

@@ -1,4 +1,5 @@
 #include "cli/status_text.h"
+#include "cli/status_hosts.h"
 #include "report/format.h"
 #include "wire/packet.h"
 
@@ -95,7 +96,7 @@ static void print_device(FILE *out, const struct state *state, const struct devi
 
 	copy_name(netdev, device->netdev);
 	state_snapshot(state, device_index(state, device), &snapshot);
-	fprintf(out, "\n%s: %s%s, %s%s, MTU %u, %u Gbit/s\n", device->name,
+	fprintf(out, "\n%s: %s%s, %s%s, MTU %u, %u Gbit/s\n", device->label,
 		status_port_state(device), device->disabled ? " by `uroce link`" : "",
 		forms[device->form], device_on_wire(device) ? netdev : "",
 		mtu_to_bytes(device->mtu), device_rate(device).gigabits);
@@ -115,19 +116,26 @@ static void print_section(FILE *out, const char *title, struct table *table)
 	table_print(table, out, 2);
 }
 
-static void print_processes(FILE *out, const struct state *state)
+static void print_processes(FILE *out, const struct status *status)
 {
-	struct table table = { .alignment = "rlrrrrrrrr" };
+	const struct state *state = status->state;
+	struct table table = { .alignment = "rlrrrrrrrrl" };
 	char command[COMMAND_SIZE];
 
-	table_add(&table, "PID\tCOMMAND\tMR\tMW\tQP\tCQ\tSRQ\tPD\tAH\tMEMORY");
+	table_add(&table, "PID\tCOMMAND\tMR\tMW\tQP\tCQ\tSRQ\tPD\tAH\tMEMORY%s",
+		  state_is_cluster(state) ? "\tHOST" : "");
 	for_each_process(process, state) {
 		char held[256] = "";
 
+		if (!status_covers(status, process->host))
+			continue;
 		copy_name(command, process->command);
 		for (unsigned int i = 0; i < LIMITED_RESOURCES; i++)
 			text_append(held, sizeof(held), "\t%s",
 				    format_resource(i, status_held(process, i)).text);
+		if (state_is_cluster(state))
+			text_append(held, sizeof(held), "\t%s",
+				    state_host_name(state, process->host));
 		table_add(&table, "%d\t%s%s", process->pid, command, held);
 	}
 	print_section(out, "processes", &table);
@@ -148,7 +156,7 @@ static void print_qps(FILE *out, const struct status *status)
 
 		if (qp->peer.text[0])
 			snprintf(peer, sizeof(peer), "%s\t0x%x", qp->peer.text, qp->peer_qpn);
-		table_add(&table, "0x%x\t%s\t%s\t%s\t%d\t%s\t%s\t%s", qp->qpn, qp->device, qp->type,
+		table_add(&table, "0x%x\t%s\t%s\t%s\t%d\t%s\t%s\t%s", qp->qpn, qp->label, qp->type,
 			  qp->state, qp->pid, peer, qp->member, qp->active_member);
 	}
 	print_section(out, "QPs", &table);
@@ -177,11 +185,15 @@ void status_print_text(FILE *out, const struct status *status)
 	copy_name(path, status->directory);
 	fprintf(out, "state: %s\n", path);
 	copy_name(path, status->sysfs);
-	fprintf(out, "sysfs: %s\n", path);
+	if (*path)
+		fprintf(out, "sysfs: %s\n", path);
 	fprintf(out, "seed: %llu\n", (unsigned long long)state->settings.seed);
-	for_each_device(device, state)
-		print_device(out, state, device);
-	print_processes(out, state);
+	if (state_is_cluster(state))
+		status_print_hosts(out, status);
+	if (status->host != NO_HOST)
+		for_each_host_device(device, state, status->host)
+			print_device(out, state, device);
+	print_processes(out, status);
 	print_qps(out, status);
 	print_faults(out, state);
 }

@@ -1,6 +1,7 @@
 /* Everything but long addresses and causes fits in 80 columns. */
 #include "cli/top_draw.h"
 #include "base/clock.h"
+#include "cli/top_cluster.h"
 #include "cli/top_screen.h"
 #include "report/format.h"
 
@@ -155,7 +156,9 @@ void top_draw(const struct top *top)
 	screen_begin();
 	draw_title(top);
 	screen_next_line();
-	for (size_t i = 0; i < top->report.count; i++)
+	if (top->is_cluster)
+		top_draw_cluster(top);
+	for (size_t i = 0; !top->is_cluster && i < top->report.count; i++)
 		draw_port(&top->report.readings[i], &top->ports[i]);
 	if (top->report.count && !top->source.sysfs && lines_for_qps(top))
 		draw_qps(top, lines_for_qps(top));

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "cli/top_cluster.h"
 #include "cli/top_model.h"
 #include "report/array.h"
 
@@ -130,7 +131,7 @@ static void update_qps(struct top *top, const struct report *report, double seco
 				    *before = qp_list_find(&top->qps, row->qpn);
 		struct top_qp qp = { .row = row };
 
-		if (!report_find(report, row->device))
+		if (!report_find(report, row->label))
 			continue;
 		/* A QP that was not in the last reading has done everything since then. */
 		if (top->report.count) {
@@ -160,7 +161,7 @@ static void update_failure(struct top *top, const struct report *report)
 	if (state)
 		error_list_read(&list, state);
 	for (size_t i = 0; i < list.count && !top->failure.time; i++)
-		if (report_find(report, state->devices[list.errors[i].device].name))
+		if (report_find(report, state->devices[list.errors[i].device].label))
 			top->failure = list.errors[i];
 	for (size_t i = 0; i < list.count; i++)
 		mark_failed(top, list.errors[i].qpn);
@@ -178,6 +179,7 @@ int top_update(struct top *top)
 	update_alarms(top, &report, seconds);
 	update_qps(top, &report, seconds);
 	update_failure(top, &report);
+	top_update_cluster(top);
 	/* Watching must not keep the devices up, nor tie us to one daemon. */
 	source_leave(&top->source);
 	report_free(&top->report);
@@ -192,5 +194,6 @@ void top_free(struct top *top)
 	qp_list_free(&top->qps);
 	free(top->ports);
 	free(top->busiest);
+	free(top->flows);
 	free(top->alarms);
 }

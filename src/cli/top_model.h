@@ -19,6 +19,15 @@ struct top_qp {
 	bool failed;	       /* a disconnected QP is in ERR too, but has not failed */
 };
 
+/* What the QPs of one host send to another. */
+struct top_flow {
+	uint8_t from_host, to_host;
+	char from[HOST_NAME_SIZE], to[HOST_NAME_SIZE];
+	bool is_cut;
+	unsigned int qps;
+	double sent; /* bytes a second */
+};
+
 /* An error counter that is not zero. */
 struct top_alarm {
 	const struct reading *reading;
@@ -36,6 +45,9 @@ struct top {
 	struct qp_list qps;
 	struct top_qp *busiest; /* the busiest first */
 	size_t busiest_count;
+	bool is_cluster;
+	struct top_flow *flows; /* the busiest first */
+	size_t flow_count;
 	struct top_alarm *alarms; /* the last to rise first */
 	size_t alarm_count;
 	struct qp_error failure; /* the latest, if its time is not 0 */

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/device_options.h"
+#include "cli/host_option.h"
 #include "cli/session.h"
 
 int command_up(int argc, char **argv)
@@ -31,6 +32,10 @@ int command_down(int argc, char **argv)
 
 	if (argc > 1)
 		return usage_error("down", "unexpected '%s'", argv[1]);
+	if (host_option_was_given())
+		return usage_error(
+			"down",
+			"this removes every host's devices; leave --host out, or use `uroce host NAME off`");
 	programs = session_remove_devices(&reason);
 	if (programs < 0 && programs != -ESRCH)
 		return fail("%s", reason.text);

@@ -1,6 +1,7 @@
 #include "client/client.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
@@ -174,6 +175,18 @@ static int acquire_resources(struct client *client, struct reason *reason)
 	return 0;
 }
 
+static int find_host(struct client *client, struct reason *reason)
+{
+	int host = state_choose_host(client->state, control_host(), reason);
+	int error = host < 0 ? host : state_check_host_runs(client->state, host, reason);
+
+	if (error)
+		return error;
+	client->host = host;
+	client->boot_id = load_acquire(&client->state->hosts[host].boot_id);
+	return 0;
+}
+
 static int attach(struct client *client, struct control_reply *reply)
 {
 	int error = directory_open(&client->directory, false, &reply->reason);
@@ -184,7 +197,8 @@ static int attach(struct client *client, struct control_reply *reply)
 	if (client->control < 0)
 		return client->control;
 	error = directory_map_state(&client->directory, &client->state, &reply->reason);
-	if (error || (error = introduce(client, client->control, NEW_SLOT, reply)))
+	if (error || (error = find_host(client, &reply->reason)) ||
+	    (error = introduce(client, client->control, NEW_SLOT, reply)))
 		return error;
 	client->slot = reply->number;
 	lease_mark_process(client->lease, client->slot);
@@ -245,6 +259,14 @@ void client_wake_all(struct client *client)
 
 	fd_release(&fd);
 	eventfd_signal(client->wake_fd);
+}
+
+void client_check_power(const struct client *client)
+{
+	if (load_acquire(&client->state->hosts[client->host].boot_id) == client->boot_id)
+		return;
+	kill(getpid(), SIGKILL);
+	raw_syscall(SYS_exit_group, 128 + SIGKILL); /* the first process of a PID namespace */
 }
 
 void client_give_up_port(struct client *client)

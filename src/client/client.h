@@ -13,8 +13,9 @@ struct client {
 	struct state *state;
 	struct process_file *file;
 	struct directory directory;
-	uint32_t slot;
-	int wake_fd; /* peers and the daemon signal it */
+	uint32_t slot, host;
+	uint64_t boot_id; /* of its host, when it attached */
+	int wake_fd;	  /* peers and the daemon signal it */
 
 	pthread_mutex_t control_lock;
 	int control;	       /* negative while the daemon is gone */
@@ -51,6 +52,8 @@ int daemon_call_once(struct control_request *request, const struct control_fds *
 void client_wake_all(struct client *client);
 /* Drops a dead daemon's socket and looks for a new one. Returns the socket, or -1. */
 int client_check_daemon(struct client *client);
+/* Ends the process if its host has lost power, in case the daemon could not see it to kill it. */
+void client_check_power(const struct client *client);
 /* After `uroce down`, port 4791 must be free for the next devices. */
 void client_give_up_port(struct client *client);
 

@@ -8,6 +8,8 @@
 #define STATE_FILE "state"
 #define SOCKET_FILE "control"
 #define LOG_FILE "daemon.log"
+/* Holds a folder for each host of a cluster, in which its sys/ and dev/ lie. */
+#define HOST_TREES "host-trees"
 #define LIBRARY_LINK "preload.so"
 /* Held while a daemon starts or stops, and while someone joins it. */
 #define START_LOCK_FILE "start.lock"

@@ -1,6 +1,7 @@
 #include "control/protocol.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 
 #include "base/fd.h"
@@ -9,6 +10,20 @@ union rights {
 	char bytes[CMSG_SPACE(CONTROL_MAX_FDS * sizeof(int))];
 	struct cmsghdr header;
 };
+
+static const char *fixed_host;
+
+void control_set_host(const char *name)
+{
+	fixed_host = name;
+}
+
+const char *control_host(void)
+{
+	const char *name = fixed_host ? fixed_host : getenv(HOST_VARIABLE);
+
+	return name ? name : "";
+}
 
 int control_send(int socket, const void *message, size_t size, const struct control_fds *fds)
 {
@@ -97,6 +112,7 @@ int control_call(int socket, struct control_request *request, const struct contr
 	int error;
 
 	request->version = STATE_VERSION;
+	copy_string(request->host, sizeof(request->host), control_host());
 	if (request->op == CONTROL_ATTACH)
 		put_program_name(request);
 	error = control_send(socket, request,

@@ -8,6 +8,8 @@
 
 #define CONTROL_MAX_FDS 4
 #define CONTROL_DATA_SIZE 1024
+#define HOST_VARIABLE "UROCE_HOST"
+#define HOSTS_VARIABLE "UROCE_HOSTS" /* as --hosts takes them */
 
 enum control_op {
 	/* The first two never change their numbers, so that any uroce can stop any other. */
@@ -42,11 +44,21 @@ enum control_op {
 	CONTROL_ADD_FAULT,    /* `data` is its text; returns its id in `number` */
 	CONTROL_REMOVE_FAULT, /* `number` is its id */
 	CONTROL_CLEAR_FAULTS,
-	CONTROL_SET_LINK,  /* `data` is a name; `number` is 1 for up */
-	CONTROL_CAPTURE,   /* `number` is the lane; `device` has a bit for each */
+	CONTROL_SET_LINK,  /* `data` is a name; `number` is an enum link_action */
+	CONTROL_PARTITION, /* `data` is each host's `unreachable` */
+	CONTROL_SET_POWER, /* `device` is a host; `number` is 1 for on */
+	CONTROL_CAPTURE,   /* `number` is the lane; `device` and `data` are its selection */
 	CONTROL_WATCH_JOB, /* `job` */
 	CONTROL_READ_JOB,  /* returns a struct counters for `device` */
 	CONTROL_OPS,
+};
+
+enum link_action {
+	LINK_DOWN,
+	LINK_UP,
+	LINK_REMOVE,
+	LINK_ADD,
+	LINK_ACTIONS
 };
 
 #define NEW_SLOT UINT32_MAX
@@ -57,6 +69,8 @@ struct control_request {
 	uint32_t number, device;
 	uint64_t job;
 	union ibv_gid gid;
+	char host[HOST_NAME_SIZE +
+		  8]; /* by control_call(); a name that is cut short matches none */
 	uint32_t length;
 	uint8_t data[CONTROL_DATA_SIZE] __attribute__((aligned(8)));
 };
@@ -76,6 +90,11 @@ struct control_fds {
 };
 
 _Static_assert(sizeof(struct counters) <= CONTROL_DATA_SIZE, "a reply holds a set of counters");
+
+/* Overrides $UROCE_HOST from now on. The string must stay. */
+void control_set_host(const char *name);
+/* The host for which this process calls the daemon; empty if it names none. */
+const char *control_host(void);
 
 /* `fds` may be NULL. Those received are our own (see fd.h); missing ones are -1. */
 int control_send(int socket, const void *message, size_t size, const struct control_fds *fds);

@@ -32,7 +32,8 @@ static int lend_socket(const struct attachments *tables, uint32_t lane, struct r
 static int claim_free_lane(const struct attachments *tables, struct call *call, uint32_t *result)
 {
 	struct reason *reason = &call->reply->reason;
-	int lane = lanes_find_free(tables->lanes, reason), socket = -1, error;
+	unsigned int host = tables->state->processes[call->process].host;
+	int lane = lanes_find_free(tables->lanes, host, reason), socket = -1, error;
 
 	if (lane < 0)
 		return lane;

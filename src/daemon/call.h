@@ -11,6 +11,7 @@ struct call {
 	struct control_fds *received; /* closed after the call, unless taken */
 	struct control_reply *reply;
 	struct control_fds sent; /* go with the reply, and stay open */
+	unsigned int host;	 /* that the caller names, as state_choose_host() gives it */
 };
 
 int call_take_fd(struct call *call, unsigned int index);

@@ -6,6 +6,7 @@
 int capture_serve(struct state *state, struct call *call)
 {
 	uint32_t lane = call->request->number;
+	uint64_t hosts;
 
 	if (!lane_belongs_to(state, lane, call->process))
 		return -EINVAL;
@@ -15,6 +16,8 @@ int capture_serve(struct state *state, struct call *call)
 			       state->processes[state->lanes[state->capture.lane].process].pid);
 	if (call->request->device)
 		state->capture.left_out = 0;
+	memcpy(&hosts, call->request->data, sizeof(hosts));
+	store_relaxed(&state->capture.hosts, hosts);
 	store_relaxed(&state->capture.lane, lane);
 	store_release(&state->capture.devices, call->request->device);
 	fault_table_update_interception(state);

@@ -45,6 +45,7 @@ int channels_serve_open(struct channels *channels, struct call *call)
 	/* The counter is in the state file, so a new daemon reuses no number of an earlier one. */
 	channel->number = call->reply->number = ++channels->state->last_generation;
 	cm_open_channel(&channel->cm, channel->number, call->process);
+	channel->cm.host = call->host;
 	channel->ours = call_take_fd(call, 0);
 	channel->theirs = call_take_fd(call, 1);
 	list_append(&channels->open, &channel->node);

@@ -45,6 +45,14 @@ void clients_reap(struct clients *clients, const struct client *caller)
 	attach_check_orphans(clients->attachments);
 }
 
+void clients_close_channels(struct clients *clients, unsigned int host)
+{
+	list_for_each(client, &clients->connected, struct client, node)
+		if (client->process != NO_PROCESS &&
+		    clients->state->processes[client->process].host == host)
+			channels_close_all(&client->channels);
+}
+
 void clients_close_all(struct clients *clients)
 {
 	list_for_each(client, &clients->connected, struct client, node)
@@ -73,14 +81,14 @@ static int serve_request(struct client *client)
 	struct control_reply reply = { .version = STATE_VERSION };
 	struct control_request request;
 	struct control_fds received;
-	struct call call = { client->process, &request, &received, &reply, { 0 } };
+	struct call call = { client->process, &request, &received, &reply, { 0 }, NO_HOST };
 	int error = control_receive(client->watch.fd, &request, sizeof(request), &received, 0);
 
 	if (error == -EMFILE)
 		return send_exhausted(client);
 	if (error)
 		return error == -EAGAIN ? 0 : error;
-	request.data[sizeof(request.data) - 1] = '\0';
+	request.data[sizeof(request.data) - 1] = request.host[sizeof(request.host) - 1] = '\0';
 	reply.error = client->clients->serve(client->clients->context, client, &call);
 	client->process = call.process;
 	control_fds_release(&received);

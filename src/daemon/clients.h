@@ -37,4 +37,6 @@ int clients_listen(struct clients *clients, const struct directory *directory,
 		   request_server *serve, void *context);
 /* Removes the processes that have ended, ahead of the loop. `caller` stays, and may be NULL. */
 void clients_reap(struct clients *clients, const struct client *caller);
+/* Closes the rdma_cm channels of the host's processes. */
+void clients_close_channels(struct clients *clients, unsigned int host);
 void clients_close_all(struct clients *clients);

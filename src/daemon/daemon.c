@@ -27,7 +27,7 @@ struct daemon {
 	struct state_file file;
 	struct lifetime lifetime;
 	struct netifs netifs;
-	struct sysfs sysfs;
+	struct host_trees trees;
 	struct port_stats stats;
 	struct nldev nldev;
 	struct processes processes;
@@ -40,6 +40,7 @@ struct daemon {
 	struct attachments attachments;
 	struct clients clients;
 	struct relays relays;
+	struct cluster cluster;
 	struct requests requests;
 };
 
@@ -49,7 +50,7 @@ void daemon_clean_directory(const struct directory *directory)
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		unlinkat(directory->fd, files[i], 0);
-	sysfs_remove(directory->path);
+	host_trees_remove(directory);
 }
 
 static int take_directory(struct daemon *daemon, struct reason *reason)
@@ -69,7 +70,7 @@ static int take_directory(struct daemon *daemon, struct reason *reason)
 static int create_state(struct daemon *daemon, const struct settings *settings,
 			struct reason *reason)
 {
-	int error = state_file_create(&daemon->file, reason);
+	int error = state_file_create(&daemon->file, settings, reason);
 
 	if (error)
 		return error;
@@ -97,11 +98,12 @@ static void connect_parts(struct daemon *daemon)
 {
 	struct state *state = daemon->file.state;
 
-	port_stats_init(&daemon->stats, state, &daemon->sysfs);
+	port_stats_init(&daemon->stats, state, &daemon->trees);
 	nldev_init(&daemon->nldev, state, gsi_cm(&daemon->gsi));
 	processes_init(&daemon->processes, &daemon->file, &daemon->nldev, daemon->lease);
 	lanes_init(&daemon->lanes, &daemon->file, &daemon->processes, &daemon->nldev);
-	gsi_init(&daemon->gsi, state, &daemon->qp1, &daemon->netifs, &daemon->stats);
+	gsi_init(&daemon->gsi, state, &daemon->qp1, &daemon->netifs, &daemon->stats,
+		 &daemon->devices);
 	port_init(&daemon->port, &daemon->loop, state, &daemon->qp1);
 	jobs_init(&daemon->jobs, state);
 	daemon->attachments = (struct attachments){ state, &daemon->processes, &daemon->lanes,
@@ -110,6 +112,10 @@ static void connect_parts(struct daemon *daemon)
 		     gsi_cm(&daemon->gsi));
 	daemon->relays = (struct relays){ &daemon->loop, state, &daemon->clients, &daemon->nldev,
 					  &daemon->stats };
+	daemon->cluster = (struct cluster){
+		state,		&daemon->loop,	&daemon->clients,    &daemon->devices,
+		&daemon->trees, &daemon->stats, gsi_cm(&daemon->gsi)
+	};
 	daemon->requests = (struct requests){ .loop = &daemon->loop,
 					      .file = &daemon->file,
 					      .lifetime = &daemon->lifetime,
@@ -121,18 +127,19 @@ static void connect_parts(struct daemon *daemon)
 					      .devices = &daemon->devices,
 					      .stats = &daemon->stats,
 					      .nldev = &daemon->nldev,
-					      .relays = &daemon->relays };
+					      .relays = &daemon->relays,
+					      .cluster = &daemon->cluster };
 }
 
 /* Makes the files through which programs find the devices. */
 static int publish(struct daemon *daemon, struct reason *reason)
 {
 	struct state_file *file = &daemon->file;
-	int error = sysfs_create(&daemon->sysfs, file->directory.fd, file->state);
+	int error = host_trees_open(&daemon->trees, file);
 
-	if (error || (error = port_stats_write_files(&daemon->stats, daemon->loop.now, reason)))
+	if (error ||
+	    (error = port_stats_write_files(&daemon->stats, NO_HOST, daemon->loop.now, reason)))
 		return state_file_failure(file, "write the sysfs tree", error, reason);
-	devices_set_sysfs(&daemon->devices, &daemon->sysfs);
 	error = clients_listen(&daemon->clients, &file->directory, requests_serve,
 			       &daemon->requests);
 	if (error)
@@ -161,7 +168,7 @@ static int start(struct daemon *daemon, const struct daemon_orders *orders, stru
 	if (error)
 		return error;
 	error = devices_start(&daemon->devices, &daemon->loop, daemon->file.state, &daemon->netifs,
-			      &daemon->processes);
+			      &daemon->processes, &daemon->trees, gsi_cm(&daemon->gsi));
 	if (error)
 		return because(
 			reason, -error,
@@ -198,7 +205,7 @@ static void run_maintenance(struct daemon *daemon)
 	attach_check_orphans(&daemon->attachments);
 	qp1_link_sweep(&daemon->qp1);
 	if (!state_file_is_deleted(&daemon->file) &&
-	    port_stats_write_files(&daemon->stats, daemon->loop.now, &reason))
+	    port_stats_write_files(&daemon->stats, NO_HOST, daemon->loop.now, &reason))
 		log_warn("%s", reason.text);
 	lifetime_check(&daemon->lifetime);
 }

@@ -54,12 +54,12 @@ static bool belongs(const struct device *device, const struct netif *link, const
 }
 
 /* Lists the device's addresses in order of rank. */
-static void collect(const struct device *device, const struct netifs *netifs,
-		    const union ibv_gid *bond_address, struct candidates *candidates)
+static void collect_from_interfaces(const struct device *device, const struct netifs *netifs,
+				    const union ibv_gid *bond_address,
+				    struct candidates *candidates)
 {
 	union ibv_gid localhost = gid_from_ipv4(&(uint32_t){ htobe32(INADDR_LOOPBACK) });
 
-	candidates->count = 0;
 	/* The local device has this address even while the loopback interface is down. */
 	if (device->form == FORM_LOCAL)
 		offer(candidates, &localhost, device->ifindex, device->netdev);
@@ -75,14 +75,19 @@ static void collect(const struct device *device, const struct netifs *netifs,
 	}
 }
 
-static void place(struct gid_entry *table, const struct gid_entry *entry)
+static void collect(const struct state *state, const struct device *device,
+		    const struct netifs *netifs, struct candidates *candidates)
 {
-	for (uint32_t i = 1; i < GID_TABLE_SIZE; i++) {
-		if (gid_is_zero(&table[i].gid)) {
-			table[i] = *entry;
-			return;
-		}
-	}
+	union ibv_gid own =
+		host_address(device->host, device_number(state, device_index(state, device)));
+
+	candidates->count = 0;
+	if (device->unplugged)
+		return;
+	if (state_is_cluster(state))
+		offer(candidates, &own, device->ifindex, device->netdev);
+	else
+		collect_from_interfaces(device, netifs, &state->settings.bond_address, candidates);
 }
 
 /* The adapter's own index for IPv4 repeats the best such address, unless it has one already. */
@@ -96,22 +101,50 @@ static void place_ipv4(const struct device *device, struct gid_entry *table,
 		table[index] = wanted->entries[0];
 }
 
-bool gids_update(struct device *device, const struct netifs *netifs,
-		 const union ibv_gid *bond_address)
+/* Index 0 is never given: it is the best address's, or stays empty once that has moved. */
+static int find_free(const struct gid_entry *table, uint32_t after)
 {
-	struct gid_entry table[GID_TABLE_SIZE];
+	for (uint32_t step = 1; step < GID_TABLE_SIZE; step++) {
+		uint32_t index = (after + step) % GID_TABLE_SIZE;
+
+		if (index && gid_is_zero(&table[index].gid))
+			return (int)index;
+	}
+	return -ENOSPC;
+}
+
+static bool place(struct gid_entry *table, const struct gid_entry *entry)
+{
+	int index = find_free(table, 0);
+
+	if (index >= 0)
+		table[index] = *entry;
+	return index >= 0;
+}
+
+static void count_used(struct device *device)
+{
+	for (uint32_t i = device->gids_used; i < GID_TABLE_SIZE; i++)
+		if (!gid_is_zero(&device->gids[i].gid))
+			store_release(&device->gids_used, i + 1);
+}
+
+bool gids_update(const struct state *state, struct device *device, const struct netifs *netifs)
+{
+	struct gid_entry table[GID_TABLE_SIZE], *best = &table[device->primary_gid];
 	struct candidates wanted;
 
-	collect(device, netifs, bond_address, &wanted);
+	collect(state, device, netifs, &wanted);
 	memcpy(table, device->gids, sizeof(table));
 	for (uint32_t i = 0; i < GID_TABLE_SIZE; i++)
-		if (!contains(wanted.entries, wanted.count, &table[i].gid))
+		if (!table[i].adopted && !contains(wanted.entries, wanted.count, &table[i].gid))
 			memset(&table[i], 0, sizeof(table[i]));
 	/* Programs default to index 0, so it holds the best address. IPv6 is listed again later. */
-	if (wanted.count && (gid_is_zero(&table[0].gid) ||
-			     rank_of(&wanted.entries[0].gid) < rank_of(&table[0].gid)))
-		table[0] = wanted.entries[0];
-	place_ipv4(device, table, &wanted);
+	if (wanted.count &&
+	    (gid_is_zero(&best->gid) || rank_of(&wanted.entries[0].gid) < rank_of(&best->gid)))
+		*best = wanted.entries[0];
+	if (!device->primary_gid)
+		place_ipv4(device, table, &wanted);
 	for (uint32_t i = 0; i < wanted.count; i++) {
 		uint32_t first =
 			gid_is_ipv4(&wanted.entries[i].gid) || device->form == FORM_BOND ? 0 : 1;
@@ -122,8 +155,41 @@ bool gids_update(struct device *device, const struct netifs *netifs,
 	if (!memcmp((char *)table, (char *)device->gids, sizeof(table)))
 		return false;
 	memcpy(device->gids, table, sizeof(table));
-	for (uint32_t i = device->gids_used; i < GID_TABLE_SIZE; i++)
-		if (!gid_is_zero(&table[i].gid))
-			store_release(&device->gids_used, i + 1);
+	count_used(device);
 	return true;
+}
+
+bool gids_adopt(struct device *device, const union ibv_gid *address)
+{
+	struct gid_entry entry = device->gids[device->primary_gid];
+
+	entry.gid = *address;
+	entry.adopted = true;
+	if (!place(device->gids, &entry))
+		return false;
+	count_used(device);
+	return true;
+}
+
+/* An adapter may list the address twice, and a program may rely on either index. */
+bool gids_move(struct device *device)
+{
+	struct gid_entry moved = device->gids[device->primary_gid];
+	int index = find_free(device->gids, device->primary_gid);
+
+	if (index < 0 || gid_is_zero(&moved.gid))
+		return false;
+	device->gids[index] = moved;
+	count_used(device);
+	device->primary_gid = index;
+	for (int i = 0; i < GID_TABLE_SIZE; i++)
+		if (i != index && gid_equal(&device->gids[i].gid, &moved.gid))
+			memset(&device->gids[i], 0, sizeof(device->gids[i]));
+	return true;
+}
+
+void gids_forget(struct device *device)
+{
+	memset(device->gids, 0, sizeof(device->gids));
+	device->primary_gid = 0;
 }

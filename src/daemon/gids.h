@@ -2,8 +2,13 @@
 #pragma once
 
 #include "daemon/netif.h"
-#include "device/device.h"
+#include "device/state.h"
 
 /* Returns whether the table changed. */
-bool gids_update(struct device *device, const struct netifs *netifs,
-		 const union ibv_gid *bond_address);
+bool gids_update(const struct state *state, struct device *device, const struct netifs *netifs);
+/* Adds a loopback address that no interface lists. Returns false if the table is full. */
+bool gids_adopt(struct device *device, const union ibv_gid *address);
+/* Moves the device's best address to the next free index. Returns false if it cannot. */
+bool gids_move(struct device *device);
+/* Empties the table, for gids_update() to fill as after a boot. */
+void gids_forget(struct device *device);

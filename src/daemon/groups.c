@@ -46,7 +46,7 @@ int groups_serve_join(const struct state_file *file, struct call *call)
 	int error;
 
 	if (!lane_belongs_to(state, request->number, call->process) ||
-	    !gid_is_multicast(&request->gid))
+	    !gid_is_multicast(&request->gid) || request->device >= state->device_count)
 		return -EINVAL;
 	if (!group && (error = open_group(file, call, &group)))
 		return error;

@@ -16,7 +16,8 @@ static struct gsi *gsi_of(struct cm *cm)
 static void on_cm_send(struct cm *cm, unsigned int device, const struct flow *flow,
 		       const uint8_t mad[MAD_SIZE])
 {
-	qp1_link_send(gsi_of(cm)->link, device, flow, GSI_QPN, mad);
+	if (!cm->state->hosts[cm->state->devices[device].host].off)
+		qp1_link_send(gsi_of(cm)->link, device, flow, GSI_QPN, mad);
 }
 
 static int on_cm_route(struct cm *cm, struct cm_route *route)
@@ -29,8 +30,13 @@ static int on_cm_neighbour(struct cm *cm, unsigned int device, const struct flow
 	return neighbours_find(&cm->state->devices[device], &flow->sgid, &flow->dgid);
 }
 
+static void on_cm_adopt_address(struct cm *cm, const union ibv_gid *address)
+{
+	devices_adopt_address(gsi_of(cm)->devices, address);
+}
+
 static const struct cm_ops cm_ops = { on_cm_send, on_cm_route, channel_set_readable,
-				      on_cm_neighbour };
+				      on_cm_neighbour, on_cm_adopt_address };
 
 static bool on_mad(void *context, unsigned int device, const struct flow *flow, uint32_t source_qpn,
 		   uint8_t mad[MAD_SIZE])
@@ -51,12 +57,13 @@ static bool on_mad(void *context, unsigned int device, const struct flow *flow, 
 }
 
 void gsi_init(struct gsi *gsi, const struct state *state, struct qp1_link *link,
-	      struct netifs *netifs, struct port_stats *stats)
+	      struct netifs *netifs, struct port_stats *stats, struct devices *devices)
 {
 	gsi->state = state;
 	gsi->link = link;
 	gsi->netifs = netifs;
 	gsi->stats = stats;
+	gsi->devices = devices;
 	cm_init(&gsi->cm, &cm_ops, state, random_u64());
 	early_init(&gsi->early, &gsi->cm);
 	qp1_link_set_receiver(link, on_mad, gsi);

@@ -1,8 +1,8 @@
 /* The services on QP1: the connection manager and the performance agent. */
 #pragma once
 
+#include "daemon/devices.h"
 #include "daemon/early.h"
-#include "daemon/netif.h"
 #include "daemon/port_stats.h"
 #include "daemon/qp1_link.h"
 
@@ -11,6 +11,7 @@ struct gsi {
 	struct qp1_link *link;
 	struct netifs *netifs;
 	struct port_stats *stats;
+	struct devices *devices;
 	uint64_t now;
 	struct early_requests early;
 	struct cm cm;
@@ -18,7 +19,7 @@ struct gsi {
 
 /* `gsi` must be zeroed. */
 void gsi_init(struct gsi *gsi, const struct state *state, struct qp1_link *link,
-	      struct netifs *netifs, struct port_stats *stats);
+	      struct netifs *netifs, struct port_stats *stats, struct devices *devices);
 /* The loop calls this whenever it reads the clock. */
 void gsi_set_time(struct gsi *gsi, uint64_t now);
 /* Does what is due. The loop calls this after every event. */

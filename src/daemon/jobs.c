@@ -12,13 +12,14 @@ void jobs_init(struct jobs *jobs, const struct state *state)
 
 int jobs_serve_watch(struct jobs *jobs, struct job_watch *watch, struct call *call)
 {
+	size_t size = jobs->state->device_count * sizeof(struct counters);
+
 	if (watch->job || !call->request->job)
 		return -EINVAL;
-	watch->totals =
-		aligned_alloc(_Alignof(struct counters), MAX_DEVICES * sizeof(struct counters));
+	watch->totals = aligned_alloc(_Alignof(struct counters), size);
 	if (!watch->totals)
 		return -ENOMEM;
-	memset(watch->totals, 0, MAX_DEVICES * sizeof(struct counters));
+	memset(watch->totals, 0, size);
 	watch->job = call->request->job;
 	list_append(&jobs->watches, &watch->node);
 	return 0;

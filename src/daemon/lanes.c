@@ -14,15 +14,44 @@ void lanes_init(struct lanes *lanes, const struct state_file *file,
 	lanes->nldev = nldev;
 }
 
-int lanes_find_free(const struct lanes *lanes, struct reason *reason)
+int lanes_find_free(const struct lanes *lanes, unsigned int host, struct reason *reason)
 {
-	for (int lane = DAEMON_LANE + 1; lane < MAX_LANES; lane++)
-		if (!lanes->file->state->lanes[lane].generation)
-			return lane;
+	const struct state *state = lanes->file->state;
+	int of_another_host = 0;
+
+	for (uint32_t lane = DAEMON_LANE + 1; lane < MAX_LANES; lane++) {
+		if (state->lanes[lane].generation)
+			continue;
+		if (lane >= state->lanes_used || state->lanes[lane].host == host)
+			return (int)lane;
+		of_another_host = (int)lane;
+	}
+	if (of_another_host)
+		return of_another_host;
 	return because(
 		reason, ENOMEM,
 		"all %d blocks of QP numbers are taken; use another UROCE_DIR for more processes",
 		MAX_LANES);
+}
+
+/* What the lane has counted stays with the host that it leaves. */
+static void move_lane(struct state *state, uint32_t lane, unsigned int host)
+{
+	struct lane_record *record = &state->records[lane];
+	unsigned int old = state->lanes[lane].host;
+
+	if (old == host)
+		return;
+	store_release(&state->lanes[lane].host, NO_HOST);
+	if (old != NO_HOST && lane < state->lanes_used)
+		for_each_host_device(device, state, old) {
+			unsigned int index = device_index(state, device);
+
+			state_add_counters(state, index,
+					   &record->counters[device_number(state, index)]);
+		}
+	memset(record->counters, 0, sizeof(record->counters));
+	store_release(&state->lanes[lane].host, host);
 }
 
 int lanes_claim(struct lanes *lanes, uint32_t lane, uint32_t process, struct reason *reason)
@@ -33,8 +62,9 @@ int lanes_claim(struct lanes *lanes, uint32_t lane, uint32_t process, struct rea
 
 	if (error)
 		return error;
-	memcpy(record->inherited, record->counters,
-	       state->device_count * sizeof(record->counters[0]));
+	if (lane != DAEMON_LANE)
+		move_lane(state, lane, state->processes[process].host);
+	memcpy(record->inherited, record->counters, sizeof(record->inherited));
 	state->lanes[lane].process = process;
 	store_release(&state->lanes_used, max_u64(state->lanes_used, lane + 1));
 	store_release(&state->lanes[lane].generation, ++state->last_generation);

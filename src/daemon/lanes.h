@@ -19,8 +19,8 @@ struct lanes {
 
 void lanes_init(struct lanes *lanes, const struct state_file *file,
 		const struct processes *processes, struct nldev *nldev);
-/* Returns a lane that has no owner. */
-int lanes_find_free(const struct lanes *lanes, struct reason *reason);
+/* Returns a lane that has no owner, if possible one that no other host has used. */
+int lanes_find_free(const struct lanes *lanes, unsigned int host, struct reason *reason);
 int lanes_claim(struct lanes *lanes, uint32_t lane, uint32_t process, struct reason *reason);
 /* Takes the mapping and the file of a claimed lane. */
 void lanes_set_inbox(struct lanes *lanes, uint32_t lane, struct lane_inbox inbox);

@@ -3,17 +3,29 @@
 #include "daemon/descriptors.h"
 #include "mgmt/pma.h"
 
-void port_stats_init(struct port_stats *stats, const struct state *state, struct sysfs *sysfs)
+void port_stats_init(struct port_stats *stats, const struct state *state, struct host_trees *trees)
 {
-	*stats = (struct port_stats){ .state = state, .sysfs = sysfs };
+	*stats = (struct port_stats){ .state = state, .trees = trees };
 }
 
-int port_stats_write_files(struct port_stats *stats, uint64_t now, struct reason *reason)
+void port_stats_reset_host(struct port_stats *stats, unsigned int host)
+{
+	for_each_host_device(device, stats->state, host)
+		stats->baselines[device_index(stats->state, device)] = (struct port_baseline){ 0 };
+}
+
+int port_stats_write_files(struct port_stats *stats, unsigned int host, uint64_t now,
+			   struct reason *reason)
 {
 	int error = 0;
 
-	for (unsigned int i = 0; !error && i < stats->state->device_count; i++)
-		error = sysfs_refresh_counters(stats->sysfs, i, &stats->baselines[i], now);
+	for_each_host_device(device, stats->state, host) {
+		struct sysfs *tree = host_trees_find(stats->trees, device->host);
+		unsigned int index = device_index(stats->state, device);
+
+		if (!error && tree && !device->unplugged)
+			error = sysfs_refresh_counters(tree, index, &stats->baselines[index], now);
+	}
 	if (error == -EMFILE)
 		return descriptors_exhausted(reason);
 	if (error)

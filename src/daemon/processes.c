@@ -37,6 +37,7 @@ static int claim_slot(struct processes *processes, struct call *call, pid_t pid,
 	if (error)
 		return state_file_failure(processes->file, "record a process", error,
 					  &call->reply->reason);
+	store_relaxed(&slot->host, call->host);
 	slot->pid = pid;
 	slot->job = call->request->job;
 	copy_string(slot->command, sizeof(slot->command), (const char *)call->request->data);

@@ -19,7 +19,7 @@ struct relay {
 	const struct relays *relays;
 	struct watch watch;
 	void (*answer)(struct relay *relay, void *request, size_t length);
-	unsigned int device;
+	unsigned int host, device;
 	struct list unsent; /* we read no further request until these have gone */
 };
 
@@ -40,7 +40,7 @@ static void queue_datagram(void *context, const void *bytes, size_t length)
 static void answer_netlink(struct relay *relay, void *request, size_t length)
 {
 	clients_reap(relay->relays->clients, NULL);
-	nldev_answer(relay->relays->nldev, request, length, queue_datagram, relay);
+	nldev_answer(relay->relays->nldev, relay->host, request, length, queue_datagram, relay);
 }
 
 /* Only our own port answers. Anything else comes back unanswered, as after a timeout. */
@@ -108,21 +108,20 @@ static void on_relay(struct watch *watch, uint32_t events)
 			    list_empty(&relay->unsent) ? AWAIT_REQUEST : EPOLLOUT);
 }
 
-static int open_relay(const struct relays *relays, struct call *call,
+static int open_relay(const struct relays *relays, struct call *call, unsigned int device,
 		      void (*answer)(struct relay *, void *, size_t))
 {
 	struct relay *relay;
 	int error;
 
-	if (call->request->device >= relays->state->device_count)
-		return -ENOENT;
 	relay = calloc(1, sizeof(*relay));
 	if (!relay)
 		return -ENOMEM;
 	*relay = (struct relay){ .relays = relays,
 				 .watch = { call_take_fd(call, 0), on_relay },
 				 .answer = answer,
-				 .device = call->request->device };
+				 .host = call->host,
+				 .device = device };
 	list_init(&relay->unsent);
 	error = loop_add(relays->loop, &relay->watch, AWAIT_REQUEST);
 	if (error)
@@ -132,10 +131,12 @@ static int open_relay(const struct relays *relays, struct call *call,
 
 int relays_serve_open_nldev(const struct relays *relays, struct call *call)
 {
-	return open_relay(relays, call, answer_netlink);
+	return open_relay(relays, call, 0, answer_netlink);
 }
 
 int relays_serve_open_umad(const struct relays *relays, struct call *call)
 {
-	return open_relay(relays, call, answer_mad);
+	int device = state_find_host_device(relays->state, call->host, call->request->device);
+
+	return device < 0 ? device : open_relay(relays, call, device, answer_mad);
 }

@@ -22,14 +22,28 @@ static int serve_add_fault(const struct requests *parts, struct call *call)
 {
 	struct reason *reason = &call->reply->reason;
 	struct fault_rule rule;
-	int error = fault_rule_parse((const char *)call->request->data, &rule, reason);
+	int error = fault_rule_parse_among(&parts->file->state->settings.hosts,
+					   (const char *)call->request->data, &rule, reason);
 
 	if (!error)
 		error = fault_table_add(parts->file->state, &rule, reason);
-	if (!error)
-		processes_wake_all(parts->processes);
+	if (error)
+		return error;
 	call->reply->number = parts->file->state->last_fault_id;
-	return error;
+	devices_apply_rules(parts->devices);
+	processes_wake_all(parts->processes);
+	return 0;
+}
+
+/* A device that is plugged in has no counter files until they are written. */
+static int serve_set_link(const struct requests *parts, struct call *call)
+{
+	int error = devices_serve_set_link(parts->devices, call);
+
+	if (error || call->request->number != LINK_ADD)
+		return error;
+	return port_stats_write_files(parts->stats, NO_HOST, parts->loop->now,
+				      &call->reply->reason);
 }
 
 static int serve_remove_fault(const struct requests *parts, struct call *call)
@@ -70,7 +84,8 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 	case CONTROL_SYNC:
 		return 0;
 	case CONTROL_REFRESH_COUNTERS:
-		return port_stats_write_files(parts->stats, parts->loop->now, &call->reply->reason);
+		return port_stats_write_files(parts->stats, call->host, parts->loop->now,
+					      &call->reply->reason);
 	case CONTROL_ATTACH:
 		return attach_process(parts->attachments, call, client->pid);
 	case CONTROL_ADD_LANE:
@@ -111,7 +126,11 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 		processes_wake_all(parts->processes);
 		return 0;
 	case CONTROL_SET_LINK:
-		return devices_serve_set_link(parts->devices, call);
+		return serve_set_link(parts, call);
+	case CONTROL_PARTITION:
+		return cluster_serve_partition(parts->cluster, call);
+	case CONTROL_SET_POWER:
+		return cluster_serve_power(parts->cluster, client, call);
 	case CONTROL_CAPTURE:
 		return capture_serve(state, call);
 	case CONTROL_WATCH_JOB:
@@ -128,6 +147,7 @@ int requests_serve(void *context, struct client *client, struct call *call)
 {
 	const struct control_request *request = call->request;
 	const struct requests *parts = context;
+	int error;
 
 	if (request->version != STATE_VERSION && request->op > CONTROL_DOWN)
 		return because(
@@ -143,5 +163,6 @@ int requests_serve(void *context, struct client *client, struct call *call)
 		if (descriptors_are_short())
 			return descriptors_exhausted(&call->reply->reason);
 	}
-	return dispatch(parts, client, call);
+	error = cluster_admit_call(parts->cluster, call);
+	return error ? error : dispatch(parts, client, call);
 }

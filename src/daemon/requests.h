@@ -1,7 +1,7 @@
 /* Hands each request on the control socket to the part that serves it. */
 #pragma once
 
-#include "daemon/devices.h"
+#include "daemon/cluster.h"
 #include "daemon/lifetime.h"
 #include "daemon/relays.h"
 
@@ -18,6 +18,7 @@ struct requests {
 	struct port_stats *stats;
 	struct nldev *nldev;
 	const struct relays *relays;
+	const struct cluster *cluster;
 };
 
 /* A request_server, whose context is a struct requests. */

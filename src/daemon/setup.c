@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "base/text.h"
 
 static __be64 make_guid(const struct netif *link, unsigned int index)
 {
@@ -24,19 +25,23 @@ static __be64 make_guid(const struct netif *link, unsigned int index)
 	}
 	stat("/proc/self/ns/net", &namespace);
 	gethostname(host, sizeof(host) - 1);
-	hash = namespace.st_ino * MAX_DEVICES + index;
+	hash = namespace.st_ino * MAX_HOST_DEVICES + index;
 	for (const char *letter = host; *letter; letter++)
 		hash = mix_bits(hash) ^ *letter;
 	return htobe64((uint64_t)VENDOR_ID << 40 | mix_bits(hash) >> 24);
 }
 
-static struct device *add_device(struct state *state, enum device_form form,
+static struct device *add_device(struct state *state, unsigned int host, enum device_form form,
 				 const struct netif *holder, const struct netif *identity)
 {
 	unsigned int index = state->device_count++;
 	struct device *device = &state->devices[index];
 
-	snprintf(device->name, sizeof(device->name), "uroce%u", index % MAX_DEVICES);
+	device->host = host;
+	snprintf(device->name, sizeof(device->name), "uroce%u",
+		 device_number(state, index) % MAX_HOST_DEVICES);
+	text_append(device->label, sizeof(device->label), "%s%s%s", state_host_name(state, host),
+		    state_is_cluster(state) ? ":" : "", device->name);
 	device->form = form;
 	device->ifindex = holder ? holder->index : 1;
 	copy_string(device->netdev, sizeof(device->netdev), holder ? holder->name : "lo");
@@ -94,7 +99,7 @@ static int add_netdev(struct state *state, const struct netifs *netifs, const ch
 
 	if (error)
 		return error;
-	device = add_device(state, link->is_bond ? FORM_KERNEL_BOND : FORM_NETDEV, link, link);
+	device = add_device(state, 0, link->is_bond ? FORM_KERNEL_BOND : FORM_NETDEV, link, link);
 	warn_of_bond_mode(device, link);
 	if (!has_address(netifs, link->index, NULL))
 		log_line(
@@ -181,7 +186,7 @@ static int add_bond(struct state *state, const struct netifs *netifs, struct rea
 			"this host has no address %s; add it with `ip address add %s dev lo`",
 			gid_format(&settings->bond_address).text,
 			gid_format(&settings->bond_address).text);
-	device = add_device(state, FORM_BOND, holder, links[0]);
+	device = add_device(state, 0, FORM_BOND, holder, links[0]);
 	for (; device->member_count < settings->member_count; device->member_count++) {
 		struct member *member = &device->members[device->member_count];
 
@@ -191,15 +196,28 @@ static int add_bond(struct state *state, const struct netifs *netifs, struct rea
 	return 0;
 }
 
-static void add_local(struct state *state, const struct netifs *netifs)
+static void add_local(struct state *state, const struct netifs *netifs, unsigned int host)
 {
-	struct device *device = add_device(state, FORM_LOCAL, netif_by_name(netifs, "lo"), NULL);
+	struct device *device =
+		add_device(state, host, FORM_LOCAL, netif_by_name(netifs, "lo"), NULL);
+	uint8_t number = device_number(state, device_index(state, device));
 
+	if (state_is_cluster(state))
+		snprintf(device->netdev, IF_NAMESIZE, HOST_INTERFACE "%u", number);
 	device->member_count = state->settings.member_count;
 	for (uint32_t i = 0; i < device->member_count; i++) {
-		snprintf(device->members[i].name, IF_NAMESIZE, "member%u", i % MAX_MEMBERS);
+		snprintf(device->members[i].name, IF_NAMESIZE, "member%u",
+			 (uint8_t)(number * device->member_count + i));
 		device->members[i].carrier = true;
 	}
+}
+
+static void add_host(struct state *state, const struct netifs *netifs, unsigned int host)
+{
+	state->hosts[host].first_device = state->device_count;
+	state->hosts[host].boot_id = random_u64() | 1;
+	for (uint32_t i = 0; i < state->settings.hosts.entries[host].adapters; i++)
+		add_local(state, netifs, host);
 }
 
 int setup_devices(struct state *state, const struct netifs *netifs, struct reason *reason)
@@ -211,7 +229,9 @@ int setup_devices(struct state *state, const struct netifs *netifs, struct reaso
 		error = add_bond(state, netifs, reason);
 	for (uint32_t i = 0; !error && i < settings->netdev_count; i++)
 		error = add_netdev(state, netifs, settings->netdevs[i], reason);
+	for (uint32_t host = 0; host < settings->hosts.count; host++)
+		add_host(state, netifs, host);
 	if (!error && !state->device_count)
-		add_local(state, netifs);
+		add_local(state, netifs, 0);
 	return error;
 }

@@ -27,7 +27,23 @@ int state_file_reserve(const struct state_file *file, const void *part, size_t s
 	return error ? state_file_failure(file, "grow the state", -error, reason) : 0;
 }
 
-int state_file_create(struct state_file *file, struct reason *reason)
+static int reserve_start(const struct state_file *file, const struct settings *settings,
+			 struct reason *reason)
+{
+	const struct state *state = file->state;
+	size_t devices = max_u64(host_list_adapters(&settings->hosts), settings->netdev_count + 1);
+	size_t counters = devices * sizeof(struct counters);
+	int error = state_file_reserve(
+		file, state, offsetof(struct state, devices) + devices * sizeof(struct device),
+		reason);
+
+	if (error || (error = state_file_reserve(file, state->daemon_counters, counters, reason)))
+		return error;
+	return state_file_reserve(file, state->shared_counters, counters, reason);
+}
+
+int state_file_create(struct state_file *file, const struct settings *settings,
+		      struct reason *reason)
 {
 	file->fd = directory_open_file(&file->directory, STATE_FILE, O_RDWR | O_CREAT | O_EXCL);
 	if (file->fd < 0 || ftruncate(file->fd, sizeof(*file->state)))
@@ -36,7 +52,7 @@ int state_file_create(struct state_file *file, struct reason *reason)
 	file->state = memory_map(file->fd, 0, sizeof(*file->state));
 	if (!file->state)
 		return state_file_failure(file, "map the state", -errno, reason);
-	return state_file_reserve(file, file->state, offsetof(struct state, groups), reason);
+	return reserve_start(file, settings, reason);
 }
 
 int state_file_adopt(struct state_file *file, struct reason *reason)

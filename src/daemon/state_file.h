@@ -10,7 +10,8 @@ struct state_file {
 };
 
 /* Both need the directory to be open. */
-int state_file_create(struct state_file *file, struct reason *reason);
+int state_file_create(struct state_file *file, const struct settings *settings,
+		      struct reason *reason);
 int state_file_adopt(struct state_file *file, struct reason *reason);
 /* Allocates storage for a part of the state that is about to be used. */
 int state_file_reserve(const struct state_file *file, const void *part, size_t size,

@@ -4,9 +4,11 @@
 #include <net/if.h>
 
 #include "device/adapter.h"
+#include "device/host_list.h"
 #include "wire/flow.h"
 
 #define DEVICE_NAME_SIZE 16
+#define DEVICE_LABEL_SIZE (HOST_NAME_SIZE + DEVICE_NAME_SIZE)
 #define PORT_EVENT_HISTORY 64
 #define MEMBER_RATE 100 /* Gbit/s: nominal, since software has no line rate */
 
@@ -21,6 +23,7 @@ struct gid_entry {
 	union ibv_gid gid; /* zero while unused */
 	uint32_t ifindex;
 	char netdev[IF_NAMESIZE];
+	bool adopted; /* a loopback address that a program has used, and no interface lists */
 };
 
 struct member {
@@ -35,15 +38,19 @@ struct member {
 
 struct device {
 	char name[DEVICE_NAME_SIZE];
+	char label[DEVICE_LABEL_SIZE]; /* for the command line: HOST:NAME in a cluster, else NAME */
+	uint8_t host;
 	enum device_form form;
 	uint32_t ifindex; /* of the interface, or of the one that holds a bond's address */
 	char netdev[IF_NAMESIZE];
 	__be64 guid;
 	enum ibv_mtu mtu;
 	bool active;
-	bool disabled; /* by `uroce link` */
+	bool disabled, unplugged; /* by `uroce link` */
+	uint32_t plug_count;	  /* how often it has been plugged in again */
 
-	uint32_t gids_used; /* no entry from here on is in use */
+	uint32_t gids_used;   /* no entry from here on is in use */
+	uint32_t primary_gid; /* the index of its best address: 0, until a fault moves that */
 	struct gid_entry gids[GID_TABLE_SIZE];
 
 	uint32_t member_count; /* 0 unless bonded */

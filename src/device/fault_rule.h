@@ -32,6 +32,8 @@ enum fault_kind {
 	FAULT_DEVICE_FATAL,
 	/* On verbs that create something. */
 	FAULT_CREATE,
+	/* On a device, by the daemon. */
+	FAULT_GID_MOVE,
 	FAULT_KINDS,
 };
 
@@ -59,6 +61,9 @@ enum traffic_class {
 	TRAFFIC_CLASSES,
 };
 
+/* A bit for each device. */
+__extension__ typedef unsigned __int128 device_set;
+
 struct fault_rule {
 	uint32_t id; /* never reused; 0 unless the rule is in force */
 	enum fault_kind kind;
@@ -71,10 +76,11 @@ struct fault_rule {
 	bool seeded;
 	bool immediate; /* strikes the QPs that exist, without waiting for traffic */
 	uint8_t directions;
-	uint8_t devices;    /* a bit for each; 0 is all */
-	uint32_t classes;   /* a bit for each enum traffic_class; 0 is all */
-	uint32_t qpn;	    /* 0 is any */
-	union ibv_gid peer; /* zero is any */
+	device_set devices; /* 0 is all; by number, and by index after fault_rule_resolve() */
+	uint64_t hosts, peer_hosts; /* a bit for each; 0 is all */
+	uint32_t classes;	    /* a bit for each enum traffic_class; 0 is all */
+	uint32_t qpn;		    /* 0 is any */
+	union ibv_gid peer;	    /* zero is any */
 	char text[FAULT_TEXT_SIZE];
 	uint32_t given_id; /* stays when the rule has ended, for reports */
 	bool from_settings;

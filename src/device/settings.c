@@ -35,8 +35,8 @@ int settings_add_netdev(struct settings *settings, const char *text, struct reas
 {
 	int error;
 
-	if (settings->netdev_count == MAX_DEVICES)
-		return because(reason, EINVAL, "there can be at most %d devices", MAX_DEVICES);
+	if (settings->netdev_count == MAX_HOST_DEVICES)
+		return because(reason, EINVAL, "there can be at most %d devices", MAX_HOST_DEVICES);
 	error = parse_interface(settings, text, strlen(text),
 				settings->netdevs[settings->netdev_count], reason);
 	settings->netdev_count += !error;
@@ -93,6 +93,11 @@ int settings_set_address(struct settings *settings, const char *text, struct rea
 			"'%s' is no address; give one of this host's, without a prefix length",
 			folded);
 	return 0;
+}
+
+int settings_add_hosts(struct settings *settings, const char *text, struct reason *reason)
+{
+	return host_list_parse(&settings->hosts, text, reason);
 }
 
 int settings_set_adapter(struct settings *settings, const char *text, struct reason *reason)
@@ -228,6 +233,10 @@ int settings_check(const struct settings *settings, struct reason *reason)
 	bool simulated = settings_bond_is_simulated(settings);
 	bool real_bond = settings->member_count && !simulated;
 
+	if (settings->hosts.count && (settings->netdev_count || real_bond))
+		return because(
+			reason, EINVAL,
+			"the hosts of --hosts have no wire; leave out --netdev and --bond IF,IF");
 	if (real_bond && gid_is_zero(&settings->bond_address))
 		return because(reason, EINVAL,
 			       "a bond of interfaces needs --address, an address of this host");
@@ -237,15 +246,19 @@ int settings_check(const struct settings *settings, struct reason *reason)
 		return because(
 			reason, EINVAL,
 			"--bond N is the local device, which --netdev replaces; give one of them");
-	if (settings->netdev_count + real_bond > MAX_DEVICES)
-		return because(reason, EINVAL, "there can be at most %d devices", MAX_DEVICES);
+	if (settings->netdev_count + real_bond > MAX_HOST_DEVICES)
+		return because(reason, EINVAL, "there can be at most %d devices", MAX_HOST_DEVICES);
 	return 0;
 }
 
-#define OPTIONS_SIZE 1024
+#define OPTIONS_SIZE (1024 + HOST_LIST_TEXT_SIZE)
 
 static void describe_devices(const struct settings *settings, char *text)
 {
+	if (settings->hosts.count) {
+		text_append(text, OPTIONS_SIZE, " --hosts ");
+		host_list_format(&settings->hosts, text, OPTIONS_SIZE);
+	}
 	for (uint32_t i = 0; i < settings->netdev_count; i++)
 		text_append(text, OPTIONS_SIZE, " --netdev %s", settings->netdevs[i]);
 	if (settings_bond_is_simulated(settings)) {

@@ -6,10 +6,11 @@
 
 struct settings {
 	uint32_t netdev_count;
-	char netdevs[MAX_DEVICES][IF_NAMESIZE];
+	char netdevs[MAX_HOST_DEVICES][IF_NAMESIZE];
 	uint32_t member_count;			/* of --bond */
 	char members[MAX_MEMBERS][IF_NAMESIZE]; /* empty if simulated */
 	union ibv_gid bond_address;
+	struct host_list hosts;
 	enum adapter_id adapter;
 	uint64_t limits[LIMITS];
 	uint32_t limits_given; /* a bit for each */
@@ -25,6 +26,7 @@ int settings_add_netdev(struct settings *settings, const char *text, struct reas
 int settings_set_bond(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_address(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_adapter(struct settings *settings, const char *text, struct reason *reason);
+int settings_add_hosts(struct settings *settings, const char *text, struct reason *reason);
 /* Takes NAME=N, or a list of them. */
 int settings_add_limit(struct settings *settings, const char *text, struct reason *reason);
 int settings_set_seed(struct settings *settings, const char *text, struct reason *reason);

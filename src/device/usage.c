@@ -17,13 +17,23 @@ const uint64_t resource_maximum[LIMITED_RESOURCES] = {
 	[RESOURCE_AH] = 1 << 18, [RESOURCE_MEMORY] = UNLIMITED,
 };
 
+static uint64_t held_by(const struct state *state, unsigned int device, unsigned int process,
+			enum resource resource)
+{
+	const struct process_slot *slot = &state->processes[process];
+
+	return load_relaxed(&slot->host) == state->devices[device].host
+		       ? load_relaxed(&slot->held[device_number(state, device)][resource])
+		       : 0;
+}
+
 uint64_t usage_current(const struct state *state, unsigned int device, enum resource resource)
 {
 	uint32_t processes = min_u64(load_acquire(&state->processes_used), MAX_PROCESSES);
 	uint64_t total = 0;
 
 	for (uint32_t process = 0; process < processes; process++)
-		total += load_relaxed(&state->processes[process].held[device][resource]);
+		total += held_by(state, device, process, resource);
 	return total;
 }
 
@@ -61,7 +71,7 @@ static void hold(uint64_t held[RESOURCES], const struct claim *claim, int64_t ti
 int usage_take(struct state *state, unsigned int device, unsigned int process,
 	       const struct claim *claim, enum resource *lacking)
 {
-	uint64_t *held = state->processes[process].held[device], totals[2];
+	uint64_t *held = state->processes[process].held[device_number(state, device)], totals[2];
 	uint64_t *marks = state->devices[device].usage.high_water;
 
 	while (fits(state, device, claim, 1, totals, lacking)) {
@@ -79,14 +89,14 @@ int usage_take(struct state *state, unsigned int device, unsigned int process,
 void usage_return(struct state *state, unsigned int device, unsigned int process,
 		  const struct claim *claim)
 {
-	hold(state->processes[process].held[device], claim, -1);
+	hold(state->processes[process].held[device_number(state, device)], claim, -1);
 }
 
 void usage_return_all(struct state *state, unsigned int process)
 {
-	for (unsigned int device = 0; device < state->device_count; device++)
+	for (unsigned int number = 0; number < MAX_HOST_DEVICES; number++)
 		for (unsigned int resource = 0; resource < RESOURCES; resource++)
-			store_relaxed(&state->processes[process].held[device][resource], 0);
+			store_relaxed(&state->processes[process].held[number][resource], 0);
 }
 
 static const char *amount_text(char text[32], enum resource resource, uint64_t amount)
@@ -108,7 +118,7 @@ static void describe_holders(const struct state *state, unsigned int device, enu
 		unsigned int holder = 0;
 
 		for (unsigned int i = 0; i < state->processes_used; i++) {
-			uint64_t held = load_relaxed(&state->processes[i].held[device][resource]);
+			uint64_t held = held_by(state, device, i, resource);
 
 			if (!shown[i] && held > most) {
 				most = held;

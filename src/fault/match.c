@@ -1,6 +1,7 @@
 #include "fault/match.h"
 
 #include "base/random.h"
+#include "device/host_list.h"
 
 #define STREAM_STRIDE 19 /* changing it would move the faults of every seed */
 
@@ -22,11 +23,23 @@ enum traffic_class fault_classify(uint8_t opcode, uint32_t qpn)
 	return qpn == GSI_QPN ? TRAFFIC_CM : classes[opcode_operation(opcode)];
 }
 
+bool fault_selects_device(const struct fault_rule *rule, unsigned int device)
+{
+	return !rule->devices || rule->devices >> device & 1;
+}
+
+bool fault_selects_peer(const struct fault_rule *rule, const union ibv_gid *peer)
+{
+	if (!rule->peer_hosts)
+		return gid_is_zero(&rule->peer) || gid_equal(&rule->peer, peer);
+	return address_is_in_cluster_range(peer) && address_host(peer) < MAX_HOSTS &&
+	       rule->peer_hosts & HOST_BIT(address_host(peer));
+}
+
 bool fault_selects(const struct fault_rule *rule, const struct fault_event *event)
 {
-	return (!rule->devices || rule->devices >> event->device & 1) &&
-	       (!rule->qpn || rule->qpn == event->qpn) &&
-	       (gid_is_zero(&rule->peer) || gid_equal(&rule->peer, event->peer));
+	return fault_selects_device(rule, event->device) &&
+	       (!rule->qpn || rule->qpn == event->qpn) && fault_selects_peer(rule, event->peer);
 }
 
 bool fault_spend(struct fault_rule *rule)

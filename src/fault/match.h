@@ -13,6 +13,8 @@ struct fault_event {
 };
 
 enum traffic_class fault_classify(uint8_t opcode, uint32_t qpn);
+bool fault_selects_device(const struct fault_rule *rule, unsigned int device);
+bool fault_selects_peer(const struct fault_rule *rule, const union ibv_gid *peer);
 /* Whether the rule's device, QP and peer selectors allow the event. */
 bool fault_selects(const struct fault_rule *rule, const struct fault_event *event);
 /* Counts one firing, unless the rule has used up its count. */

@@ -13,7 +13,7 @@
 const char *const fault_kind_names[FAULT_KINDS] = {
 	NULL,	   "drop",	"corrupt",  "duplicate",    "reorder", "delay",	   "ecn",
 	"rate",	   "rnr",	"nak",	    "bad-response", "memory",  "qp-fatal", "cq-error",
-	"cq-load", "srq-error", "srq-load", "device-fatal", "create",
+	"cq-load", "srq-error", "srq-load", "device-fatal", "create",  "gid-move",
 };
 
 enum key {
@@ -22,6 +22,7 @@ enum key {
 	KEY_COUNT,
 	KEY_SEED,
 	KEY_DURATION,
+	KEY_HOST,
 	KEY_DEVICE,
 	KEY_QP,
 	KEY_OPCODE,
@@ -39,6 +40,7 @@ static const char *const key_names[KEYS] = {
 	[KEY_COUNT] = "count",
 	[KEY_SEED] = "seed",
 	[KEY_DURATION] = "duration",
+	[KEY_HOST] = "host",
 	[KEY_DEVICE] = "device",
 	[KEY_QP] = "qp",
 	[KEY_OPCODE] = "opcode",
@@ -53,6 +55,7 @@ static const char *const nak_names[] = { "sequence", "invalid", "access", "opera
 
 struct parser {
 	const char *typed; /* the rule before its case was folded */
+	const struct host_list *hosts;
 	struct fault_rule *rule;
 	struct reason *reason;
 	uint32_t keys_seen;
@@ -152,11 +155,27 @@ static int parse_device(struct parser *parser, const char *text)
 {
 	uint64_t index;
 
-	if (strncmp(text, "uroce", 5) != 0 || text_to_integer(text + 5, MAX_DEVICES - 1, &index))
+	if (strncmp(text, "uroce", 5) != 0 ||
+	    text_to_integer(text + 5, MAX_HOST_DEVICES - 1, &index))
 		return because(parser->reason, EINVAL, "'%s' is no device; give uroce0 to uroce%d",
-			       text, MAX_DEVICES - 1);
+			       text, MAX_HOST_DEVICES - 1);
 	parser->rule->devices = 1 << index;
 	return 0;
+}
+
+static int parse_peer(struct parser *parser, const char *text)
+{
+	struct fault_rule *rule = parser->rule;
+
+	if (!gid_parse(text, &rule->peer) && !gid_is_wildcard(&rule->peer))
+		return 0;
+	if (parser->hosts->count && isalpha((unsigned char)*text))
+		return host_list_choose_set(parser->hosts, text, '+', &rule->peer_hosts,
+					    parser->reason);
+	return because(
+		parser->reason, EINVAL,
+		"'%s' is no peer; give an IPv4 or IPv6 address, or in a cluster a host's name",
+		text);
 }
 
 static int parse_selector(struct parser *parser, enum key key, char *text)
@@ -182,6 +201,8 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 				"'%s' is no duration; give a time above 0, as in 500ms, 2s or 5min",
 				text);
 		return 0;
+	case KEY_HOST:
+		return host_list_choose_set(parser->hosts, text, '+', &rule->hosts, parser->reason);
 	case KEY_DEVICE:
 		return parse_device(parser, text);
 	case KEY_QP:
@@ -191,10 +212,7 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 	case KEY_OPCODE:
 		return parse_classes(parser, text);
 	case KEY_PEER:
-		if (gid_parse(text, &rule->peer) || gid_is_wildcard(&rule->peer))
-			return because(parser->reason, EINVAL,
-				       "'%s' is no peer; give an IPv4 or IPv6 address", text);
-		return 0;
+		return parse_peer(parser, text);
 	case KEY_DIRECTION:
 		result = choose(parser, "direction", text, direction_names,
 				ARRAY_SIZE(direction_names));
@@ -207,6 +225,8 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 
 static bool key_suits_kind(enum key key, enum fault_kind kind)
 {
+	if (kind == FAULT_GID_MOVE)
+		return key == KEY_HOST || key == KEY_DEVICE;
 	if (key == KEY_JITTER)
 		return kind == FAULT_DELAY;
 	if (key == KEY_DIRECTION && kind >= FAULT_RNR && kind <= FAULT_BAD_RESPONSE)
@@ -252,6 +272,10 @@ static int parse_kind_value(struct parser *parser, const char *value)
 		index = choose(parser, "value for create", text, resource_names, RESOURCE_MEMORY);
 		rule->value = index;
 		return index < 0 ? index : 0;
+	case FAULT_GID_MOVE:
+		return value ? because(parser->reason, EINVAL,
+				       "gid-move takes no value; leave '=%.40s' out", value)
+			     : 0;
 	default:
 		if (!value)
 			return 0;
@@ -276,9 +300,10 @@ static int parse_kind(struct parser *parser, char *value)
 	return parse_kind_value(parser, value);
 }
 
-int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *reason)
+int fault_rule_parse_among(const struct host_list *hosts, const char *text, struct fault_rule *rule,
+			   struct reason *reason)
 {
-	struct parser parser = { .typed = text, .rule = rule, .reason = reason };
+	struct parser parser = { .typed = text, .hosts = hosts, .rule = rule, .reason = reason };
 	char words[FAULT_TEXT_SIZE], *rest = words;
 	int error;
 
@@ -301,6 +326,13 @@ int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *r
 	return error;
 }
 
+int fault_rule_parse(const char *text, struct fault_rule *rule, struct reason *reason)
+{
+	static const struct host_list no_hosts;
+
+	return fault_rule_parse_among(&no_hosts, text, rule, reason);
+}
+
 int settings_add_fault(struct settings *settings, const char *text, struct reason *reason)
 {
 	int error;
@@ -308,7 +340,8 @@ int settings_add_fault(struct settings *settings, const char *text, struct reaso
 	if (settings->fault_count == MAX_FAULT_RULES)
 		return because(reason, EINVAL, "there can be at most %d fault rules",
 			       MAX_FAULT_RULES);
-	error = fault_rule_parse(text, &settings->faults[settings->fault_count], reason);
+	error = fault_rule_parse_among(&settings->hosts, text,
+				       &settings->faults[settings->fault_count], reason);
 	settings->fault_count += !error;
 	return error;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "fault/match.h"
+#include "fault/scope.h"
 
 void fault_table_update_interception(struct state *state)
 {
@@ -28,7 +29,7 @@ static struct fault_rule *find_free_slot(struct state *state)
 static void fail_whole_devices(struct state *state, struct fault_rule *rule)
 {
 	if (rule->kind != FAULT_DEVICE_FATAL || !rule->immediate || rule->qpn ||
-	    !gid_is_zero(&rule->peer) || !fault_spend(rule))
+	    !gid_is_zero(&rule->peer) || rule->peer_hosts || !fault_spend(rule))
 		return;
 	for_each_device(device, state)
 		if (!rule->devices || rule->devices >> device_index(state, device) & 1)
@@ -56,14 +57,12 @@ int fault_table_load(struct state *state, struct reason *reason)
 	if (!state->settings.seeded)
 		state->settings.seed = (uint32_t)random_u64();
 	for (uint32_t i = 0; i < state->settings.fault_count; i++) {
-		const struct fault_rule *rule = &state->settings.faults[i];
+		struct fault_rule rule = state->settings.faults[i];
+		int error = fault_rule_resolve(state, &rule, reason);
 
-		if (rule->devices >> state->device_count)
-			return because(
-				reason, ENODEV,
-				"the rule %s names a device that is not there; leave device= out",
-				rule->text);
-		install(state, &state->faults[i], rule);
+		if (error)
+			return error;
+		install(state, &state->faults[i], &rule);
 		state->faults[i].from_settings = true;
 	}
 	return 0;
@@ -71,18 +70,18 @@ int fault_table_load(struct state *state, struct reason *reason)
 
 int fault_table_add(struct state *state, const struct fault_rule *rule, struct reason *reason)
 {
-	struct fault_rule *slot = find_free_slot(state);
+	struct fault_rule *slot = find_free_slot(state), resolved = *rule;
+	int error;
 
 	if (!slot)
 		return because(
 			reason, ENOSPC,
 			"there can be at most %d fault rules; run `uroce fault remove` or `clear`",
 			MAX_FAULT_RULES);
-	if (rule->devices >> state->device_count)
-		return because(
-			reason, ENODEV,
-			"the rule names a device that is not there; `uroce status` lists them");
-	install(state, slot, rule);
+	error = fault_rule_resolve(state, &resolved, reason);
+	if (error)
+		return error;
+	install(state, slot, &resolved);
 	fail_whole_devices(state, slot);
 	return 0;
 }

@@ -4,7 +4,12 @@
 
 bool capture_wants(const struct link *link, unsigned int device)
 {
-	return load_acquire(&link->state->capture.devices) >> device & 1;
+	const struct state *state = link->state;
+	uint32_t numbers = load_acquire(&state->capture.devices);
+	uint64_t hosts = load_relaxed(&state->capture.hosts);
+
+	return numbers && numbers >> device_number(state, device) & 1 &&
+	       (!hosts || hosts & HOST_BIT(state->devices[device].host));
 }
 
 bool capture_has_room(struct link *link, uint32_t payload)

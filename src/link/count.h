@@ -23,7 +23,7 @@ static inline void count_sent(struct counters *counters, uint64_t *qp_counters, 
 static inline void count_frame_sent(const struct route *route, const struct packet *frame)
 {
 	if (likely(route->counters))
-		count_sent(route->counters, route->qp_counters, route->envelope.member, frame->span,
+		count_sent(route->counters, route->qp_counters, route->member, frame->span,
 			   packet_size(frame) + frame->span * route->ip_overhead);
 }
 

@@ -19,8 +19,8 @@ bool direct_is_useful(struct link *link, const struct route *route)
 	uint32_t attention = outlet ? load_relaxed(&outlet->header->attention) : 0;
 
 	return attention % ATTENTIONS == ATTENTION_WATCHING && attention != outlet->woken_at &&
-	       link->shortcuts && link->takes_all && !outlet->forbids_copies && outlet->process &&
-	       link->header->pid_namespace &&
+	       link->shortcuts && link->takes_all && route->answer_is_sure &&
+	       !outlet->forbids_copies && outlet->process && link->header->pid_namespace &&
 	       outlet->header->pid_namespace == link->header->pid_namespace &&
 	       outlet->header->pid != link->header->pid && !devices[route->device].member_count &&
 	       !devices[route->envelope.device].member_count;

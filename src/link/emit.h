@@ -8,3 +8,5 @@ int emit(struct link *link, const struct route *route, const struct packet *fram
 	 struct gather *payload, uint32_t corruption);
 /* Whether the daemon has yet to say how some member of the route's group is reached. */
 bool emit_awaits_group(struct link *link, const struct route *route);
+/* Whether the capture wants a device to which the route's datagrams are multicast. */
+bool emit_reaches_captured_group(const struct link *link, const struct route *route);

@@ -74,7 +74,7 @@ void inlet_tell_of_room(struct link *link, struct inlet *inlet)
 
 static COLD void count_damaged(struct link *link)
 {
-	count(link_counters(link, 0), COUNTER_RX_ROCE_ERRORS, 1);
+	count(link_counters(link, link->first_device), COUNTER_RX_ROCE_ERRORS, 1);
 }
 
 /* Returns the next frame's kind, or -EAGAIN at the end of the pass. */
@@ -108,7 +108,7 @@ static void take_envelope(struct link *link, struct inlet *inlet, const struct p
 	inlet->has_envelope = frame->length == sizeof(inlet->envelope);
 	if (inlet->has_envelope)
 		memcpy(&inlet->envelope, frame->payload, sizeof(inlet->envelope));
-	inlet->has_envelope &= inlet->envelope.device < link->state->device_count &&
+	inlet->has_envelope &= link_has_device(link, inlet->envelope.device) &&
 			       inlet->envelope.member < MAX_MEMBERS;
 }
 

@@ -5,6 +5,7 @@
 #include "base/robust.h"
 #include "base/task.h"
 #include "fault/fate.h"
+#include "fault/scope.h"
 #include "link/sockets.h"
 #include "link/stage.h"
 
@@ -27,11 +28,23 @@ int link_create_inbox(struct lane_header **header)
 	return fd;
 }
 
+static void find_devices(struct link *link)
+{
+	struct state *state = link->state;
+	bool is_daemon = link->lane == DAEMON_LANE;
+
+	link->host = is_daemon ? NO_HOST : state->lanes[link->lane].host;
+	link->first_device = host_first_device(state, link->host);
+	link->device_count = host_end_device(state, link->host) - link->first_device;
+	link->counters = is_daemon ? state->daemon_counters : link->record->counters;
+}
+
 void link_init(struct link *link, const struct link_setup *setup)
 {
 	link->state = setup->state;
 	link->lane = setup->lane;
 	link->record = &setup->state->records[setup->lane];
+	find_devices(link);
 	link->header = setup->header;
 	link->now = setup->now;
 	link->peers = setup->peers;
@@ -48,12 +61,12 @@ void link_init(struct link *link, const struct link_setup *setup)
 		(struct fault_cursor){ &link->fault_history, LANE_QPS + 1, MULTICAST_QPN };
 	link->inlets_end = link->inlets;
 	link->generation = 1;
-	link->state_generation = load_relaxed(&setup->state->route_generation) - 1; /* stale */
+	link_make_stale(link);
 }
 
-static bool all_ports_hear(const struct state *state)
+static bool all_ports_hear(const struct link *link)
 {
-	for_each_device(device, state) {
+	for_each_host_device(device, link->state, link->host) {
 		if (!load_relaxed(&device->active))
 			return false;
 		for (uint32_t i = 0; i < min_u64(device->member_count, MAX_MEMBERS); i++)
@@ -70,15 +83,23 @@ void link_refresh(struct link *link)
 
 	link->state_generation = load_acquire(&state->route_generation);
 	link_void_routes(link);
-	link->intercepting = load_relaxed(&state->intercepting);
+	link->intercepting = load_relaxed(&state->intercepting) &&
+			     (load_relaxed(&state->capture.devices) ||
+			      faults_concern_host(state, link->host, NULL));
 	link->takes_all = !(link->intercepting && fate_applies_to_incoming(state->faults)) &&
-			  all_ports_hear(state);
+			  all_ports_hear(link);
 	link->by_chance = link->intercepting && fate_takes_chances(state->faults);
 	cleared = load_relaxed(&state->faults_cleared);
 	if (link->faults_cleared != cleared)
 		stage_follow_ended_rules(link);
 	link->faults_cleared = cleared;
 	link->fault_history.epoch = cleared + load_relaxed(&state->last_fault_id);
+}
+
+void link_stop_intercepting(struct link *link)
+{
+	link->intercepting = link->by_chance = false;
+	link->takes_all = all_ports_hear(link);
 }
 
 void link_set_attention(struct link *link, enum attention attention)

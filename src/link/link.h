@@ -115,12 +115,14 @@ struct link {
 	struct state *state;
 	uint32_t state_generation; /* the state's route_generation that the next few follow */
 	uint32_t generation;	   /* a route of another one is void; never 0 */
-	bool intercepting;
-	bool takes_all; /* no rule or dead port can stop what arrives */
-	bool by_chance; /* a rule on packets has a probability */
+	bool intercepting;	   /* the capture or a rule concerns this lane */
+	bool takes_all;		   /* no rule or dead port can stop what arrives */
+	bool by_chance;		   /* a rule on packets has a probability */
 	bool shortcuts;
 	uint32_t lane, faults_cleared;
-	uint64_t last_id; /* of a route or an envelope */
+	uint32_t host, first_device, device_count; /* the daemon's link has all devices */
+	struct counters *counters;		   /* of those */
+	uint64_t last_id;			   /* of a route or an envelope */
 	struct lane_record *record;
 	struct lane_header *header; /* and the inbox after it */
 	const uint64_t *now;
@@ -155,6 +157,8 @@ int link_create_inbox(struct lane_header **header);
 void link_init(struct link *link, const struct link_setup *setup);
 /* Catches up with the devices. Call when link_is_stale(), before any use. */
 void link_refresh(struct link *link) COLD;
+/* Until the next refresh: the rules are all for peers that none of the lane's QPs has. */
+void link_stop_intercepting(struct link *link);
 /* Tells senders how we hear of frames. Look at the inbox after any value but POLLING. */
 void link_set_attention(struct link *link, enum attention attention);
 /* Gives the descriptors that are readable when the wire has packets. Missing ones are negative. */
@@ -164,6 +168,23 @@ void link_close_socket(struct link *link);
 static inline bool link_is_stale(const struct link *link)
 {
 	return unlikely(load_acquire(&link->state->route_generation) != link->state_generation);
+}
+
+static inline void link_make_stale(struct link *link)
+{
+	link->state_generation = load_relaxed(&link->state->route_generation) - 1;
+}
+
+static inline bool link_has_device(const struct link *link, unsigned int device)
+{
+	return device - link->first_device < link->device_count;
+}
+
+/* A QP number leads to a lane, but that lane may be on another host than the address. */
+static inline bool lane_is_on_host_of(const struct state *state, uint32_t lane, unsigned int device)
+{
+	return lane == DAEMON_LANE || (lane < MAX_LANES && load_relaxed(&state->lanes[lane].host) ==
+								   state->devices[device].host);
 }
 
 static inline uint32_t link_generation(const struct link *link)
@@ -186,9 +207,10 @@ static inline uint64_t link_deadline(const struct link *link)
 	return max_u64(timers_next(&link->stage.timers), link->stage.blocked_until);
 }
 
+/* Only for a device that the link has. */
 static inline struct counters *link_counters(const struct link *link, unsigned int device)
 {
-	return &link->record->counters[device];
+	return &link->counters[device - link->first_device];
 }
 
 static inline void link_void_routes(struct link *link)

@@ -16,11 +16,13 @@ struct route {
 	uint64_t *qp_counters; /* or NULL */
 
 	uint32_t generation;
-	uint64_t id;	       /* tells an outlet cheaply that the envelope is the same as before */
-	struct outlet *outlet; /* the ring, if no rule or capture is in the way; or NULL */
+	uint64_t id; /* tells an outlet cheaply that the envelope is the same as before */
+	struct outlet
+		*outlet; /* the ring, if no rule, capture or partition is in the way; or NULL */
 	struct counters *counters; /* of the sending device; NULL for what is counted already */
 	uint16_t frame_packets;
-	uint8_t way, device, ip_overhead;
+	uint8_t way, device, member, ip_overhead; /* the envelope has the receiver's member */
+	bool answer_is_sure; /* with a ring: nothing keeps the peer's device from answering */
 	int socket;
 	uint32_t dest_qpn;
 	uint64_t pause_until; /* a capped path has enough queued until then */

@@ -44,7 +44,11 @@ static COLD void discard(struct link *link, const struct route *route, const str
 
 	if (!load_relaxed(&device->active))
 		log_warn("%s: dropping packets because the port is down; see `uroce status`",
-			 device->name);
+			 device->label);
+	else if (state_is_cluster(link->state))
+		log_warn(
+			"%s: dropping packets for %s, which is no host's address; `uroce status` lists them",
+			device->label, gid_format(&route->envelope.flow.dgid).text);
 	else if (!device_on_wire(device))
 		log_warn(
 			"%s: dropping packets for %s, which is no address of this host; add --netdev IF to reach other hosts",

@@ -68,7 +68,15 @@ uint32_t stage_room(struct link *link, const struct route *route)
 
 static bool is_captured(const struct link *link, const struct route *route)
 {
-	return capture_wants(link, route->device) || capture_wants(link, route->envelope.device);
+	unsigned int peer = route->envelope.device;
+
+	if (!load_relaxed(&link->state->capture.devices))
+		return false;
+	return capture_wants(link, route->device) ||
+	       (route->way == WAY_MULTICAST
+			? emit_reaches_captured_group(link, route)
+			: capture_wants(link, peer) &&
+				  device_reaches(link->state, route->device, peer));
 }
 
 static void pass_out(struct link *link, const struct staged *staged)

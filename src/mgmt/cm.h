@@ -38,12 +38,15 @@ struct cm_ops {
 	void (*set_readable)(struct cm_channel *channel, bool readable);
 	/* Returns 0 once the next hop is known, -EAGAIN until then, or another error. */
 	int (*find_neighbour)(struct cm *cm, unsigned int device, const struct flow *flow);
+	/* Offers the local device a loopback address as a GID. May be NULL. */
+	void (*adopt_address)(struct cm *cm, const union ibv_gid *address);
 };
 
 /* An open rdma_cm descriptor. */
 struct cm_channel {
 	uint32_t number;
 	uint32_t process; /* its slot in the shared state */
+	uint8_t host;	  /* 0 unless the caller sets it */
 	struct list ids, events;
 };
 
@@ -87,7 +90,9 @@ struct cm_id {
 
 	bool reuses_address, family_only, family_only_set, ack_timeout_set;
 	union ip_address source, destination;
-	int device; /* negative while there is none */
+	uint8_t host;
+	bool removed; /* its device was unplugged; it can only be destroyed */
+	int device;   /* negative while there is none */
 	struct flow flow;
 	uint32_t qkey;
 	uint32_t backlog;     /* room for unread requests */

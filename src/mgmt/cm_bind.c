@@ -25,16 +25,18 @@ static struct list *port_bucket(struct cm *cm, uint16_t port)
 	return &cm->by_port[port % CM_BUCKETS];
 }
 
-static bool holds_port(const struct cm_id *id, uint16_t port_space, uint16_t port)
+static bool holds_port(const struct cm_id *id, unsigned int host, uint16_t port_space,
+		       uint16_t port)
 {
-	return id->port_space == port_space && sockaddr_port(&id->source) == port;
+	return id->host == host && id->port_space == port_space &&
+	       sockaddr_port(&id->source) == port;
 }
 
 /* Linux gives EADDRINUSE only for equal addresses, not for an overlap with a wildcard. */
 static int check_port(struct cm *cm, const struct cm_id *id, uint16_t port, bool reuses)
 {
 	list_for_each(other, port_bucket(cm, port), struct cm_id, by_port) {
-		if (other == id || !holds_port(other, id->port_space, port) ||
+		if (other == id || !holds_port(other, id->host, id->port_space, port) ||
 		    (reuses && other->reuses_address) ||
 		    (id->family_only && other->family_only &&
 		     id->source.any.sa_family != other->source.any.sa_family))
@@ -64,17 +66,30 @@ static int claim_port(struct cm *cm, struct cm_id *id)
 	return 0;
 }
 
-/* A device on the wire has no loopback GID, so GID 0 stands for such an address. */
-int cm_find_local(const struct cm *cm, const union ibv_gid *address, union ibv_gid *gid)
+int cm_first_device(const struct cm *cm, unsigned int host)
 {
-	int device = state_find_owner(cm->state, 0, address);
+	for_each_host_device(device, cm->state, host)
+		if (!device->unplugged)
+			return (int)device_index(cm->state, device);
+	return -ENODEV;
+}
 
-	if (device < 0)
+/* Only the local device has loopback GIDs. On others, the best GID stands for such an address. */
+int cm_find_local(struct cm *cm, unsigned int host, const union ibv_gid *address,
+		  union ibv_gid *gid)
+{
+	int near = cm_first_device(cm, host);
+	int index = near < 0 ? near : state_find_owner(cm->state, near, address);
+	const struct device *device;
+
+	if (index < 0 || cm->state->devices[index].host != host)
 		return -ENODEV;
-	*gid = device_find_gid(&cm->state->devices[device], address) >= 0
-		       ? *address
-		       : cm->state->devices[device].gids[0].gid;
-	return gid_is_zero(gid) ? -ENODEV : device;
+	device = &cm->state->devices[index];
+	if (device_find_gid(device, address) < 0 && cm->ops->adopt_address)
+		cm->ops->adopt_address(cm, address);
+	*gid = device_find_gid(device, address) >= 0 ? *address
+						     : device->gids[device->primary_gid].gid;
+	return gid_is_zero(gid) ? -ENODEV : index;
 }
 
 int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address)
@@ -86,13 +101,14 @@ int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address)
 		return -EAFNOSUPPORT;
 	if (id->state != CM_IDLE)
 		return -EINVAL;
-	if (!gid_is_wildcard(&gid) && (device = cm_find_local(cm, &gid, &sgid)) < 0) {
+	if (!gid_is_wildcard(&gid) && (device = cm_find_local(cm, id->host, &gid, &sgid)) < 0) {
 		/* Middleware tries every address of the host, so this is no warning. */
 		log_info("cannot bind to %s: no device has that address", gid_format(&gid).text);
 		return -EADDRNOTAVAIL;
 	}
 	/* As on Linux, a loopback address that is no GID binds no device; libfabric checks. */
-	if (!gid_equal(&gid, &sgid) && device >= 0 && device_on_wire(&cm->state->devices[device]))
+	if (!gid_equal(&gid, &sgid) && device >= 0 &&
+	    (device_on_wire(&cm->state->devices[device]) || state_is_cluster(cm->state)))
 		device = -1;
 	id->source = *address;
 	if (!id->family_only_set)
@@ -125,12 +141,13 @@ int cm_listen(struct cm *cm, struct cm_id *id, uint32_t backlog)
 	return 0;
 }
 
-struct cm_id *cm_find_listener(struct cm *cm, uint16_t port_space, const union ip_address *address)
+struct cm_id *cm_find_listener(struct cm *cm, unsigned int host, uint16_t port_space,
+			       const union ip_address *address)
 {
 	uint16_t port = sockaddr_port(address);
 
 	list_for_each(id, port_bucket(cm, port), struct cm_id, by_port) {
-		if (id->state != CM_LISTENING || !holds_port(id, port_space, port))
+		if (id->state != CM_LISTENING || !holds_port(id, host, port_space, port))
 			continue;
 		if (is_wildcard(&id->source)
 			    ? !id->family_only || id->source.any.sa_family == address->any.sa_family

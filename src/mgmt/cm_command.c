@@ -392,6 +392,8 @@ static int find_id(struct call *call, uint32_t number, uint16_t offset)
 	    (call->id->state == CM_MEMBERSHIP) != (number == RDMA_USER_CM_CMD_LEAVE_MCAST) ||
 	    (call->id->parent && call->id->state != CM_MEMBERSHIP))
 		return -ENOENT;
+	if (call->id->removed && number != RDMA_USER_CM_CMD_DESTROY_ID)
+		return -ENXIO;
 	if (number == RDMA_USER_CM_CMD_MIGRATE_ID)
 		return call->id->channel->process == call->channel->process ? 0 : -EINVAL;
 	return call->id->channel == call->channel ? 0 : -EINVAL;

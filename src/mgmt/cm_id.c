@@ -64,6 +64,7 @@ int cm_id_create(struct cm *cm, struct cm_channel *channel, uint16_t port_space,
 		return -ENOMEM;
 	id->handle = unused_handle(cm);
 	id->channel = channel;
+	id->host = channel->host;
 	id->port_space = port_space;
 	id->qp_type = qp_type;
 	id->device = -1;

@@ -29,7 +29,7 @@ void cm_query_route(const struct cm *cm, const struct cm_id *id,
 	if (id->device < 0)
 		return;
 	out->node_guid = cm->state->devices[id->device].guid;
-	out->ibdev_index = id->device;
+	out->ibdev_index = device_netlink_index(cm->state, id->device);
 	out->port_num = PORT_NUMBER;
 	out->num_paths = has_path(id);
 	*path = (struct ib_user_path_rec){ .flow_label = htobe32(id->flow.label),
@@ -54,7 +54,7 @@ static void describe_device(const struct cm *cm, const struct cm_id *id,
 	if (id->device < 0)
 		return;
 	out->node_guid = cm->state->devices[id->device].guid;
-	out->ibdev_index = id->device;
+	out->ibdev_index = device_netlink_index(cm->state, id->device);
 	out->port_num = PORT_NUMBER;
 	out->pkey = htobe16(DEFAULT_PKEY);
 }
@@ -200,9 +200,10 @@ static uint8_t kernel_state(const struct cm_id *id)
 }
 
 /* A listener without a device listens on all of them. */
-static bool is_on_device(const struct cm_id *id, unsigned int device)
+static bool is_on_device(const struct cm *cm, const struct cm_id *id, unsigned int device)
 {
-	return id->channel && id->state != CM_MEMBERSHIP &&
+	return id->channel && id->host == cm->state->devices[device].host &&
+	       id->state != CM_MEMBERSHIP &&
 	       (id->device < 0 ? id->state == CM_LISTENING : id->device == (int)device);
 }
 
@@ -212,7 +213,7 @@ bool cm_next_summary(const struct cm *cm, unsigned int device, uint32_t first,
 	for (uint32_t handle = first; handle < cm->handles_used; handle++) {
 		const struct cm_id *id = cm->ids[handle];
 
-		if (!id || !is_on_device(id, device))
+		if (!id || !is_on_device(cm, id, device))
 			continue;
 		*summary = (struct cm_id_summary){ .handle = handle,
 						   .process = id->channel->process,

@@ -21,13 +21,24 @@ static struct list *bucket(struct list *buckets, const union ibv_gid *peer, uint
 	return &buckets[mix_bits(peer->global.interface_id ^ number) % CM_BUCKETS];
 }
 
+static unsigned int receiving_host(const struct cm *cm, const struct received_mad *in)
+{
+	return cm->state->devices[in->device].host;
+}
+
+static bool is_from_peer(const struct cm *cm, const struct received_mad *in, const struct cm_id *id)
+{
+	return id->host == receiving_host(cm, in) &&
+	       gid_equal(&id->flow.dgid, &in->return_flow.dgid);
+}
+
 static struct cm_id *find_by_remote_id(struct cm *cm, const struct received_mad *in)
 {
 	const union ibv_gid *peer = &in->return_flow.dgid;
 
 	list_for_each(id, bucket(cm->by_remote_id, peer, in->message.local_id), struct cm_id,
 		      by_remote_id)
-		if (id->remote_id == in->message.local_id && gid_equal(&id->flow.dgid, peer))
+		if (id->remote_id == in->message.local_id && is_from_peer(cm, in, id))
 			return id;
 	return NULL;
 }
@@ -39,7 +50,7 @@ static struct cm_id *find_by_remote_qp(struct cm *cm, const struct received_mad 
 	list_for_each(id, bucket(cm->by_remote_qp, &in->return_flow.dgid, message->qpn),
 		      struct cm_id, by_remote_qp)
 		if (id->connection.remote_qpn == message->qpn && id->remote_guid == message->guid &&
-		    gid_equal(&id->flow.dgid, &in->return_flow.dgid))
+		    is_from_peer(cm, in, id))
 			return id;
 	return NULL;
 }
@@ -51,7 +62,7 @@ static struct cm_id *find_by_local_id(struct cm *cm, const struct received_mad *
 	struct cm_id *id = cm->ids[message->remote_id % MAX_CM_IDS];
 
 	if (!id || id->local_id != message->remote_id || id->state < CM_REQUEST_SENT ||
-	    id->state > CM_CLOSED || !gid_equal(&id->flow.dgid, &in->return_flow.dgid) ||
+	    id->state > CM_CLOSED || id->removed || !is_from_peer(cm, in, id) ||
 	    cm_is_datagram(id) != (message->attribute == CM_SIDR_REP))
 		return NULL;
 	return id->state == CM_REQUEST_SENT || id->remote_id == message->local_id ? id : NULL;
@@ -183,7 +194,8 @@ static struct cm_id *find_listener(struct cm *cm, const struct received_mad *in,
 				   union ip_address *client, union ip_address *server)
 {
 	const struct cm_message *request = &in->message;
-	bool from_here = state_find_owner(cm->state, in->device, &in->return_flow.dgid) >= 0;
+	int sender = state_find_owner(cm->state, in->device, &in->return_flow.dgid);
+	bool from_here = sender >= 0 && cm->state->devices[sender].host == receiving_host(cm, in);
 	union ibv_gid named;
 
 	if (request->service_id >> 32 || cm_decode_addresses(request->private_data, client, server))
@@ -196,7 +208,7 @@ static struct cm_id *find_listener(struct cm *cm, const struct received_mad *in,
 	if (gid_is_link_local(&named))
 		client->v6.sin6_scope_id = server->v6.sin6_scope_id =
 			cm->state->devices[in->device].ifindex;
-	return cm_find_listener(cm, request->service_id >> 16, server);
+	return cm_find_listener(cm, receiving_host(cm, in), request->service_id >> 16, server);
 }
 
 static void take_path(struct cm *cm, struct cm_id *id, const struct received_mad *in)

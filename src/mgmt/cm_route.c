@@ -70,6 +70,29 @@ static int find_remote_path(struct cm *cm, const struct cm_id *id, struct cm_pat
 	return 0;
 }
 
+/* An unbound identifier takes the host's adapter in the destination's subnet, or else its first. */
+static void find_cluster_path(const struct cm *cm, const struct cm_id *id, struct cm_path *path)
+{
+	const struct state *state = cm->state;
+	const union ibv_gid *destination = &path->flow.dgid;
+	int peer = host_list_find_address(&state->settings.hosts, destination);
+
+	path->device = -1;
+	if (!gid_is_multicast(destination) && (peer < 0 || peer == id->host))
+		return;
+	path->device = id->device;
+	if (path->device >= 0)
+		return;
+	if (peer >= 0)
+		path->device =
+			state_find_host_device(state, id->host, address_adapter(destination));
+	if (path->device < 0)
+		path->device = cm_first_device(cm, id->host);
+	if (path->device >= 0 &&
+	    choose_source(&state->devices[path->device], destination, &path->flow.sgid))
+		path->device = -1;
+}
+
 /* Returns the routing table's error. */
 static int find_path(struct cm *cm, const struct cm_id *id, struct cm_path *path)
 {
@@ -77,10 +100,13 @@ static int find_path(struct cm *cm, const struct cm_id *id, struct cm_path *path
 	struct flow *flow = &path->flow;
 
 	*flow = id->flow;
-	path->device = cm_find_local(cm, &address, &flow->dgid);
+	path->device = cm_find_local(cm, id->host, &address, &flow->dgid);
 	if (path->device < 0) {
 		flow->dgid = address;
-		return find_remote_path(cm, id, path);
+		if (!state_is_cluster(cm->state))
+			return find_remote_path(cm, id, path);
+		find_cluster_path(cm, id, path);
+		return 0;
 	}
 	if (id->device < 0)
 		flow->sgid = flow->dgid;
@@ -111,12 +137,22 @@ static void set_destination(struct cm_id *id, const union ip_address *destinatio
 	set_host(&id->destination, &loopback, 0);
 }
 
+static bool is_own_loopback(const struct cm *cm, const union ibv_gid *address)
+{
+	return gid_is_loopback(address) &&
+	       !(state_is_cluster(cm->state) && address_is_in_cluster_range(address));
+}
+
 static void report_no_device(struct cm *cm, struct cm_id *id, const union ibv_gid *wanted,
 			     struct reason *reason)
 {
 	cm_raise(cm, id, EVENT_ADDR_ERROR, -ENODEV);
 	because(reason, 0,
-		device_on_wire(&cm->state->devices[0])
+		cm_first_device(cm, id->host) < 0
+			? "no device is plugged in to reach %s; run `uroce link NAME add`"
+		: state_is_cluster(cm->state)
+			? "no host of the cluster has the address %s; `uroce status` lists them"
+		: device_on_wire(&cm->state->devices[0])
 			? "no device reaches %s; check `ip route get`, and give that interface with --netdev"
 			: "uroce0: the local device cannot reach %s, which is another host; add --netdev IF",
 		gid_format(wanted).text);
@@ -150,7 +186,7 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 		return 0;
 	}
 	if (id->device < 0)
-		set_host(&id->source, gid_is_loopback(&wanted) ? &wanted : &path.flow.sgid,
+		set_host(&id->source, is_own_loopback(cm, &wanted) ? &wanted : &path.flow.sgid,
 			 id->destination.v6.sin6_scope_id);
 	id->device = path.device;
 	id->flow = path.flow;

@@ -63,7 +63,7 @@ static int send_chardev(struct nldev_call *call, const char *name, uint32_t majo
 
 int answer_chardev(struct nldev_call *call)
 {
-	unsigned int index = call->device_index;
+	unsigned int index = device_number(call->nldev->state, call->device_index);
 	char name[24];
 
 	message_begin_bare(call, call->request->nlmsg_type);

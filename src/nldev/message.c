@@ -12,7 +12,8 @@ void message_begin_bare(struct nldev_call *call, uint16_t type)
 void message_begin(struct nldev_call *call)
 {
 	message_begin_bare(call, call->request->nlmsg_type);
-	put_u32(call, RDMA_NLDEV_ATTR_DEV_INDEX, call->device_index);
+	put_u32(call, RDMA_NLDEV_ATTR_DEV_INDEX,
+		device_netlink_index(call->nldev->state, call->device_index));
 	put_string(call, RDMA_NLDEV_ATTR_DEV_NAME, call->device->name);
 }
 

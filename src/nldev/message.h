@@ -13,6 +13,7 @@
 /* One request, while it is being answered. */
 struct nldev_call {
 	struct nldev *nldev;
+	unsigned int host;
 	const struct nlmsghdr *request;
 	const struct nlattr *attributes[RDMA_NLDEV_ATTR_MAX];
 	bool dump;

@@ -41,13 +41,21 @@ static int keep_attribute(const struct nlattr *attribute, void *context)
 	return MNL_CB_OK;
 }
 
-static int run_on_device(struct nldev_call *call, nldev_handler *handler, uint32_t index)
+static int run_on_device(struct nldev_call *call, nldev_handler *handler, struct device *device)
 {
-	if (index >= call->nldev->state->device_count)
-		return -EINVAL;
-	call->device_index = index;
-	call->device = &call->nldev->state->devices[index];
+	call->device_index = device_index(call->nldev->state, device);
+	call->device = device;
 	return handler(call);
+}
+
+static int run_on_index(struct nldev_call *call, nldev_handler *handler, uint32_t netlink_index)
+{
+	struct state *state = call->nldev->state;
+	int index = state_find_host_device(state, call->host, netlink_index % MAX_HOST_DEVICES);
+
+	if (index < 0 || device_netlink_index(state, index) != netlink_index)
+		return -EINVAL;
+	return run_on_device(call, handler, &state->devices[index]);
 }
 
 static int dispatch(struct nldev_call *call)
@@ -65,13 +73,14 @@ static int dispatch(struct nldev_call *call)
 	if (request_u32(call, RDMA_NLDEV_ATTR_PORT_INDEX, &port) && port != PORT_NUMBER)
 		return -EINVAL;
 	if (request_u32(call, RDMA_NLDEV_ATTR_DEV_INDEX, &index))
-		return run_on_device(call, handler, index);
+		return run_on_index(call, handler, index);
 	if (handler == answer_system || handler == answer_chardev)
 		return handler(call);
 	if (!call->dump)
 		return -EINVAL;
-	for (index = 0; !error && index < call->nldev->state->device_count; index++)
-		error = run_on_device(call, handler, index);
+	for_each_host_device(device, call->nldev->state, call->host)
+		if (!error && !device->unplugged)
+			error = run_on_device(call, handler, device);
 	return error;
 }
 
@@ -92,12 +101,13 @@ static void send_status(struct nldev_call *call, int error)
 	message_send(call);
 }
 
-void nldev_answer(struct nldev *nldev, const void *datagram, size_t length, nldev_sink *sink,
-		  void *context)
+void nldev_answer(struct nldev *nldev, unsigned int host, const void *datagram, size_t length,
+		  nldev_sink *sink, void *context)
 {
 	for (size_t offset = 0; offset + sizeof(struct nlmsghdr) <= length;) {
 		const struct nlmsghdr *request = (const void *)((const char *)datagram + offset);
 		struct nldev_call call = { .nldev = nldev,
+					   .host = host,
 					   .request = request,
 					   .sink = sink,
 					   .context = context,

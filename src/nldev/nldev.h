@@ -19,6 +19,6 @@ struct nldev {
 typedef void nldev_sink(void *context, const void *datagram, size_t length);
 
 void nldev_init(struct nldev *nldev, struct state *state, const struct cm *cm);
-/* Answers each request in a datagram, which must be aligned as a netlink header. */
-void nldev_answer(struct nldev *nldev, const void *datagram, size_t length, nldev_sink *sink,
-		  void *context);
+/* Answers each request in a datagram from that host, which must be aligned as a netlink header. */
+void nldev_answer(struct nldev *nldev, unsigned int host, const void *datagram, size_t length,
+		  nldev_sink *sink, void *context);

@@ -30,6 +30,7 @@ bool changes_apply(struct engine *engine)
 {
 	struct process *process = container_of(engine, struct process, engine);
 
+	client_check_power(&process->client);
 	/* Its holder may be waiting for a stopped daemon, and the thread has packets to serve. */
 	if (pthread_mutex_trylock(&process->lock))
 		return false;

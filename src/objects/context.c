@@ -22,16 +22,17 @@ static int publish(struct process *process, struct context *context)
 	return error;
 }
 
-int context_create(unsigned int device, struct context **result)
+int context_create(unsigned int number, struct context **result)
 {
 	struct process *process;
 	struct context *context;
-	int error = process_get(&process);
+	int device, error = process_get(&process);
 
 	if (error)
 		return error;
-	if (device >= process->client.state->device_count)
-		return -ENOENT;
+	device = state_find_host_device(process->client.state, process->client.host, number);
+	if (device < 0)
+		return device;
 	context = calloc(1, sizeof(*context));
 	if (!context)
 		return -ENOMEM;
@@ -41,6 +42,7 @@ int context_create(unsigned int device, struct context **result)
 	context->device_index = device;
 	context->port_events_seen = load_acquire(&context->device->port_event_count);
 	context->fatal_count = load_acquire(&context->device->fatal_count);
+	context->plug_count = load_acquire(&context->device->plug_count);
 	list_init(&context->objects);
 	error = publish(process, context);
 	if (error)
@@ -96,7 +98,8 @@ void context_destroy(struct context *context)
 
 bool context_is_dead(const struct context *context)
 {
-	return load_relaxed(&context->device->fatal_count) != context->fatal_count;
+	return load_relaxed(&context->device->fatal_count) != context->fatal_count ||
+	       load_relaxed(&context->device->unplugged);
 }
 
 static void report_fatal(struct context *context)
@@ -104,6 +107,11 @@ static void report_fatal(struct context *context)
 	context->reported_fatal = true;
 	if (client_devices_are_gone(&context->process->client))
 		log_warn("%s: the device has gone, " REMOVAL_ADVICE, context->device->name);
+	else if (load_acquire(&context->device->unplugged) ||
+		 load_acquire(&context->device->plug_count) != context->plug_count)
+		log_warn(
+			"%s: the device was unplugged; close it, and list the devices again after `uroce link %s add`",
+			context->device->name, context->device->label);
 	else
 		log_warn(
 			"%s: the device has failed by an injected fault; close it and open it again",

@@ -4,7 +4,7 @@
 #include "objects/object.h"
 
 /* These two take the lock themselves. */
-int context_create(unsigned int device, struct context **context);
+int context_create(unsigned int number, struct context **context);
 void context_destroy(struct context *context);
 /* Whether a fatal error or `uroce down` has ended it. Needs no lock. */
 bool context_is_dead(const struct context *context);

@@ -57,7 +57,7 @@ int cq_create(struct context *context, const struct cq_request *request, struct 
 int cq_resize(struct cq_object *cq, uint32_t entries)
 {
 	struct context *context = cq->object.context;
-	struct lane_record *record = &context->process->client.state->records[DAEMON_LANE];
+	struct counters *shared = context->process->client.state->shared_counters;
 	uint64_t locked = memlock_of_cq(entries);
 	int error = object_require(context, FEATURE_RESIZE_CQ);
 
@@ -67,8 +67,8 @@ int cq_resize(struct cq_object *cq, uint32_t entries)
 		return error;
 	object_set_locked(&cq->object, locked);
 	object_summary(&cq->object)->size = cq_capacity(cq);
-	/* The process may have no lane, so this one cell of the daemon's takes atomic additions. */
-	fetch_add(&record->counters[context->device_index].cells[COUNTER_RESIZE_CQ_CNT], 1);
+	/* The process may have no lane, so this cannot be counted in one. */
+	fetch_add(&shared[context->device_index].cells[COUNTER_RESIZE_CQ_CNT], 1);
 	return 0;
 }
 

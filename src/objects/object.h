@@ -31,7 +31,7 @@ struct context {
 	struct device *device;
 	unsigned int device_index;
 	struct list objects;
-	uint32_t port_events_seen, fatal_count;
+	uint32_t port_events_seen, fatal_count, plug_count;
 	bool reported_fatal;
 	struct installation *verbs; /* what verbs/ keeps, to be freed with the context; or NULL */
 };

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 
+#include "preload/interfaces.h"
 #include "preload/wrap.h"
 #include "uapi/uapi.h"
 
@@ -78,6 +79,8 @@ WRAP(int, ioctl, (int fd, unsigned long request, ...))
 	va_end(arguments);
 	if (file && file->ops->ioctl)
 		result = file->ops->ioctl(file, request, argument);
+	else
+		result = interface_ioctl(fd, request, argument);
 	file_put(file);
 	return result == -ENOTTY ? NEXT(ioctl)(fd, request, argument) : (int)to_libc(result);
 }

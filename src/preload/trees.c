@@ -8,17 +8,24 @@
 
 #include "base/fd.h"
 #include "control/directory.h"
+#include "preload/cluster.h"
 
 #define NODES "/dev/infiniband/"
 
-static char root[sizeof(((struct directory *)NULL)->path)];
+static char state_directory[sizeof(((struct directory *)NULL)->path)];
+static char root[sizeof(state_directory) + sizeof("/" HOST_TREES "/") + HOST_NAME_SIZE];
 static struct stat parents[TREES];
 
 static void find_root(void)
 {
 	const char *directory = getenv("UROCE_DIR");
+	const struct host_entry *host = cluster_own_host();
 
-	copy_string(root, sizeof(root), directory ? directory : "");
+	copy_string(state_directory, sizeof(state_directory), directory ? directory : "");
+	if (host && state_directory[0])
+		snprintf(root, sizeof(root), "%s/" HOST_TREES "/%s", state_directory, host->name);
+	else
+		copy_string(root, sizeof(root), state_directory);
 }
 
 const char *trees_state_directory(void)
@@ -33,7 +40,7 @@ const char *trees_state_directory(void)
 __attribute__((constructor)) static void remember_directory(void)
 {
 	if (*trees_state_directory())
-		directory_set_default(root);
+		directory_set_default(state_directory);
 }
 
 const struct tree *trees_find(const char *path)
@@ -103,7 +110,7 @@ static bool parse_numbered(const char *name, const char *prefix, unsigned int *n
 	size_t length = strlen(prefix);
 
 	if (strncmp(name, prefix, length) != 0 || name[length] < '0' ||
-	    name[length] >= '0' + MAX_DEVICES || name[length + 1])
+	    name[length] >= '0' + MAX_HOST_DEVICES || name[length + 1])
 		return false;
 	*number = name[length] - '0';
 	return true;

@@ -11,7 +11,7 @@
 
 #define CHARACTER_DEVICE_MODE (S_IFCHR | 0666)
 
-/* Empty if the program was not started by `uroce run`. */
+/* In a cluster, the host's folder in it. Empty if the program was not started by `uroce run`. */
 const char *trees_state_directory(void);
 /* The tree that holds a canonical public path, or NULL. */
 const struct tree *trees_find(const char *path);

@@ -82,7 +82,8 @@ struct lane {
 	struct lane_record *record;
 	uint32_t index, number; /* among the engine's lanes, and among the host's */
 	uint32_t qp_count, free_summary_count;
-	uint32_t faults_cleared, map_generations[MAX_DEVICES];
+	uint32_t faults_cleared, map_generations[MAX_HOST_DEVICES];
+	bool is_spared; /* its host has rules, but they are for peers that no QP here has */
 	struct peer_lookup lookup;
 	struct tx_queue wire_requests, wire_responses;
 	struct link link;

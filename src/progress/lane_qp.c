@@ -122,6 +122,7 @@ int lane_qp_create(struct engine *engine, struct lane_qp *qp, const struct lane_
 		setup->srq->home = lane;
 	lane_lock(lane);
 	join_lane(lane, qp, setup);
+	lane_follow_qp(lane, qp);
 	lane_flush_and_unlock(lane);
 	return 0;
 }
@@ -189,6 +190,7 @@ int lane_qp_modify(struct lane_qp *qp, const struct ibv_qp_attr *attr, int mask,
 		apply_change(lane, qp, attr, mask, resources);
 	else
 		lane_publish(qp);
+	lane_follow_qp(lane, qp);
 	lane_flush_and_unlock(lane);
 	return error;
 }

@@ -1,19 +1,21 @@
 #include "progress/locking.h"
 
 #include "base/fd.h"
+#include "fault/scope.h"
 #include "progress/settle.h"
 #include "progress/transmit.h"
 #include "transport/recovery.h"
 
 static void follow_bonds(struct lane *lane, const struct state *state)
 {
-	for_each_device(device, state) {
-		unsigned int index = device_index(state, device);
+	for_each_host_device(device, state, lane->engine->client->host) {
+		unsigned int index = device_index(state, device),
+			     number = device_number(state, index);
 		uint32_t generation = load_relaxed(&device->map_generation);
 
-		if (lane->map_generations[index] == generation)
+		if (lane->map_generations[number] == generation)
 			continue;
-		lane->map_generations[index] = generation;
+		lane->map_generations[number] = generation;
 		list_for_each(qp, &lane->qps, struct lane_qp, node) {
 			if (qp->qp.path.device == index)
 				recovery_on_failover(&qp->qp);
@@ -37,17 +39,47 @@ static void follow_rules(struct lane *lane, struct state *state)
 	}
 }
 
+static bool faults_concern_qp(const struct state *state, const struct lane_qp *qp)
+{
+	const struct path *path = &qp->qp.path;
+
+	return faults_concern(state, path->device,
+			      qp->qp.service.connected ? &path->flow.dgid : NULL);
+}
+
+static bool can_be_spared(const struct lane *lane, const struct state *state)
+{
+	static const union ibv_gid no_peer;
+
+	if (load_relaxed(&state->capture.devices) ||
+	    faults_concern_host(state, lane->engine->client->host, &no_peer))
+		return false;
+	list_for_each(qp, &lane->qps, struct lane_qp, node)
+		if (faults_concern_qp(state, qp))
+			return false;
+	return true;
+}
+
 static COLD void follow_devices(struct lane *lane)
 {
 	struct state *state = lane->engine->client->state;
 
 	link_refresh(&lane->link);
+	lane->is_spared = link_intercepting(&lane->link) && can_be_spared(lane, state);
+	if (lane->is_spared)
+		link_stop_intercepting(&lane->link);
 	lane_read_clock(lane);
 	lane->transport.now_is_exact = link_has_socket(&lane->link) ||
 				       link_intercepting(&lane->link) || !lane->engine->shortcuts ||
 				       state->devices[0].member_count;
 	follow_rules(lane, state);
 	follow_bonds(lane, state);
+}
+
+void lane_follow_qp(struct lane *lane, const struct lane_qp *qp)
+{
+	if (lane->is_spared && faults_concern_qp(lane->engine->client->state, qp))
+		follow_devices(lane);
 }
 
 void lane_acquire(struct lane *lane)

@@ -15,3 +15,5 @@ void lane_prepare(struct lane *lane);
 void lane_unlock(struct lane *lane);
 /* For the program's calls: sends what they have made ready, and tells the thread of the rest. */
 void lane_flush_and_unlock(struct lane *lane);
+/* Call with the lock once a QP is made or has a new peer, since a rule may be for that peer. */
+void lane_follow_qp(struct lane *lane, const struct lane_qp *qp);

@@ -169,11 +169,12 @@ static uint64_t leave_lane(struct thread *thread, struct lane *lane, uint64_t no
 }
 
 /* Rises with each port event, fatal error and new rule. */
-static uint64_t count_changes(const struct state *state)
+static uint64_t count_changes(const struct client *client)
 {
+	const struct state *state = client->state;
 	uint64_t count = load_acquire(&state->last_fault_id);
 
-	for_each_device(device, state)
+	for_each_host_device(device, state, client->host)
 		count += (uint64_t)load_acquire(&device->port_event_count) +
 			 load_acquire(&device->fatal_count);
 	return count;
@@ -191,7 +192,7 @@ static void wait_for_work(struct thread *thread, uint64_t now)
 	if ((thread->control < 0 && !client_devices_are_gone(engine->client)) ||
 	    load_acquire(&main_thread_left) || load_acquire(&engine->watchdog))
 		deadline = min_u64(deadline, now + CHECK_INTERVAL);
-	if (thread->changes != count_changes(engine->client->state))
+	if (thread->changes != count_changes(engine->client))
 		deadline = min_u64(deadline, now + NAP);
 	for (uint32_t i = 0; i < thread->lanes; i++)
 		deadline = min_u64(deadline, leave_lane(thread, engine->lanes[i], now));
@@ -227,7 +228,7 @@ static void follow_devices(struct thread *thread)
 static void run_maintenance(struct thread *thread, uint64_t now)
 {
 	struct engine *engine = thread->engine;
-	uint64_t changes = count_changes(engine->client->state);
+	uint64_t changes = count_changes(engine->client);
 
 	for (; thread->lanes < engine_lane_count(engine); thread->lanes++)
 		adopt_lane(engine->lanes[thread->lanes]->header);

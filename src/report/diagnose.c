@@ -41,6 +41,55 @@ static void add_link_down(struct diagnosis *diagnosis, const char *kind, const c
 	add_finding(diagnosis, what, cure);
 }
 
+static void add_port_down(struct diagnosis *diagnosis)
+{
+	const struct reading *reading = diagnosis->reading;
+	char cure[READING_NAME_SIZE + 32];
+
+	if (reading->is_off) {
+		snprintf(cure, sizeof(cure), "Run `uroce host %s on`.", reading->host);
+		add_finding(diagnosis, "Its host is off.", cure);
+	} else if (reading->is_unplugged) {
+		snprintf(cure, sizeof(cure), "Run `uroce link %s add`.", reading->name);
+		add_finding(diagnosis, "It is unplugged.", cure);
+	} else {
+		add_link_down(diagnosis, "The port of", reading->name);
+	}
+}
+
+static void add_member_down(struct diagnosis *diagnosis, const struct member_reading *member)
+{
+	const char *host = diagnosis->reading->host;
+	char label[DEVICE_LABEL_SIZE];
+
+	snprintf(label, sizeof(label), "%s%s%s", host, *host ? ":" : "", member->name);
+	add_link_down(diagnosis, "Bond member", label);
+}
+
+static void add_cut(struct diagnosis *diagnosis, const char *direction, uint64_t hosts)
+{
+	char names[200], what[300];
+
+	host_list_name_set(&diagnosis->state->settings.hosts, hosts, names, sizeof(names));
+	snprintf(what, sizeof(what), "A partition stops its packets %s %s.", direction, names);
+	if (hosts)
+		add_finding(diagnosis, what, "Timeouts are expected then. `uroce heal` ends it.");
+}
+
+static void check_partition(struct diagnosis *diagnosis, unsigned int host)
+{
+	const struct state *state = diagnosis->state;
+	uint64_t to = load_relaxed(&state->hosts[host].unreachable), from = 0;
+
+	for (unsigned int other = 0; other < state->settings.hosts.count; other++)
+		if (load_relaxed(&state->hosts[other].unreachable) & HOST_BIT(host))
+			from |= HOST_BIT(other);
+	diagnosis->heading = "partition";
+	add_cut(diagnosis, "to and from", to & from);
+	add_cut(diagnosis, "to", to & ~from);
+	add_cut(diagnosis, "from", from & ~to);
+}
+
 static void check_links(struct diagnosis *diagnosis)
 {
 	const struct reading *reading = diagnosis->reading;
@@ -48,10 +97,10 @@ static void check_links(struct diagnosis *diagnosis)
 
 	diagnosis->heading = "links";
 	if (reading->condition == PORT_INACTIVE)
-		add_link_down(diagnosis, "The port of", reading->name);
+		add_port_down(diagnosis);
 	for (unsigned int i = 0; i < reading->member_count; i++)
 		if (!reading->members[i].up)
-			add_link_down(diagnosis, "Bond member", reading->members[i].name);
+			add_member_down(diagnosis, &reading->members[i]);
 	snprintf(what, sizeof(what), "Failovers: %s.", format_count(reading->failovers).text);
 	if (reading->failovers)
 		add_finding(
@@ -92,6 +141,7 @@ static void add_failure(struct diagnosis *diagnosis, const struct qp_error *erro
 	const struct counter_info *info =
 		error->counter < NAMED_COUNTERS ? counter_info(error->counter) : NULL;
 	const struct fired_rule *rule = rule_behind(diagnosis->reading, info);
+	int peer = host_list_find_address(&diagnosis->state->settings.hosts, &error->peer);
 	char what[sizeof(error->cause) + 256] = "";
 
 	text_append(what, sizeof(what), "QP 0x%x of pid %d (%s) failed %s", error->qpn, error->pid,
@@ -99,6 +149,9 @@ static void add_failure(struct diagnosis *diagnosis, const struct qp_error *erro
 	if (!gid_is_zero(&error->peer))
 		text_append(what, sizeof(what), " against QP 0x%x at %s", error->peer_qpn,
 			    gid_format(&error->peer).text);
+	if (peer >= 0)
+		text_append(what, sizeof(what), " on host %s",
+			    state_host_name(diagnosis->state, peer));
 	text_append(what, sizeof(what), ": %s.", error->cause);
 	if (error->advice[0] || !info)
 		add_finding(diagnosis, what, error->advice);
@@ -185,6 +238,7 @@ static void diagnose_port(struct diagnosis *diagnosis)
 	if (diagnosis->state) {
 		unsigned int device = state_find_device(diagnosis->state, reading->name);
 
+		check_partition(diagnosis, diagnosis->state->devices[device].host);
 		check_faults(diagnosis);
 		check_failures(diagnosis, device);
 		check_limits(diagnosis);

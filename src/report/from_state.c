@@ -14,10 +14,21 @@ static void add_snapshot(struct reading *reading, const struct snapshot *snapsho
 	}
 }
 
+static struct reading *add_labelled(struct report *report, const char *label)
+{
+	struct reading *reading = report_add(report, label);
+	const char *colon = strchr(reading->name, ':');
+
+	if (colon)
+		copy_string(reading->host, min_u64(colon - reading->name + 1, HOST_NAME_SIZE),
+			    reading->name);
+	return reading;
+}
+
 static struct reading *add_port(struct report *report, const struct device *device,
 				const struct snapshot *snapshot, bool whole)
 {
-	struct reading *reading = report_add(report, device->name);
+	struct reading *reading = add_labelled(report, device->label);
 
 	add_snapshot(reading, snapshot, whole);
 	reading->condition = load_relaxed(&device->active) ? PORT_ACTIVE : PORT_INACTIVE;
@@ -62,6 +73,8 @@ void report_add_device(struct report *report, const struct state *state, unsigne
 	state_snapshot(state, device, &snapshot);
 	reading = add_port(report, &state->devices[device], &snapshot, true);
 	reading_add_fired_rules(reading, state, device, NULL);
+	reading->is_off = load_relaxed(&state->hosts[state->devices[device].host].off);
+	reading->is_unplugged = load_relaxed(&state->devices[device].unplugged);
 	reading->has_limits = true;
 	for (unsigned int i = 0; i < LIMITED_RESOURCES; i++) {
 		reading->limits[i] = usage->limit[i];
@@ -76,24 +89,23 @@ int report_add_process(struct report *report, const struct state *state, int32_t
 		bool found = false;
 
 		for_each_process(process, state) {
-			if (process->pid != pid)
+			if (process->pid != pid || process->host != device->host)
 				continue;
 			state_add_process(state, device_index(state, device),
 					  process - state->processes, &snapshot);
 			found = true;
 		}
-		if (!found)
-			return -ESRCH;
-		add_port(report, device, &snapshot, false);
+		if (found)
+			add_port(report, device, &snapshot, false);
 	}
 	report->pid = pid;
-	return 0;
+	return report->count ? 0 : -ESRCH;
 }
 
-struct reading *report_add_cells(struct report *report, const char *name,
+struct reading *report_add_cells(struct report *report, const char *label,
 				 const uint64_t cells[NAMED_COUNTERS])
 {
-	struct reading *reading = report_add(report, name);
+	struct reading *reading = add_labelled(report, label);
 
 	for (unsigned int i = 0; i < counter_name_count; i++) {
 		struct counter_name entry = counter_name_at(i);

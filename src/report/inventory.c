@@ -46,6 +46,8 @@ static void describe_qp(struct qp_row *row, const struct device *device,
 			const struct qp_summary *summary)
 {
 	copy_name(row->device, device->name);
+	copy_name(row->label, device->label);
+	row->host = device->host;
 	row->type = type_name(summary->type);
 	row->state = state_name(summary->state);
 	row->in_error = summary->state == IBV_QPS_ERR;

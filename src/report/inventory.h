@@ -16,7 +16,8 @@ struct qp_row {
 	uint32_t qpn, peer_qpn;
 	int32_t pid;
 	char command[COMMAND_SIZE];
-	char device[DEVICE_NAME_SIZE];
+	char device[DEVICE_NAME_SIZE], label[DEVICE_LABEL_SIZE];
+	uint8_t host;
 	const char *type, *state;
 	bool in_error;
 	struct gid_text peer;				      /* empty unless connected */

@@ -24,6 +24,13 @@ json_t *json_text(const char *text)
 	return json_string(printable);
 }
 
+json_t *json_with_host(json_t *object, const char *host)
+{
+	if (*host)
+		json_object_set_new(object, "host", json_text(host));
+	return object;
+}
+
 void json_print(FILE *out, json_t *value)
 {
 	json_dumpf(value, out, JSON_INDENT(2));

@@ -10,5 +10,7 @@
 json_t *json_u64(uint64_t value);
 /* For names that may not be UTF-8. NULL and the empty string become null. */
 json_t *json_text(const char *text);
+/* Adds the key "host" to the object, unless the name is empty. Returns the object. */
+json_t *json_with_host(json_t *object, const char *host);
 /* Also releases the value. */
 void json_print(FILE *out, json_t *value);

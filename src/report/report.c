@@ -32,13 +32,25 @@ static void reading_free(const struct reading *reading)
 	free(reading->rules);
 }
 
+const char *reading_device(const struct reading *reading)
+{
+	return reading->host[0] ? reading->name + strlen(reading->host) + 1 : reading->name;
+}
+
+static bool starts_with_device(const char *text, const char *name)
+{
+	size_t length = strlen(name);
+
+	return !strncasecmp(text, name, length) && (!text[length] || text[length] == '/');
+}
+
 void report_keep(struct report *report, const char *name)
 {
-	size_t length = strlen(name), kept = 0;
+	size_t kept = 0;
 
 	for_each_reading(reading, report) {
-		if (!strncasecmp(reading->name, name, length) &&
-		    (!reading->name[length] || reading->name[length] == '/'))
+		if (starts_with_device(reading->name, name) ||
+		    starts_with_device(reading_device(reading), name))
 			report->readings[kept++] = *reading;
 		else
 			reading_free(reading);

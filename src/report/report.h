@@ -37,7 +37,9 @@ enum port_condition {
 /* One port at one moment. Every name in here is printable UTF-8. */
 struct reading {
 	char name[READING_NAME_SIZE]; /* DEVICE, or DEVICE/PORT if the device has several */
+	char host[HOST_NAME_SIZE];    /* empty outside a cluster; the name then starts with HOST: */
 	enum port_condition condition;
+	bool is_off, is_unplugged; /* why it is inactive */
 	struct sample *samples;
 	size_t sample_count;
 	unsigned int unreadable; /* sysfs files that held no number */
@@ -74,6 +76,8 @@ const struct reading *report_find(const struct report *report, const char *name)
 void report_keep(struct report *report, const char *name);
 void report_free(struct report *report);
 
+/* The name without its host. */
+const char *reading_device(const struct reading *reading);
 void reading_add(struct reading *reading, const char *name, uint64_t value);
 const struct sample *reading_find(const struct reading *reading, const char *name);
 /* Whether the reading has the same value under the counter's main name too. */

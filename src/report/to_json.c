@@ -14,15 +14,16 @@ static json_t *member_json(const struct member_reading *member)
 
 static json_t *reading_json(const struct reading *reading, bool all)
 {
-	json_t *counters = json_object(), *members = json_array();
+	json_t *counters = json_object(), *members = json_array(), *object;
 
 	for_each_sample(sample, reading)
 		if (all || sample->value)
 			json_object_set_new(counters, sample->name, json_u64(sample->value));
 	for (unsigned int i = 0; i < reading->member_count; i++)
 		json_array_append_new(members, member_json(&reading->members[i]));
-	return json_pack("{ss so so so}", "name", reading->name, "counters", counters, "members",
-			 members, "failovers", json_u64(reading->failovers));
+	object = json_pack("{ss so so so}", "name", reading_device(reading), "counters", counters,
+			   "members", members, "failovers", json_u64(reading->failovers));
+	return json_with_host(object, reading->host);
 }
 
 void report_print_json(FILE *out, const struct report *report, bool all)

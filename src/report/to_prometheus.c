@@ -51,7 +51,9 @@ static void print_series(struct metric *metric, const struct reading *reading,
 			metric->name, metric->type);
 	metric->announced = true;
 	fputs(metric->name, out);
-	print_label(out, '{', "device", reading->name);
+	print_label(out, '{', "device", reading_device(reading));
+	if (reading->host[0])
+		print_label(out, ',', "host", reading->host);
 	if (metric->label)
 		print_label(out, ',', metric->label, label_value);
 	if (metric->report->pid)

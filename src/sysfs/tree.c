@@ -20,7 +20,8 @@
 
 #define UNWRITTEN UINT64_MAX
 #define PCI_CLASS_ETHERNET 0x020000
-#define PCI_RESOURCES 7 /* six BARs and a ROM */
+#define PCI_RESOURCES 7				  /* six BARs and a ROM */
+#define PCI_ADDRESS SYSFS_PCI_DOMAIN ":%02x:00.0" /* of a device number */
 #define FIRST_NUMA_NODE "/sys/devices/system/node/node0"
 
 /* A directory of the tree, while it is being filled. */
@@ -44,6 +45,11 @@ static PRINTF(2) struct folder folder_at(struct sysfs *sysfs, const char *format
 	vsnprintf(folder.path, sizeof(folder.path), format, arguments);
 	va_end(arguments);
 	return folder;
+}
+
+static struct sysfs_port *port_of(struct sysfs *sysfs, unsigned int device)
+{
+	return &sysfs->ports[device_number(sysfs->state, device)];
 }
 
 static struct folder port_folder(struct sysfs *sysfs, unsigned int device, const char *below)
@@ -151,6 +157,7 @@ static void put_gids(struct sysfs *sysfs, unsigned int device, uint32_t count)
 static void put_interfaces(struct sysfs *sysfs, const struct device *device)
 {
 	struct folder net = folder_at(sysfs, "sys/class/infiniband/%s/device/net/", device->name);
+	char *linked = port_of(sysfs, device_index(sysfs->state, device))->netdev;
 	const char *name = device->netdev;
 	char path[256];
 
@@ -158,13 +165,12 @@ static void put_interfaces(struct sysfs *sysfs, const struct device *device)
 	for (uint32_t i = device->gids_used; !device_on_wire(device) && i--;)
 		if (gid_is_ipv4(&device->gids[i].gid) && !gid_is_loopback(&device->gids[i].gid))
 			name = device->gids[i].netdev;
-	if (!strcmp(name, sysfs->ports[device_index(sysfs->state, device)].netdev))
+	if (!strcmp(name, linked))
 		return;
-	snprintf(path, sizeof(path), "%s%s", net.path,
-		 sysfs->ports[device_index(sysfs->state, device)].netdev);
+	snprintf(path, sizeof(path), "%s%s", net.path, linked);
 	unlinkat(sysfs->directory, path, 0);
-	copy_string(sysfs->ports[device_index(sysfs->state, device)].netdev, IF_NAMESIZE, name);
-	put_link(&net, name, "/sys/class/net/%s", name);
+	copy_string(linked, IF_NAMESIZE, name);
+	put_link(&net, name, "/sys/class/net/%s", state_is_cluster(sysfs->state) ? "lo" : name);
 }
 
 void sysfs_update_port(struct sysfs *sysfs, unsigned int index)
@@ -194,8 +200,9 @@ static void create_port(struct sysfs *sysfs, unsigned int index)
 	put(&port, "hw_counters/lifespan", "0");
 	put_gids(sysfs, index, GID_TABLE_SIZE);
 	sysfs_update_port(sysfs, index);
-	memset(sysfs->ports[index].hw_counters, 0xff, sizeof(sysfs->ports[index].hw_counters));
-	memset(sysfs->ports[index].counters, 0xff, sizeof(sysfs->ports[index].counters));
+	memset(port_of(sysfs, index)->hw_counters, 0xff,
+	       sizeof(port_of(sysfs, index)->hw_counters));
+	memset(port_of(sysfs, index)->counters, 0xff, sizeof(port_of(sysfs, index)->counters));
 }
 
 /* Makes a directory below a device's PCI function, and the link to it in /sys/class/CLASS. */
@@ -241,7 +248,7 @@ static void create_pci_function(struct sysfs *sysfs, const struct device *device
 	char address[24], name[24];
 	struct folder function, bus = folder_at(sysfs, "." SYSFS_PCI_BUS);
 
-	snprintf(address, sizeof(address), SYSFS_PCI_DOMAIN ":%02x:00.0", index);
+	snprintf(address, sizeof(address), PCI_ADDRESS, index);
 	function = folder_at(sysfs, "sys/devices/" SYSFS_PCI_ROOT "/%s", address);
 	put_pci_header(&function);
 	put_link(&bus, address, "../../..%s", function.path + strlen("sys"));
@@ -296,6 +303,46 @@ static void create_nodes(struct sysfs *sysfs, const struct device *device, unsig
 	put(&nodes, name, "%s", "");
 }
 
+void sysfs_add_device(struct sysfs *sysfs, unsigned int index)
+{
+	const struct device *device = &sysfs->state->devices[index];
+	unsigned int number = device_number(sysfs->state, index);
+
+	*port_of(sysfs, index) = (struct sysfs_port){ 0 };
+	create_pci_function(sysfs, device, number);
+	create_device(sysfs, device);
+	create_port(sysfs, index);
+	create_nodes(sysfs, device, number);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	remove(path);
+	return 0;
+}
+
+static void remove_folder(struct folder folder)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", folder.sysfs->directory, folder.path);
+	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void sysfs_remove_device(struct sysfs *sysfs, unsigned int index)
+{
+	unsigned int number = device_number(sysfs->state, index);
+
+	remove_folder(folder_at(sysfs, "dev/infiniband/uverbs%u", number));
+	remove_folder(folder_at(sysfs, "dev/infiniband/umad%u", number));
+	remove_folder(folder_at(sysfs, "sys/class/infiniband_verbs/uverbs%u", number));
+	remove_folder(folder_at(sysfs, "sys/class/infiniband_mad/umad%u", number));
+	remove_folder(
+		folder_at(sysfs, "sys/class/infiniband/%s", sysfs->state->devices[index].name));
+	remove_folder(folder_at(sysfs, "." SYSFS_PCI_BUS "/" PCI_ADDRESS, number));
+	remove_folder(folder_at(sysfs, "sys/devices/" SYSFS_PCI_ROOT "/" PCI_ADDRESS, number));
+}
+
 /* Links to the real directory's entries, for tools that take the tree as their whole sysfs. */
 static void mirror(struct sysfs *sysfs, const char *real)
 {
@@ -312,7 +359,7 @@ static void mirror(struct sysfs *sysfs, const char *real)
 		closedir(directory);
 }
 
-int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state)
+int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state, unsigned int host)
 {
 	struct folder top = { sysfs, "." };
 
@@ -323,11 +370,10 @@ int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state)
 	put(&top, "sys/class/misc/rdma_cm/dev", "%d:%d", MISC_MAJOR, RDMA_CM_MINOR);
 	put(&top, "dev/infiniband/rdma_cm", "%s", "");
 	put(&top, SYSFS_INFINIBAND_LINK_LAYER, "InfiniBand");
-	for_each_device(device, state) {
-		create_pci_function(sysfs, device, device_index(state, device));
-		create_device(sysfs, device);
-		create_port(sysfs, device_index(state, device));
-		create_nodes(sysfs, device, device_index(state, device));
+	for_each_host_device(device, state, host) {
+		sysfs_add_device(sysfs, device_index(state, device));
+		if (device->unplugged) /* which leaves the empty folders of its classes */
+			sysfs_remove_device(sysfs, device_index(state, device));
 	}
 	mirror(sysfs, "/sys/class");
 	mirror(sysfs, "/sys/class/misc");
@@ -361,7 +407,7 @@ int sysfs_refresh_counters(struct sysfs *sysfs, unsigned int device,
 {
 	struct folder hardware = port_folder(sysfs, device, "/hw_counters");
 	struct folder standard = port_folder(sysfs, device, "/counters");
-	struct sysfs_port *port = &sysfs->ports[device];
+	struct sysfs_port *port = port_of(sysfs, device);
 	struct snapshot snapshot;
 
 	sysfs->error = 0;
@@ -379,12 +425,6 @@ int sysfs_refresh_counters(struct sysfs *sysfs, unsigned int device,
 			       snapshot_value(&snapshot, counter_name_at(i).info),
 			       &port->hw_counters[i]);
 	return sysfs->error;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	remove(path);
-	return 0;
 }
 
 /* Only our own parts go, in case UROCE_DIR is a directory with other things in it. */

@@ -13,14 +13,16 @@ struct sysfs_port {
 };
 
 struct sysfs {
-	int directory; /* the state directory */
+	int directory; /* the state directory, or in a cluster the host's folder there */
 	const struct state *state;
-	int error; /* the first that a write met */
-	struct sysfs_port ports[MAX_DEVICES];
+	int error;				   /* the first that a write met */
+	struct sysfs_port ports[MAX_HOST_DEVICES]; /* by number; the functions take indexes */
 };
 
-/* Creates the tree, or brings an earlier daemon's up to date. */
-int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state);
+/* Creates a host's tree, or brings an earlier daemon's up to date. */
+int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state, unsigned int host);
+void sysfs_add_device(struct sysfs *sysfs, unsigned int device);
+void sysfs_remove_device(struct sysfs *sysfs, unsigned int device);
 /* Rewrites what can change about a port: its state, rate and GIDs. */
 void sysfs_update_port(struct sysfs *sysfs, unsigned int device);
 /* Rewrites the counter files that have changed. */

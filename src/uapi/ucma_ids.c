@@ -55,6 +55,8 @@ void ucma_ids_update(struct ucma_ids *ids, const struct cm_id_record *record)
 	id->record = *record;
 	if (record->has_device)
 		list_append(&ids->on_device, &id->node);
+	else
+		list_remove(&id->node);
 }
 
 void ucma_ids_forget(struct ucma_ids *ids, uint32_t handle)

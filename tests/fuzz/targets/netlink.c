@@ -46,7 +46,7 @@ static void request(struct input *input, size_t length)
 	void *datagram = malloc(length);
 
 	take_bytes(input, datagram, length);
-	nldev_answer(&nldev, datagram, length, check_answer, NULL);
+	nldev_answer(&nldev, 0, datagram, length, check_answer, NULL);
 	free(datagram);
 }
 

@@ -106,7 +106,7 @@ static inline void host_on_readable(struct cm_channel *channel, bool readable)
 static inline struct cm_host *host_create(const char *ipv4, const char *ipv6)
 {
 	static const struct cm_ops ops = { host_on_send, host_on_route, host_on_readable,
-					   host_on_neighbour };
+					   host_on_neighbour, NULL };
 	struct cm_host *host = aligned_alloc(_Alignof(struct cm_host), sizeof(*host));
 	struct device *device = host->state.devices;
 
