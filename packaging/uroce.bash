@@ -40,7 +40,7 @@ _uroce() {
 	local commands='run up down status stat top explain fault link capture doctor'
 	local device_options='--netdev --bond --address --adapter --limit --fault --seed'
 	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
-		qp-fatal cq-error cq-load srq-error srq-load device-fatal create='
+		qp-fatal cq-error cq-load srq-error srq-load device-fatal late unordered arm-race create='
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)); then

@@ -61,12 +61,13 @@ static const struct command commands[] = {
 	  "On packets:   drop, corrupt, duplicate, reorder, ecn, delay=5ms, rate=100mbit\n"
 	  "On messages:  rnr, nak=sequence|invalid|access|operation, bad-response, memory\n"
 	  "Fatal:        qp-fatal, cq-error, cq-load, srq-error, srq-load, device-fatal\n"
+	  "Timing:       late, unordered, arm-race\n"
 	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah\n"
 	  "On devices:   gid-move\n"
 	  "A kind that needs no value takes a probability, as 2% or 0.02.\n\n"
 	  "Selectors:    probability=P, after=N, count=N, seed=N, qp=N, peer=ADDRESS, device=NAME,\n"
 	  "              host=NAME and peer=NAME (in a cluster; join with +),\n"
-	  "              direction=tx|rx|both, duration=2s, jitter=1ms (for delay),\n"
+	  "              direction=tx|rx|both, duration=2s, jitter=1ms (for delay), hold=1ms (for timing),\n"
 	  "              opcode=send|write|read|atomic|cm|read-response|ack|cnp (join with +)\n" },
 	{ "link", command_link, "NAME down | up | remove | add",
 	  "take a device or a bond member down or up, or unplug a device",

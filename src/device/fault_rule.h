@@ -34,6 +34,10 @@ enum fault_kind {
 	FAULT_CREATE,
 	/* On a device, by the daemon. */
 	FAULT_GID_MOVE,
+	/* Timing that is hostile but legal. */
+	FAULT_LATE,
+	FAULT_UNORDERED,
+	FAULT_ARM_RACE,
 	FAULT_KINDS,
 };
 
@@ -41,6 +45,7 @@ enum fault_kind {
 #define FAULT_RANGE(first, last) (FAULT_BIT((last) + 1) - FAULT_BIT(first))
 #define PACKET_FAULTS FAULT_RANGE(FAULT_DROP, FAULT_RATE)
 #define FATAL_FAULTS FAULT_RANGE(FAULT_QP_FATAL, FAULT_DEVICE_FATAL)
+#define TIMING_FAULTS FAULT_RANGE(FAULT_LATE, FAULT_ARM_RACE)
 #define SRQ_FAULTS FAULT_RANGE(FAULT_SRQ_ERROR, FAULT_SRQ_LOAD)
 
 enum fault_direction {

@@ -8,12 +8,14 @@
 #include "base/text.h"
 
 #define MAX_DELAY (60 * SECOND)
+#define DEFAULT_HOLD MILLISECOND
 #define MIN_RATE 1000
 
 const char *const fault_kind_names[FAULT_KINDS] = {
-	NULL,	   "drop",	"corrupt",  "duplicate",    "reorder", "delay",	   "ecn",
-	"rate",	   "rnr",	"nak",	    "bad-response", "memory",  "qp-fatal", "cq-error",
-	"cq-load", "srq-error", "srq-load", "device-fatal", "create",  "gid-move",
+	NULL,	    "drop",	"corrupt", "duplicate", "reorder",	"delay",
+	"ecn",	    "rate",	"rnr",	   "nak",	"bad-response", "memory",
+	"qp-fatal", "cq-error", "cq-load", "srq-error", "srq-load",	"device-fatal",
+	"create",   "gid-move", "late",	   "unordered", "arm-race",
 };
 
 enum key {
@@ -29,6 +31,7 @@ enum key {
 	KEY_PEER,
 	KEY_DIRECTION,
 	KEY_JITTER,
+	KEY_HOLD,
 	KEYS,
 };
 
@@ -47,6 +50,7 @@ static const char *const key_names[KEYS] = {
 	[KEY_PEER] = "peer",
 	[KEY_DIRECTION] = "direction",
 	[KEY_JITTER] = "jitter",
+	[KEY_HOLD] = "hold",
 };
 static const char *const class_names[TRAFFIC_CLASSES] = { "send", "write",	   "read", "atomic",
 							  "cm",	  "read-response", "ack",  "cnp" };
@@ -218,6 +222,13 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 				ARRAY_SIZE(direction_names));
 		rule->directions = result;
 		return result < 0 ? result : 0;
+	case KEY_HOLD:
+		result = parse_duration(parser, text, &rule->value);
+		return result || rule->value
+			       ? result
+			       : because(parser->reason, EINVAL,
+					 "'%s' holds nothing; give a time above 0, as in 5ms",
+					 text);
 	default:
 		return parse_duration(parser, text, &rule->jitter);
 	}
@@ -229,6 +240,8 @@ static bool key_suits_kind(enum key key, enum fault_kind kind)
 		return key == KEY_HOST || key == KEY_DEVICE;
 	if (key == KEY_JITTER)
 		return kind == FAULT_DELAY;
+	if (key == KEY_HOLD)
+		return FAULT_BIT(kind) & TIMING_FAULTS;
 	if (key == KEY_DIRECTION && kind >= FAULT_RNR && kind <= FAULT_BAD_RESPONSE)
 		return false;
 	return kind != FAULT_CREATE || key <= KEY_DEVICE;
@@ -297,6 +310,7 @@ static int parse_kind(struct parser *parser, char *value)
 	rule->count = kind == FAULT_DEVICE_FATAL ? 1 : UNLIMITED;
 	/* Within a host each packet is both sent and received, so "both" would match it twice. */
 	rule->directions = FAULT_BIT(kind) & PACKET_FAULTS ? DIRECTION_TX : DIRECTION_BOTH;
+	rule->value = FAULT_BIT(kind) & TIMING_FAULTS ? DEFAULT_HOLD : 0;
 	return parse_kind_value(parser, value);
 }
 

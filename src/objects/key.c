@@ -4,7 +4,19 @@
 #include "objects/pinning.h"
 #include "transport/memory_window.h"
 
+#define HABITUAL_REORDERS 16
 #define MAX_KEYS (KEY_SLOTS / 8 * 7) /* so that a free slot is soon found by chance */
+
+/* Only a region's first WRITEs are reordered, since each of them costs a wait. */
+static uint8_t reorders_for(const struct context *context, const struct key_entry *entry)
+{
+	const uint32_t rights = IBV_ACCESS_RELAXED_ORDERING | IBV_ACCESS_REMOTE_WRITE;
+
+	return (entry->access & rights) == rights &&
+			       adapter_has(&context->device->adapter, HABIT_REORDERS_RELAXED_WRITES)
+		       ? HABITUAL_REORDERS
+		       : 0;
+}
 
 int key_create(struct object *pd, struct claim claim, struct key_entry *entry,
 	       struct key_object **result)
@@ -31,6 +43,7 @@ int key_create(struct object *pd, struct claim claim, struct key_entry *entry,
 	while (keys->slots[key_slot(entry->key)] || !key_slot(entry->key) ||
 	       !~(entry->key | KEY_TAG_MASK));
 	entry->pd = pd->handle;
+	entry->reorders_left = reorders_for(pd->context, entry);
 	object->entry = &keys->entries[index];
 	*object->entry = *entry;
 	store_release(&keys->slots[key_slot(entry->key)], index);

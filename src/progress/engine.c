@@ -8,6 +8,7 @@
 #include "link/send.h"
 #include "link/stage.h"
 #include "progress/locking.h"
+#include "progress/settle.h"
 #include "progress/thread.h"
 #include "progress/transmit.h"
 
@@ -80,8 +81,10 @@ uint32_t engine_pause(struct engine *engine)
 
 void engine_resume(struct engine *engine, uint32_t paused)
 {
-	for (; paused; paused &= paused - 1)
-		lane_unlock(engine->lanes[__builtin_ctz(paused)]);
+	struct lane *lane;
+
+	for_each_lane(lane, engine, paused)
+		lane_unlock(lane);
 }
 
 bool engine_has_connections(const struct engine *engine)
@@ -122,6 +125,8 @@ void engine_flush(struct engine *engine)
 		/* A signal handler may exit while its own thread holds the lock. */
 		if (!lane_lock_until(lane, clock_now() + EXIT_PATIENCE))
 			continue;
+		list_for_each(qp, &lane->qps, struct lane_qp, node)
+			lane_land(lane, qp);
 		lane_transmit(lane);
 		release_held_packets(lane);
 		lane_unlock(lane);

@@ -43,6 +43,10 @@ static inline bool thread_holds_locks(void)
 	return locks_held;
 }
 
+#define for_each_lane(lane, engine, mask) \
+	for (uint32_t left_ = (mask);     \
+	     left_ && ((lane) = (engine)->lanes[__builtin_ctz(left_)], 1); left_ &= left_ - 1)
+
 static inline uint32_t engine_lane_count(const struct engine *engine)
 {
 	return load_acquire(&engine->lane_count);

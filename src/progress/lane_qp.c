@@ -7,6 +7,7 @@
 #include "progress/locking.h"
 #include "progress/progress.h"
 #include "progress/settle.h"
+#include "progress/transmit.h"
 #include "transport/faults.h"
 #include "transport/qp_state.h"
 
@@ -175,6 +176,16 @@ static void apply_change(struct lane *lane, struct lane_qp *qp, const struct ibv
 	lane_settle(lane, qp);
 }
 
+/* The program may have seen part of a message, and its sender must then get the ACK. */
+static void catch_up(struct lane *lane, struct lane_qp *qp)
+{
+	lane_catch_up(lane);
+	if (!qp->qp.held)
+		return;
+	lane_land(lane, qp);
+	lane_transmit(lane);
+}
+
 int lane_qp_modify(struct lane_qp *qp, const struct ibv_qp_attr *attr, int mask,
 		   struct qp_resources *resources, qp_prepare_fn *prepare, void *context)
 {
@@ -184,7 +195,7 @@ int lane_qp_modify(struct lane_qp *qp, const struct ibv_qp_attr *attr, int mask,
 
 	lane_bar_direct_copies(qp);
 	lane_lock(lane);
-	lane_catch_up(lane);
+	catch_up(lane, qp);
 	error = qp_check_modify(&qp->qp, attr, mask, load_relaxed(&device->mtu));
 	if (!error && !(error = prepare(qp, attr, mask, resources, context)))
 		apply_change(lane, qp, attr, mask, resources);
@@ -246,7 +257,7 @@ void lane_qp_destroy(struct lane_qp *qp, struct qp_resources *resources)
 
 	lane_bar_direct_copies(qp);
 	lane_lock(lane);
-	lane_catch_up(lane);
+	catch_up(lane, qp);
 	apply_change(lane, qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET }, IBV_QP_STATE,
 		     resources);
 	leave_lane(lane, qp);

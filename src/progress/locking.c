@@ -5,6 +5,7 @@
 #include "progress/settle.h"
 #include "progress/transmit.h"
 #include "transport/recovery.h"
+#include "transport/timing.h"
 
 static void follow_bonds(struct lane *lane, const struct state *state)
 {
@@ -34,6 +35,8 @@ static void follow_rules(struct lane *lane, struct state *state)
 	lane->faults_cleared = cleared;
 	list_for_each(qp, &lane->qps, struct lane_qp, node) {
 		qp->route.pause_until = 0;
+		if (qp->qp.held)
+			timing_release(&qp->qp);
 		recovery_resume(&qp->qp);
 		lane_settle(lane, qp);
 	}

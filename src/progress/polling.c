@@ -2,6 +2,7 @@
 
 #include "link/inbox.h"
 #include "link/predicted.h"
+#include "progress/arm_race.h"
 #include "progress/locking.h"
 #include "progress/predicted.h"
 #include "progress/progress.h"
@@ -14,10 +15,6 @@
 #define WIRE_POLL_WEIGHT 16
 /* A CQ that is never empty must not keep packets waiting. */
 #define BUSY_POLL_INTERVAL 32
-
-#define for_each_lane(lane, engine, mask) \
-	for (uint32_t left_ = (mask);     \
-	     left_ && ((lane) = (engine)->lanes[__builtin_ctz(left_)], 1); left_ &= left_ - 1)
 
 static THREAD_LOCAL uint32_t idle_polls;
 
@@ -209,6 +206,8 @@ void polling_end(struct lane_cq *cq)
 
 void polling_arm(struct lane_cq *cq, bool solicited_only)
 {
+	if (unlikely(load_relaxed(&cq->engine->client->state->intercepting)))
+		arm_race_offer(cq);
 	cq_note_armed(cq, true);
 	if (cq_arm(&cq->cq, solicited_only))
 		cq_notify(cq);

@@ -2,6 +2,7 @@
 
 #include "base/assert.h"
 #include "transport/recovery.h"
+#include "transport/timing.h"
 
 void cq_notify(struct lane_cq *cq)
 {
@@ -74,6 +75,8 @@ static NOINLINE void settle_rare(struct lane *lane, struct lane_qp *qp, uint32_t
 		update_timer(lane, qp);
 	if (wants & WANT_PUBLISH)
 		lane_publish(qp);
+	if (wants & WANT_REPREDICT)
+		qp->route.generation = qp->predicted_generation = 0;
 	if (wants & WANT_DEVICE_FATAL)
 		fail_device(lane, qp);
 	if (wants & WANT_SEND_EVENT)
@@ -97,6 +100,14 @@ void lane_settle(struct lane *lane, struct lane_qp *qp)
 		list_append(&lane->unclocked, &qp->unclocked);
 	if (wants & ~(WANT_NOTICE | WANT_CLOCK))
 		settle_rare(lane, qp, wants);
+}
+
+void lane_land(struct lane *lane, struct lane_qp *qp)
+{
+	if (!qp->qp.held)
+		return;
+	timing_land(&qp->qp);
+	lane_settle(lane, qp);
 }
 
 void lane_settle_clock(struct lane *lane, struct lane_qp *qp)

@@ -16,3 +16,5 @@ void lane_bar_direct_copies(struct lane_qp *qp);
 /* Makes the lane's time exact, and starts the ACK timers that waited for that. */
 void lane_read_clock(struct lane *lane);
 void cq_notify(struct lane_cq *cq);
+/* Lands the bytes that hostile timing holds back, so that their ACK is due. */
+void lane_land(struct lane *lane, struct lane_qp *qp);

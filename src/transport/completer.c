@@ -4,6 +4,7 @@
 #include "transport/known_bugs.h"
 #include "transport/recovery.h"
 #include "transport/requester.h"
+#include "transport/timing.h"
 
 static bool is_outstanding(const struct qp *qp)
 {
@@ -144,6 +145,8 @@ static void on_response(struct qp *qp, const struct packet *packet, uint32_t psn
 	struct access access;
 	int error;
 
+	if (unlikely(qp->transport->rules || qp->held))
+		timing_offer_response(qp, packet, psn);
 	error = memory_scatter(qp, wqe_sges(qp, wqe), (psn - wqe->first_psn) * qp->mtu,
 			       atomic ? (const void *)&packet->original : packet->payload,
 			       atomic ? sizeof(packet->original) : packet->length, &access);

@@ -78,6 +78,25 @@ static bool is_unannounced(const struct cq *cq, uint32_t end)
 	return age < ring_count(&cq->ring) && age < cq->ring.producer - cq->notified;
 }
 
+bool cq_find_unannounced(struct cq *cq, struct completion *newest)
+{
+	bool found;
+
+	spin_lock(&cq->push_lock);
+	found = is_unannounced(cq, cq->ring.producer);
+	if (found)
+		*newest = *cq_entry(cq, cq->ring.producer - 1);
+	spin_unlock(&cq->push_lock);
+	return found;
+}
+
+void cq_forget_unannounced(struct cq *cq)
+{
+	spin_lock(&cq->push_lock);
+	cq->notified = cq->ring.producer;
+	spin_unlock(&cq->push_lock);
+}
+
 /* The manual promises no event for what is there already, but mlx5 gives one and UCX needs it. */
 bool cq_arm(struct cq *cq, bool solicited_only)
 {

@@ -47,6 +47,9 @@ enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool
 bool cq_push_quietly(struct cq *cq, const struct completion *completion);
 /* Returns true if an event is due at once, for completions that no event has announced. */
 bool cq_arm(struct cq *cq, bool solicited_only);
+/* Gives the newest of those. After the second call, arming gives no event for any of them. */
+bool cq_find_unannounced(struct cq *cq, struct completion *newest);
+void cq_forget_unannounced(struct cq *cq);
 /* Removes the QP's completions. The others keep their order. */
 void cq_purge(struct cq *cq, uint32_t qpn);
 /* Returns -ENOMEM, or -EINVAL if the CQ holds more than that. */

@@ -1,11 +1,14 @@
 #include "transport/failure.h"
 
+#include "transport/held.h"
 #include "transport/receives.h"
 #include "transport/wqe.h"
 
 void qp_fail(struct qp *qp)
 {
 	qp_set_state(qp, IBV_QPS_ERR);
+	if (qp->held)
+		held_flush(qp);
 	wqe_flush(qp);
 	receives_flush(qp);
 	if (qp->receive_queue->shared)

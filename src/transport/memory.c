@@ -1,6 +1,7 @@
 #include "transport/memory.h"
 
 #include "base/guard.h"
+#include "transport/held.h"
 
 int memory_resolve(struct qp *qp, struct key_request request, void **address, struct access *failed)
 {
@@ -102,7 +103,8 @@ int memory_map_list(struct qp *qp, struct sge_list list, uint32_t offset, uint32
 
 int memory_store(struct qp *qp, uint32_t key, void *address, const void *from, uint32_t length)
 {
-	return placement_store(key, address, from, length);
+	return unlikely(qp->held) ? held_store(qp, key, address, from, length)
+				  : placement_store(key, address, from, length);
 }
 
 static NOINLINE int scatter_to_entries(struct qp *qp, struct sge_list list, uint32_t offset,

@@ -5,6 +5,7 @@
 #include "transport/recovery.h"
 #include "transport/report.h"
 #include "transport/responder.h"
+#include "transport/timing.h"
 
 #define CNP_INTERVAL (50 * MICROSECOND)
 #define PKEY_PARTITION_MASK 0x7fff
@@ -107,6 +108,8 @@ uint64_t qp_deadline(const struct qp *qp)
 		min_u64(min_u64(requester->ack_deadline - 1, requester->probe_deadline - 1),
 			min_u64(requester->rnr_deadline - 1, qp->congestion.paused_until - 1));
 
+	if (unlikely(qp->held))
+		earliest = min_u64(earliest, held_deadline(qp->held) - 1);
 	return earliest >= NEVER / 2 ? NEVER : earliest + 1;
 }
 
@@ -116,6 +119,8 @@ void qp_expire(struct qp *qp)
 		qp->congestion.paused_until = 0;
 		qp->wants |= WANT_REQUESTER | WANT_RESPONDER;
 	}
+	if (qp->held)
+		timing_expire(qp);
 	recovery_expire(qp);
 	qp->wants |= WANT_TIMER;
 }

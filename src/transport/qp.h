@@ -18,6 +18,7 @@
 #include "transport/receive_queue.h"
 #include "transport/service.h"
 
+struct held;
 struct qp;
 
 /* Why a QP failed or lost a message. */
@@ -72,6 +73,7 @@ enum qp_want {
 	WANT_RECEIVE_EVENT = 1 << 7,
 	WANT_PUBLISH = 1 << 8,	    /* its state has changed */
 	WANT_DEVICE_FATAL = 1 << 9, /* a fault rule has struck its device */
+	WANT_REPREDICT = 1 << 10,   /* `held` has come or gone, which bars header prediction */
 };
 
 /* What a failure has shown the peer to be configured otherwise in. */
@@ -161,6 +163,7 @@ struct qp {
 	struct ring send_queue;
 	struct receive_queue *receive_queue;
 	struct cq *send_cq, *receive_cq;
+	struct held *held; /* NULL unless timing is hostile; see timing.h */
 	struct path path;
 	struct requester requester;
 	struct congestion congestion;

@@ -1,6 +1,7 @@
 #include "transport/qp_state.h"
 
 #include "transport/failure.h"
+#include "transport/held.h"
 #include "transport/requester.h"
 #include "transport/responses.h"
 #include "transport/wqe.h"
@@ -190,6 +191,8 @@ static void reset(struct qp *qp)
 	struct response *responses = qp->responder.responses;
 	struct receive_queue *receives = qp->receive_queue;
 
+	if (qp->held)
+		held_end(qp);
 	wqe_discard_all(qp);
 	qp->requester = (struct requester){ .sending = qp->requester.sending,
 					    .prepared = qp->requester.prepared };

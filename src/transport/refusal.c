@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "transport/failure.h"
+#include "transport/held.h"
 #include "transport/known_bugs.h"
 #include "transport/receives.h"
 #include "transport/responses.h"
@@ -108,6 +109,8 @@ void refusal_apply(struct qp *qp, const struct packet *packet, const struct refu
 		     (qp->service.reliable || refusal->syndrome == AETH_NAK_REMOTE_OPERATION ||
 		      refusal->status == IBV_WC_LOC_LEN_ERR);
 
+	if (qp->held) /* a NAK acknowledges all that came before */
+		held_land(qp);
 	count_refusal(qp, refusal);
 	if (refusal->failure.counter == COUNTER_RES_IRRQ_OFLOW)
 		store_relaxed(&qp->disagreement, DISAGREES_ON_DEPTH);

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "transport/held.h"
+
 void qp_raise(struct qp *qp, enum ibv_event_type type)
 {
 	qp->transport->observer->event(qp, qp, type);
@@ -19,8 +21,8 @@ void qp_report(struct qp *qp, enum counter counter, const char *advice, const ch
 	qp->transport->observer->failed(qp, &(struct failure){ counter, cause, advice });
 }
 
-bool qp_complete(struct qp *qp, struct cq *cq, uint32_t event, struct completion *completion,
-		 bool solicited)
+bool qp_complete_now(struct qp *qp, struct cq *cq, uint32_t event, struct completion *completion,
+		     bool solicited)
 {
 	enum cq_outcome outcome;
 
@@ -31,4 +33,13 @@ bool qp_complete(struct qp *qp, struct cq *cq, uint32_t event, struct completion
 	else if (unlikely(outcome == CQ_OVERRUN))
 		qp->transport->observer->event(qp, cq, IBV_EVENT_CQ_ERR);
 	return outcome <= CQ_NOTIFY;
+}
+
+bool qp_complete(struct qp *qp, struct cq *cq, uint32_t event, struct completion *completion,
+		 bool solicited)
+{
+	return (unlikely(qp->held) &&
+		held_take_completion(qp, event == WANT_SEND_EVENT ? SEND_SIDE : RECEIVE_SIDE,
+				     *completion, solicited)) ||
+	       qp_complete_now(qp, cq, event, completion, solicited);
 }

@@ -12,3 +12,6 @@ void qp_report(struct qp *qp, enum counter counter, const char *advice, const ch
 /* Returns false if the CQ has failed. `event` is the enum qp_want that names this CQ. */
 bool qp_complete(struct qp *qp, struct cq *cq, uint32_t event, struct completion *completion,
 		 bool solicited);
+/* The same, though hostile timing would hold it back. */
+bool qp_complete_now(struct qp *qp, struct cq *cq, uint32_t event, struct completion *completion,
+		     bool solicited);

@@ -5,6 +5,7 @@
 #include "transport/budget.h"
 #include "transport/faults.h"
 #include "transport/recovery.h"
+#include "transport/timing.h"
 
 #define ACK_INTERVAL 48 /* packets */
 #define MAX_WIRE_READ (256 * KIB)
@@ -87,8 +88,10 @@ static COLD void offer_to_faults(struct qp *qp, struct send_wqe *wqe)
 {
 	const struct path *path = wqe->status == IBV_WC_SUCCESS ? path_of(qp, wqe) : NULL;
 
-	if (path)
-		faults_offer_request(qp, wqe, &path->flow.dgid);
+	if (!path)
+		return;
+	timing_offer_request(qp, wqe, &path->flow.dgid);
+	faults_offer_request(qp, wqe, &path->flow.dgid);
 }
 
 static bool waits_for_responses(const struct qp *qp, const struct send_wqe *wqe)
@@ -131,7 +134,9 @@ static struct send_wqe *next_wqe(struct qp *qp)
 		retire_refused(qp);
 		return NULL;
 	}
-	return waits_for_responses(qp, wqe) ? NULL : wqe;
+	if (waits_for_responses(qp, wqe))
+		return NULL;
+	return unlikely(qp->held) && timing_holds_request(qp, wqe) ? NULL : wqe;
 }
 
 static COLD void execute_locally(struct qp *qp, struct send_wqe *wqe)

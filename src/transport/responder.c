@@ -3,6 +3,7 @@
 #include "transport/execute.h"
 #include "transport/faults.h"
 #include "transport/responses.h"
+#include "transport/timing.h"
 
 static void accept_request(struct qp *qp, const struct packet *packet)
 {
@@ -26,7 +27,7 @@ static void accept_request(struct qp *qp, const struct packet *packet)
 		responder->msn++;
 		responder_end_message(responder);
 	}
-	if (!qp->service.reliable)
+	if (!qp->service.reliable || (unlikely(qp->held) && timing_holds_ack(qp, packet)))
 		return;
 	/* A NAK that has not left yet is out of date, and a response stands in for an ACK. */
 	if (!answered_by_ack)
@@ -106,6 +107,8 @@ static COLD enum sequence_verdict on_unexpected_psn(struct qp *qp, const struct 
 {
 	int32_t distance = psn_distance(packet->psn, qp->responder.expected_psn);
 
+	if (qp->held) /* whatever we answer acknowledges all that came before */
+		timing_land(qp);
 	if (packet->span > 1 &&
 	    (!qp->service.reliable || (distance < 0 && distance + packet->span > 0)))
 		return SEQUENCE_SPLIT;
@@ -130,6 +133,8 @@ bool responder_receive(struct qp *qp, const struct packet *packet, const struct 
 	}
 	if (unlikely(qp->transport->rules) && faults_offer_incoming(qp, packet, flow))
 		return true;
+	if (timing_may_be_hostile(qp))
+		timing_offer_incoming(qp, packet, flow);
 	if (unlikely(!execute_request(qp, packet, flow, &refusal)))
 		return refuse_frame(qp, packet, &refusal);
 	accept_request(qp, packet);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "transport/budget.h"
 #include "transport/failure.h"
+#include "transport/held.h"
 
 #define FETCHING (WQE_AWAITS_RESPONSE | WQE_FETCHES)
 
@@ -292,6 +293,8 @@ void wqe_retire(struct qp *qp)
 	}
 	if (unlikely(requester->draining)) {
 		requester->draining = false;
+		if (qp->held)
+			held_flush(qp);
 		if (qp->attr.en_sqd_async_notify)
 			qp_raise(qp, IBV_EVENT_SQ_DRAINED);
 	}

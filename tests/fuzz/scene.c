@@ -60,7 +60,9 @@ static void add_fault(struct end *target, uint32_t choice)
 					     "cq-load",
 					     "srq-error",
 					     "srq-load",
-					     "device-fatal" };
+					     "device-fatal",
+					     "late",
+					     "unordered" };
 
 	if (!target->rules[MAX_FAULT_RULES - 2].id)
 		add_rule(target, rules[choice % ARRAY_SIZE(rules)])->count = 1;

@@ -33,5 +33,12 @@ void post_receive(struct side *side, struct ibv_sge sge);
 bool has_word(const struct side *side, const char *word);
 
 void run_stale(struct side *side);
+void run_reuse(struct side *side);
+void run_deregister(struct side *side);
+void run_reply(struct side *side);
+void run_poll_once(struct side *side);
+void run_last_byte(struct side *side);
+void run_flag(struct side *side);
+void run_arm(struct side *side);
 
 #endif

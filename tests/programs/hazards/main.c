@@ -11,6 +11,13 @@ static const struct hazard {
 	void (*run)(struct side *side);
 } hazards[] = {
 	{ "stale", run_stale },
+	{ "reuse", run_reuse },
+	{ "deregister", run_deregister },
+	{ "reply", run_reply },
+	{ "poll-once", run_poll_once },
+	{ "last-byte", run_last_byte },
+	{ "flag", run_flag },
+	{ "arm", run_arm },
 };
 
 struct remote share(struct side *side, const struct ibv_mr *mr)

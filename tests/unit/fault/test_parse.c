@@ -86,6 +86,8 @@ TEST(some_kinds_take_a_value_of_their_own)
 	assert_int_equal(rule.after, 1024);
 	assert_int_equal(parse("nak=access")->value, AETH_NAK_REMOTE_ACCESS);
 	assert_int_equal(parse("create=qp")->value, RESOURCE_QP);
+	assert_int_equal(parse("late=10%")->value, MILLISECOND);
+	assert_int_equal(parse("Arm_Race hold=50us")->value, 50 * MICROSECOND);
 }
 
 TEST(a_fatal_fault_strikes_at_once_unless_it_names_traffic)
@@ -116,6 +118,8 @@ TEST(mistakes_are_named_with_their_cure)
 		{ "drop,peer=::", "no peer" },
 		{ "drop,direction=up", "tx, rx or both" },
 		{ "drop,jitter=1ms", "does not apply" },
+		{ "drop,hold=1ms", "does not apply" },
+		{ "unordered,hold=0", "above 0" },
 		{ "delay", "as in 5ms" },
 		{ "delay=5", "as in 5ms" },
 		{ "delay=61s", "up to 60s" },

@@ -235,11 +235,27 @@ static void pick_conditions(bool lazy_clock)
 	a.marks_congestion = !lazy_clock && !roll(&dice, 8);
 }
 
-static void converse(bool lazy_clock)
+static void make_timing_hostile(struct end *end)
+{
+	static const char *const rules[] = { "late,hold=3us", "late=30%,hold=200us",
+					     "unordered,hold=2us", "unordered,hold=100us",
+					     "unordered=50%,hold=20us" };
+
+	for (uint32_t count = 1 + roll(&dice, 2); count; count--)
+		add_rule(end, rules[roll(&dice, ARRAY_SIZE(rules))])->seed = seed;
+	if (roll(&dice, 2))
+		end->region->access |= IBV_ACCESS_RELAXED_ORDERING;
+}
+
+static void converse(bool lazy_clock, bool hostile)
 {
 	struct stream streams[2];
 
 	pick_conditions(lazy_clock);
+	if (hostile) {
+		make_timing_hostile(&a);
+		make_timing_hostile(&b);
+	}
 	plan(&streams[0], &a);
 	plan(&streams[1], &b);
 	for (uint32_t steps = 0; streams[0].completed + streams[1].completed < 2 * MESSAGES;
@@ -265,26 +281,32 @@ static void converse(bool lazy_clock)
 		      !b.counters[COUNTER_RECOVERABLE_ERRORS]);
 }
 
-static void try_seeds(bool lazy_clock)
+static void try_seeds(bool lazy_clock, bool hostile)
 {
 	const char *asked = getenv("UROCE_TEST_SEEDS");
 	uint64_t seeds = asked ? strtoull(asked, NULL, 10) : SEEDS;
 
 	for (seed = 1; seed <= seeds; seed++) {
 		dice = seed;
-		converse(lazy_clock);
+		converse(lazy_clock, hostile);
 	}
 }
 
 TEST(every_message_arrives_once_in_order_and_intact)
 {
-	try_seeds(false);
+	try_seeds(false, false);
 }
 
 TEST(the_same_holds_with_a_clock_that_is_read_late_and_with_prediction)
 {
-	try_seeds(true);
+	try_seeds(true, false);
+}
+
+TEST(the_same_holds_under_hostile_timing)
+{
+	try_seeds(false, true);
 }
 
 RUN_PAIR_TESTS(CASE(every_message_arrives_once_in_order_and_intact),
-	       CASE(the_same_holds_with_a_clock_that_is_read_late_and_with_prediction))
+	       CASE(the_same_holds_with_a_clock_that_is_read_late_and_with_prediction),
+	       CASE(the_same_holds_under_hostile_timing))
