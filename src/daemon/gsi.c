@@ -35,8 +35,18 @@ static void on_cm_adopt_address(struct cm *cm, const union ibv_gid *address)
 	devices_adopt_address(gsi_of(cm)->devices, address);
 }
 
-static const struct cm_ops cm_ops = { on_cm_send, on_cm_route, channel_set_readable,
-				      on_cm_neighbour, on_cm_adopt_address };
+static bool on_cm_has_address(struct cm *cm, const union ibv_gid *address)
+{
+	const struct netifs *netifs = gsi_of(cm)->netifs;
+
+	for (size_t i = 0; i < netifs->address_count; i++)
+		if (gid_equal(&netifs->addresses[i].gid, address))
+			return true;
+	return false;
+}
+
+static const struct cm_ops cm_ops = { on_cm_send,      on_cm_route,	    channel_set_readable,
+				      on_cm_neighbour, on_cm_adopt_address, on_cm_has_address };
 
 static bool on_mad(void *context, unsigned int device, const struct flow *flow, uint32_t source_qpn,
 		   uint8_t mad[MAD_SIZE])

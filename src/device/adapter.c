@@ -54,6 +54,7 @@ const struct trait_info trait_infos[TRAITS] = {
 	[HABIT_ARMING_IGNORES_BACKLOG] = { "Arming a CQ that holds completions raises no event" },
 	[HABIT_PINS_MEMORY] = { "A region keeps the pages that it was given" },
 	[HABIT_RESOLVES_NEIGHBOURS] = { "A silent neighbour gives ETIMEDOUT" },
+	[HABIT_NO_DEVICE_IS_ENODEV] = { "Binding to a local address with no device gives ENODEV" },
 	[HABIT_NO_REGION_IS_EINVAL] = { "Running out of regions gives EINVAL" },
 	[HABIT_REFUSES_LARGE_MTU] = { "A path_mtu above the port's is refused" },
 	[HABIT_CHECKS_LKEY_ON_RESPONSE] = { "A READ or an atomic with a bad lkey is sent" },

@@ -10,6 +10,7 @@
 #define PINNED "Linux pins a region's pages: `ib_umem_get`, in `core/umem.c`"
 #define RELAXED "ibv_reg_mr(3), on `IBV_ACCESS_RELAXED_ORDERING`"
 #define RESOLVED "Linux does it for every RoCE driver; seen on rxe, and in NVIDIA/nccl issue 2013"
+#define COMMON_CM "Linux's rdma_cm is the same for every driver; seen on rxe"
 #define PROVIDER "Its provider's table of verbs and its opcodes, in rdma-core 65"
 #define QP_TYPES "The types that its provider or driver lets a program create"
 #define POLLING "Its provider's polling, in rdma-core 65"
@@ -23,7 +24,7 @@
 	"`ibv_devinfo -v`, in open-mpi/ompi pulls 6137 and 6184, and openucx/ucx issue 10430"
 #define CONFORMANCE "What google/rdma-unit-test expects of it"
 #define BNXT_POSTED "`ibv_devinfo -v`, in uccl-project/uccl issue 250"
-#define BNXT_DRIVER "Linux's `hw/bnxt_re/`: `ib_verbs.c`, `qplib_sp.c` and `bnxt_re.h`"
+#define BNXT_DRIVER "Linux's `hw/bnxt_re/`: `ib_verbs.c`, `qplib_sp.c`, `main.c` and `bnxt_re.h`"
 #define IRDMA_POSTED "`ibv_devinfo -v`, in deepseek-ai/3FS issue 192"
 #define IRDMA_HEADER "rdma-core's `providers/irdma/user.h`"
 #define QEDR_POSTED "`ibv_devinfo -v`, in openucx/ucx issue 5148"
@@ -70,6 +71,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_ARMING_IGNORES_BACKLOG] = { NO, "Its arm doorbell carries the consumer's index, and UCX relies on the event" },
 		[HABIT_PINS_MEMORY] = { YES, PINNED },
 		[HABIT_RESOLVES_NEIGHBOURS] = { YES, RESOLVED },
+		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
 		[HABIT_NO_REGION_IS_EINVAL] = { NO, "Linux's `hw/mlx5/`" },
 		[HABIT_REFUSES_LARGE_MTU] = { NO, "Linux's `hw/mlx5/`" },
 		[HABIT_CHECKS_LKEY_ON_RESPONSE] = { YES, CONFORMANCE },
@@ -113,6 +115,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_BARE_FAILURES] = { NO, POLLING },
 		[HABIT_PINS_MEMORY] = { YES, PINNED },
 		[HABIT_RESOLVES_NEIGHBOURS] = { YES, RESOLVED },
+		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
 		[HABIT_REFUSES_LARGE_MTU] = { YES, BNXT_DRIVER },
 		[HABIT_REORDERS_RELAXED_WRITES] = { YES, RELAXED },
 		[HABIT_IPV4_GID_INDEX] = { 3, GID_TYPES },
@@ -153,6 +156,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_RESET_PURGES_CQ] = { NO, CLEANING },
 		[HABIT_PINS_MEMORY] = { YES, PINNED },
 		[HABIT_RESOLVES_NEIGHBOURS] = { YES, RESOLVED },
+		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
 		[HABIT_CHECKS_LKEY_ON_RESPONSE] = { YES, CONFORMANCE },
 		[HABIT_DROPS_LONG_DATAGRAMS] = { NO, CONFORMANCE },
 		[HABIT_REORDERS_RELAXED_WRITES] = { YES, RELAXED },
@@ -193,6 +197,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_BARE_FAILURES] = { NO, POLLING },
 		[HABIT_PINS_MEMORY] = { YES, PINNED },
 		[HABIT_RESOLVES_NEIGHBOURS] = { YES, RESOLVED },
+		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
 		[HABIT_NO_REGION_IS_EINVAL] = { YES, QEDR_DRIVER },
 		[HABIT_REFUSES_LARGE_MTU] = { NO, QEDR_DRIVER },
 		[HABIT_REORDERS_RELAXED_WRITES] = { YES, RELAXED },
@@ -240,10 +245,11 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_ARMING_IGNORES_BACKLOG] = { YES, RXE_TRIED },
 		[HABIT_PINS_MEMORY] = { YES, PINNED },
 		[HABIT_RESOLVES_NEIGHBOURS] = { YES, RXE_TRIED },
+		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, RXE_TRIED },
 		[HABIT_NO_REGION_IS_EINVAL] = { YES, "Linux's `sw/rxe/rxe_pool.c`" },
 		[HABIT_REFUSES_LARGE_MTU] = { NO, RXE_TRIED },
 		[HABIT_CHECKS_LKEY_ON_RESPONSE] = { YES, RXE_TRIED },
-		[HABIT_DROPS_LONG_DATAGRAMS] = { NO, RXE_TRIED },
+		[HABIT_DROPS_LONG_DATAGRAMS] = { YES, RXE_TRIED },
 		[HABIT_IPV4_GID_INDEX] = { 1, RXE_TRIED },
 	} },
 	/* The rest of it is derived. */

@@ -40,6 +40,8 @@ struct cm_ops {
 	int (*find_neighbour)(struct cm *cm, unsigned int device, const struct flow *flow);
 	/* Offers the local device a loopback address as a GID. May be NULL. */
 	void (*adopt_address)(struct cm *cm, const union ibv_gid *address);
+	/* Whether any interface of the host has the address. */
+	bool (*has_address)(struct cm *cm, const union ibv_gid *address);
 };
 
 /* An open rdma_cm descriptor. */

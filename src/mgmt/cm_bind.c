@@ -92,6 +92,14 @@ int cm_find_local(struct cm *cm, unsigned int host, const union ibv_gid *address
 	return gid_is_zero(gid) ? -ENODEV : index;
 }
 
+static int error_for_no_device(struct cm *cm, const union ibv_gid *address)
+{
+	/* All devices have the same adapter. */
+	bool tells_apart = adapter_has(&cm->state->devices[0].adapter, HABIT_NO_DEVICE_IS_ENODEV);
+
+	return tells_apart && cm->ops->has_address(cm, address) ? -ENODEV : -EADDRNOTAVAIL;
+}
+
 int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address)
 {
 	union ibv_gid gid = gid_from_sockaddr(address), sgid = { 0 };
@@ -104,7 +112,7 @@ int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address)
 	if (!gid_is_wildcard(&gid) && (device = cm_find_local(cm, id->host, &gid, &sgid)) < 0) {
 		/* Middleware tries every address of the host, so this is no warning. */
 		log_info("cannot bind to %s: no device has that address", gid_format(&gid).text);
-		return -EADDRNOTAVAIL;
+		return error_for_no_device(cm, &gid);
 	}
 	/* As on Linux, a loopback address that is no GID binds no device; libfabric checks. */
 	if (!gid_equal(&gid, &sgid) && device >= 0 &&

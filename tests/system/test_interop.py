@@ -1,4 +1,6 @@
 """uroce against the Linux kernel's rxe, as client and as server."""
+import errno
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -6,6 +8,8 @@ import pytest
 
 import exchanges
 from guest import Guest
+from habits import BUGS, CAUGHT, play, read_survey
+from testbed import BUILD
 
 ROLES = pytest.mark.parametrize("role", ["client", "server"])
 VERBS_PROGRAMS = {
@@ -19,6 +23,7 @@ VERBS_PROGRAMS = {
 def machines(session_testbed):
     try:
         host = session_testbed.host()
+        shutil.copy(BUILD / "programs/habits", host.folder)  # the guest's working directory
         guest = Guest(host)
         host.up("--netdev", "eth0")
         yield host, guest
@@ -42,3 +47,26 @@ def test_verbs_program(machines, role, name):
         replace(ours, client=theirs.client).run(host, guest)
     else:
         replace(ours, server=theirs.server).run(guest, host)
+
+
+def test_the_rxe_profile_has_the_figures_of_rxe(machines):
+    host, guest = machines
+    imitator = host.testbed.host()
+    imitator.options = ["--adapter", "rxe"]
+    ours = read_survey(imitator.run("habits", "survey"))
+    theirs = read_survey(guest.start("./habits", "survey").finish())
+    # rxe reports this limit, but does not check it.
+    assert ours == {**theirs, "beyond_dest_rd_atomic": errno.EINVAL}
+
+
+# One for each habit that a short program shows. test_adapters.py holds the profile to the same.
+@pytest.mark.parametrize("name", [
+    "never_signals", "drains_after_destroy", "drains_after_reset", "trusts_failed_opcode",
+    "sleeps_after_arming", "connects_to_nobody", "expects_one_bind_error", "assumes_mtu",
+    "trusts_local_error", "counts_datagrams", "assumes_gid_1"])
+def test_rxe_has_the_habits_of_its_profile(machines, name):
+    _, guest = machines
+    if name == "expects_one_bind_error":
+        guest.start("ip", "address", "add", "10.78.0.1/32", "dev", "lo").finish()
+    buggy = play((guest, guest), name, "buggy", "./habits")
+    assert (buggy.status == CAUGHT) == ("rxe" in BUGS[name].shows_on), str(buggy)

@@ -95,6 +95,11 @@ static inline int host_on_neighbour(struct cm *cm, unsigned int device, const st
 	return container_of(cm, struct cm_host, cm)->neighbour;
 }
 
+static inline bool host_has_address(struct cm *cm, const union ibv_gid *address)
+{
+	return address->raw[15] == NO_DEVICE;
+}
+
 static inline void host_on_readable(struct cm_channel *channel, bool readable)
 {
 	struct host_channel *ours = container_of(channel, struct host_channel, channel);
@@ -105,8 +110,8 @@ static inline void host_on_readable(struct cm_channel *channel, bool readable)
 
 static inline struct cm_host *host_create(const char *ipv4, const char *ipv6)
 {
-	static const struct cm_ops ops = { host_on_send, host_on_route, host_on_readable,
-					   host_on_neighbour, NULL };
+	static const struct cm_ops ops = { host_on_send,      host_on_route, host_on_readable,
+					   host_on_neighbour, NULL,	     host_has_address };
 	struct cm_host *host = aligned_alloc(_Alignof(struct cm_host), sizeof(*host));
 	struct device *device = host->state.devices;
 
