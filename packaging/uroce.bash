@@ -29,6 +29,7 @@ _uroce_program_index() {
 	for ((i = 2; i <= COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i - 1]} in
 		--) echo $i && return ;;
+		--expect | --report) continue ;;
 		--netdev | --bond | --address | --adapter | --limit | --fault | --seed | [=:]*) continue ;;
 		esac
 		[[ ${COMP_WORDS[i]} == [-=:]* ]] || { echo $i && return; }
@@ -37,7 +38,7 @@ _uroce_program_index() {
 
 _uroce() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} program words
-	local commands='run up down status stat top explain fault link capture doctor'
+	local commands='run up down status stat top explain wait fault link capture doctor'
 	local device_options='--netdev --bond --address --adapter --limit --fault --seed'
 	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
 		qp-fatal cq-error cq-load srq-error srq-load device-fatal late unordered arm-race create='
@@ -72,6 +73,9 @@ _uroce() {
 	--limit) words='mr= mw= qp= cq= srq= pd= ah= memory= wr= sge= cqe= rd_atomic= inline= memlock=' ;;
 	--fault | add) words=$faults ;;
 	--device | device=) words=$(_uroce_links | grep '^uroce') ;;
+	--expect) words="$(_uroce_counters) qp_failures findings faults_fired" ;;
+	--report) compopt -o default 2>/dev/null; return ;;
+	--timeout) return ;;
 	--sysfs) compopt -o dirnames 2>/dev/null; return ;;
 	nak=) words='sequence invalid access operation' ;;
 	create=) words='mr mw qp cq srq pd ah' ;;
@@ -80,15 +84,16 @@ _uroce() {
 	--address | --seed | --pid | --qp | --interval | *=) return ;;
 	*)
 		case ${COMP_WORDS[1]}:$COMP_CWORD in
-		run:*) words="$device_options --check --stats --mount --help" ;;
+		run:*) words="$device_options --check --expect --report --stats --mount --help" ;;
 		up:*) words="$device_options --help" ;;
 		status:*) words='--json --help' ;;
 		stat:*) words='--all --json --prometheus --pid --qp --device --sysfs --help' ;;
 		top:*) words='--interval --device --sysfs --help' ;;
 		explain:*)
-			words="$(_uroce_counters) --device --sysfs --markdown --help"
+			words="$(_uroce_counters) --device --sysfs --json --markdown --help"
 			[[ $current != I* ]] || words=$(_uroce_statuses)
 			;;
+		wait:*) words="$(_uroce_counters) listening= qp_failures findings faults_fired --timeout --help" ;;
 		fault:2) words='add remove list clear --help' ;;
 		fault:3) [[ $previous == list ]] && words=--json ;;
 		link:2) words="$(_uroce_links) --help" ;;

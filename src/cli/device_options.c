@@ -19,6 +19,8 @@ enum {
 	OPTION_SEED,
 	/* From here on, those of `run` alone. */
 	OPTION_STATS,
+	OPTION_EXPECT,
+	OPTION_REPORT,
 	OPTION_MOUNT,
 	OPTION_CHECK,
 };
@@ -34,6 +36,8 @@ static const struct option long_options[] = {
 	{ "host", required_argument, NULL, OPTION_HOST },
 	{ "seed", required_argument, NULL, OPTION_SEED },
 	{ "stats", no_argument, NULL, OPTION_STATS },
+	{ "expect", required_argument, NULL, OPTION_EXPECT },
+	{ "report", required_argument, NULL, OPTION_REPORT },
 	{ "mount", no_argument, NULL, OPTION_MOUNT },
 	{ "check", optional_argument, NULL, OPTION_CHECK },
 	{ 0 },
@@ -59,11 +63,29 @@ static int take_device_option(struct settings *settings, int option, struct reas
 	}
 }
 
+static int add_expectation(struct conditions *expectations, struct reason *reason)
+{
+	int error = conditions_add(expectations, optarg, reason);
+
+	if (!error && expectations->items[expectations->count - 1].subject == SUBJECT_LISTENING)
+		return because(
+			reason, EINVAL,
+			"a command that has ended listens no more; use `uroce wait` for that");
+	return error;
+}
+
 static int take_run_option(struct device_options *options, int option, struct reason *reason)
 {
 	switch (option) {
 	case OPTION_STATS:
 		options->stats = true;
+		return 0;
+	case OPTION_EXPECT:
+		return add_expectation(&options->expectations, reason);
+	case OPTION_REPORT:
+		if (options->report)
+			return because(reason, EINVAL, "it is repeated; name one file");
+		options->report = optarg;
 		return 0;
 	case OPTION_CHECK:
 		return checks_parse(optarg, &options->checks, reason);
@@ -84,8 +106,10 @@ static int take_option(struct device_options *options, const struct option *opti
 		options->given = true;
 		return take_device_option(&options->settings, option->val, reason);
 	}
-	if (!options->run_option)
-		options->run_option = option->name;
+	if (options->run_option_count == MAX_RUN_OPTIONS)
+		return because(reason, EINVAL, "there are too many options; repeat fewer");
+	options->run_options[options->run_option_count++] =
+		(struct run_option){ option->name, optarg, option->has_arg == optional_argument };
 	return take_run_option(options, option->val, reason);
 }
 

@@ -2,15 +2,27 @@
 #pragma once
 
 #include "device/settings.h"
+#include "report/condition.h"
+
+#define MAX_RUN_OPTIONS (MAX_CONDITIONS + 16)
+
+/* An option as it was given. */
+struct run_option {
+	const char *name, *value;
+	bool value_is_optional;
+};
 
 struct device_options {
 	struct settings settings;
 	bool given; /* any of them */
 
 	/* `run` alone has the rest. */
-	const char *run_option; /* the name of the first of them, if any was given */
+	struct run_option run_options[MAX_RUN_OPTIONS];
+	size_t run_option_count;
 	bool stats, mount;
 	uint32_t checks; /* a bit for each enum check */
+	struct conditions expectations;
+	const char *report;
 };
 
 /* Returns the index of the first argument that is no option, or -EINVAL, having said why. */

@@ -10,6 +10,8 @@
 #include "report/diagnose.h"
 #include "report/explain.h"
 #include "report/findings.h"
+#include "report/json.h"
+#include "report/outcome.h"
 
 static bool report_has(const struct report *report, const char *name)
 {
@@ -71,7 +73,16 @@ static int explain_name(const char *typed, const struct report *report)
 	return is_counter || status ? EXIT_OK : unknown_name(name);
 }
 
-static int explain(struct source *source, const char *name)
+static void print_json(const struct source *source, const struct report *report)
+{
+	struct outcome outcome = { .state = source->state, .host = source->session.host };
+
+	if (outcome.state)
+		outcome_add_reported(&outcome, report);
+	json_print(stdout, outcome_to_json(&outcome, report));
+}
+
+static int explain(struct source *source, const char *name, bool json)
 {
 	struct reason reason;
 	struct report report;
@@ -83,6 +94,8 @@ static int explain(struct source *source, const char *name)
 		status = fail("%s", reason.text);
 	else if (name)
 		status = explain_name(name, &report);
+	else if (json)
+		print_json(source, &report);
 	else
 		diagnose(stdout, &report, source->state);
 	report_free(&report);
@@ -94,23 +107,28 @@ int command_explain(int argc, char **argv)
 {
 	static const struct option table[] = {
 		{ "markdown", no_argument, NULL, 'm' },
+		{ "json", no_argument, NULL, 'j' },
 		SOURCE_OPTIONS,
 		{ 0 },
 	};
 	struct source source = { 0 };
-	bool markdown = false;
+	bool markdown = false, json = false;
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":", table, NULL)) != -1) {
 		if (option == 'm')
 			markdown = true;
+		else if (option == 'j')
+			json = true;
 		else if (!source_take_option(&source, option))
 			return option_error(option, argv);
 	}
 	if (argc - optind > 1)
 		return usage_error("explain", "name one counter or completion status at most");
+	if (json && (markdown || argv[optind]))
+		return usage_error("explain", "--json diagnoses the devices; give it no name");
 	if (!markdown)
-		return explain(&source, argv[optind]);
+		return explain(&source, argv[optind], json);
 	if (argv[optind] && !strcmp(argv[optind], "adapters")) {
 		adapter_tables_print(stdout);
 		return EXIT_OK;

@@ -12,6 +12,7 @@
 #include "cli/status.h"
 #include "cli/top.h"
 #include "cli/up.h"
+#include "cli/wait.h"
 
 #define DEVICE_OPTIONS                                                                               \
 	"Device options (with none, one local device that opens no network socket):\n"               \
@@ -36,6 +37,8 @@ static const struct command commands[] = {
 	  "Exits as COMMAND does; 125 is uroce's own failure, 126 and 127 are as in a shell.\n\n"
 	  "  --check[=LIST]       report misuse of the verbs, with its line, and exit 123 for it;\n"
 	  "                       LIST takes leaks, portability, all, and -NAME to leave one out\n"
+	  "  --expect CONDITION   exit 123 unless COMMAND causes it (see `uroce wait --help`)\n"
+	  "  --report FILE        write the run as JSON\n"
 	  "  --host NAME          run COMMAND on that host of the cluster\n"
 	  "  --mount              also mount the devices in /sys, for Go and static programs\n"
 	  "  --stats              print the counters that COMMAND raised, when it ends\n\n" DEVICE_OPTIONS },
@@ -53,7 +56,13 @@ static const struct command commands[] = {
 	{ "explain", command_explain, "[COUNTER | STATUS | CHECK] [OPTIONS]",
 	  "explain a counter, a completion status or a check, or diagnose the devices",
 	  "STATUS is a name or a number, as IBV_WC_RETRY_EXC_ERR or 12.\n\n" SOURCE_OPTIONS
+	  "  --json               print the diagnosis in the form of a run's report\n"
 	  "  --markdown           print the whole counter reference, or with `adapters` their tables\n" },
+	{ "wait", command_wait, "[--timeout TIME] CONDITION...", "wait for a listener or a counter",
+	  "A condition is listening=PORT (by rdma_cm or TCP; or cm:PORT, tcp:PORT), or compares a\n"
+	  "counter, a gauge, qp_failures, findings or faults_fired with a number, as 'tx_bytes>1M'.\n"
+	  "The operators are =, !=, <, <=, > and >=. All conditions must hold together.\n\n"
+	  "  --timeout TIME       30s by default; then it prints the last values, and exits 1\n" },
 	{ "fault", command_fault, "add RULE | remove ID | list [--json] | clear",
 	  "break things on cue",
 	  "A rule is KIND[=VALUE][,SELECTOR=VALUE...], as in drop,opcode=write,after=100,count=1.\n"

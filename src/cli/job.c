@@ -2,19 +2,24 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #include "base/text.h"
 #include "cli/check.h"
 #include "cli/cli.h"
+#include "cli/replay.h"
 #include "cli/signals.h"
 #include "cli/stats.h"
 #include "cli/supervise.h"
+#include "cli/verdict.h"
 
 /* They begin and end in this order. */
 static const struct job_observer *const observers[] = {
 	&stats_observer,
 	&check_observer,
+	&expect_observer,
+	/* These two tell how the run ends, so they come after all that can change it. */
+	&replay_observer,
+	&report_observer,
 };
 
 #define for_each_observer(observer, job)                               \
@@ -61,10 +66,9 @@ static void tick(void *context)
 
 int job_run(struct job *job, int (*exec)(char **command), struct reason *reason)
 {
-	static struct fault_rule rules_before[MAX_FAULT_RULES];
 	int error = announce(job, reason);
 
-	job->rules_before = memcpy(rules_before, job->session->state->faults, sizeof(rules_before));
+	rule_baseline_take(&job->before, job->session->state);
 	for_each_observer(observer, job)
 		if (!error && (*observer)->begin)
 			error = (*observer)->begin(job, reason);
@@ -77,19 +81,5 @@ int job_run(struct job *job, int (*exec)(char **command), struct reason *reason)
 	for_each_observer(observer, job)
 		if ((*observer)->end && !(*observer)->end(job))
 			job->rejected = true;
-	exit_like(!job->status && job->rejected ? W_EXITCODE(EXIT_REJECTED, 0) : job->status);
-}
-
-int job_read_counters(const struct job *job, unsigned int device, struct counters *counters,
-		      struct reason *reason)
-{
-	struct control_request request = { .op = CONTROL_READ_JOB, .device = device };
-	struct control_reply reply;
-	int error = session_call(job->session, &request, &reply);
-
-	if (error)
-		*reason = reply.reason;
-	else
-		memcpy(counters, reply.data, sizeof(*counters));
-	return error;
+	exit_like(job_final_status(job));
 }

@@ -1,20 +1,24 @@
 /* A run that waits for its command, since an option or a fault rule has to see it end. */
 #pragma once
 
+#include <sys/wait.h>
+
+#include "cli/cli.h"
 #include "cli/device_options.h"
 #include "cli/session.h"
 #include "device/job.h"
+#include "report/outcome.h"
 
 struct job {
 	struct session *session;
 	const struct device_options *options;
 	char **command;
 	uint64_t id;
-	uint32_t observers; /* a bit for each that is wanted */
-	const struct fault_rule
-		*rules_before; /* a copy of the table, from before the command started */
-	int status;	       /* as waitpid() gives it, once the command has ended */
-	bool rejected;	       /* by an observer that has ended */
+	uint32_t observers;	     /* a bit for each that is wanted */
+	struct rule_baseline before; /* the command started */
+	int status;		     /* as waitpid() gives it, once the command has ended */
+	bool rejected;		     /* by an observer that has ended */
+	bool broken;		     /* an observer could not do its work */
 };
 
 /* What one option does in a job. All but `wanted` may be NULL. */
@@ -32,6 +36,11 @@ struct job_observer {
 bool job_choose_observers(struct job *job);
 /* Has a descendant call `exec`, and exits as the command does. Returns only if it cannot start. */
 int job_run(struct job *job, int (*exec)(char **command), struct reason *reason);
-/* What the job's processes have counted on a device. */
-int job_read_counters(const struct job *job, unsigned int device, struct counters *counters,
-		      struct reason *reason);
+
+/* How `uroce run` ends, as waitpid() would give it. */
+static inline int job_final_status(const struct job *job)
+{
+	if (job->status || !(job->rejected || job->broken))
+		return job->status;
+	return W_EXITCODE(job->rejected ? EXIT_REJECTED : EXIT_RUN_FAILED, 0);
+}

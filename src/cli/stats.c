@@ -1,6 +1,7 @@
 #include "cli/stats.h"
 
 #include "cli/cli.h"
+#include "cli/job_outcome.h"
 #include "report/from_state.h"
 #include "report/to_text.h"
 
@@ -25,7 +26,7 @@ static bool print_stats(struct job *job)
 			break;
 		}
 		reading = report_add_cells(&report, device->label, counters.cells);
-		reading_add_fired_rules(reading, state, index, job->rules_before);
+		reading_add_fired_rules(reading, state, index, job->before.rules);
 		report_print_caused(stderr, reading);
 		report_free(&report);
 	}

@@ -14,8 +14,8 @@ int command_up(int argc, char **argv)
 
 	if (first < 0)
 		return EXIT_USAGE;
-	if (options.run_option)
-		return usage_error("up", "unexpected '--%s'", options.run_option);
+	if (options.run_option_count)
+		return usage_error("up", "unexpected '--%s'", options.run_options[0].name);
 	if (first < argc)
 		return usage_error("up", "unexpected '%s'", argv[first]);
 	if (session_start(&session, &options.settings, options.given, &reply.reason))

@@ -44,12 +44,14 @@ enum control_op {
 	CONTROL_ADD_FAULT,    /* `data` is its text; returns its id in `number` */
 	CONTROL_REMOVE_FAULT, /* `number` is its id */
 	CONTROL_CLEAR_FAULTS,
-	CONTROL_SET_LINK,  /* `data` is a name; `number` is an enum link_action */
-	CONTROL_PARTITION, /* `data` is each host's `unreachable` */
-	CONTROL_SET_POWER, /* `device` is a host; `number` is 1 for on */
-	CONTROL_CAPTURE,   /* `number` is the lane; `device` and `data` are its selection */
-	CONTROL_WATCH_JOB, /* `job` */
-	CONTROL_READ_JOB,  /* returns a struct counters for `device` */
+	CONTROL_SET_LINK,      /* `data` is a name; `number` is an enum link_action */
+	CONTROL_PARTITION,     /* `data` is each host's `unreachable` */
+	CONTROL_SET_POWER,     /* `device` is a host; `number` is 1 for on */
+	CONTROL_CAPTURE,       /* `number` is the lane; `device` and `data` are its selection */
+	CONTROL_WATCH_JOB,     /* `job` */
+	CONTROL_READ_JOB,      /* returns a struct counters for `device` */
+	CONTROL_FIND_LISTENER, /* `number` is an rdma_cm port; returns 1 in `number` if there is one
+				*/
 	CONTROL_OPS,
 };
 

@@ -6,6 +6,7 @@
 #include "daemon/neighbours.h"
 #include "fault/parse.h"
 #include "fault/table.h"
+#include "mgmt/cm_bind.h"
 #include "nldev/counter_sets.h"
 
 static int serve_down(const struct requests *parts, struct call *call)
@@ -137,6 +138,10 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 		return jobs_serve_watch(parts->jobs, &client->job, call);
 	case CONTROL_READ_JOB:
 		return jobs_serve_read(parts->jobs, &client->job, call);
+	case CONTROL_FIND_LISTENER:
+		call->reply->number =
+			cm_has_listener(client->channels.cm, call->host, call->request->number);
+		return 0;
 	case CONTROL_OPS:
 		break;
 	}

@@ -251,8 +251,6 @@ int settings_check(const struct settings *settings, struct reason *reason)
 	return 0;
 }
 
-#define OPTIONS_SIZE (1024 + HOST_LIST_TEXT_SIZE)
-
 static void describe_devices(const struct settings *settings, char *text)
 {
 	if (settings->hosts.count) {
@@ -291,6 +289,14 @@ static void describe_limits(const struct settings *settings, char *text)
 			text_append(text, OPTIONS_SIZE, " --limit %s=%llu",
 				    trait_infos[limit].option,
 				    (unsigned long long)adapter_limit(&adapter, limit));
+}
+
+void settings_describe(const struct settings *settings, char text[OPTIONS_SIZE])
+{
+	text[0] = '\0';
+	describe_devices(settings, text);
+	describe_adapter(settings, text);
+	describe_limits(settings, text);
 }
 
 static void describe_faults(const struct settings *settings, char *text)

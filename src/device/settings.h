@@ -4,6 +4,8 @@
 #include "device/device.h"
 #include "device/fault_rule.h"
 
+#define OPTIONS_SIZE (1024 + HOST_LIST_TEXT_SIZE)
+
 struct settings {
 	uint32_t netdev_count;
 	char netdevs[MAX_HOST_DEVICES][IF_NAMESIZE];
@@ -36,6 +38,8 @@ int settings_check(const struct settings *settings, struct reason *reason);
 /* The adapter that --adapter names, lowered by --limit. */
 void settings_load_adapter(const struct settings *settings, struct adapter *adapter);
 
+/* Writes the options but for --fault and --seed, with a space before each word. */
+void settings_describe(const struct settings *settings, char text[OPTIONS_SIZE]);
 /* Returns -EEXIST, and says how, if they differ. */
 int settings_compare(const struct settings *running, const struct settings *wanted,
 		     struct reason *reason);

@@ -40,6 +40,7 @@ struct lane_slot {
 /* Why a QP failed, for `uroce explain`. */
 struct qp_error {
 	uint64_t time; /* real time; 0 while unused or being written */
+	uint64_t job;
 	int32_t pid;
 	char command[COMMAND_SIZE];
 	uint32_t device, qpn, peer_qpn;

@@ -36,6 +36,20 @@ static void fail_whole_devices(struct state *state, struct fault_rule *rule)
 			fetch_add(&device->fatal_count, 1);
 }
 
+/* The first of the devices' seeds that no rule of its kind has, so that other rules move no fault.
+ */
+static uint64_t choose_seed(const struct state *state, enum fault_kind kind)
+{
+	for (uint64_t seed = mix_bits(state->settings.seed);; seed++) {
+		bool taken = false;
+
+		for_each_fault_rule(rule, state->faults)
+			taken |= rule->kind == kind && rule->seed == seed;
+		if (!taken)
+			return seed;
+	}
+}
+
 static void install(struct state *state, struct fault_rule *slot, const struct fault_rule *rule)
 {
 	uint32_t id = state->last_fault_id + 1;
@@ -45,7 +59,7 @@ static void install(struct state *state, struct fault_rule *slot, const struct f
 	slot->given_id = id;
 	slot->ends_at = rule->duration ? clock_now() + rule->duration : NEVER;
 	if (!rule->seeded)
-		slot->seed = mix_bits(state->settings.seed) + id;
+		slot->seed = choose_seed(state, rule->kind);
 	state->next_fault_slot = slot - state->faults + 1;
 	store_release(&slot->id, id);
 	fault_table_update_interception(state);

@@ -164,3 +164,12 @@ struct cm_id *cm_find_listener(struct cm *cm, unsigned int host, uint16_t port_s
 	}
 	return NULL;
 }
+
+bool cm_has_listener(struct cm *cm, unsigned int host, uint16_t port)
+{
+	list_for_each(id, port_bucket(cm, port), struct cm_id, by_port)
+		if (id->state == CM_LISTENING &&
+		    holds_port(id, host == NO_HOST ? id->host : host, id->port_space, port))
+			return true;
+	return false;
+}

@@ -21,6 +21,8 @@ static void record_failure(struct qp *qp, const struct failure *failure)
 	struct qp_error *error = &record->errors[record->error_count++ % QP_ERROR_HISTORY];
 
 	store_release(&error->time, 0);
+	count(qp->port_counters, COUNTER_QP_FAILURES, 1);
+	error->job = slot->job;
 	error->pid = slot->pid;
 	memcpy(error->command, slot->command, sizeof(error->command));
 	error->device = qp->path.device;

@@ -1,7 +1,6 @@
 #include "report/findings.h"
 
 #include "base/text.h"
-#include "device/job.h"
 #include "report/format.h"
 #include "report/json.h"
 #include "report/symbols.h"
@@ -53,7 +52,7 @@ unsigned int findings_print_all(FILE *out, const struct state *state)
 	return count;
 }
 
-static json_t *finding_to_json(const struct state *state, const struct finding *finding)
+json_t *finding_to_json(const struct state *state, const struct finding *finding)
 {
 	const struct check_info *info = &check_infos[finding->check];
 	bool has_device = finding->device < state->device_count;
@@ -68,17 +67,6 @@ static json_t *finding_to_json(const struct state *state, const struct finding *
 			 finding->pid, "command", json_text(finding->command), "text",
 			 json_text(finding->text), "on_adapters", info->on_adapters, "cure",
 			 info->cure, "calls", calls);
-}
-
-json_t *findings_to_json(const struct state *state, uint64_t job)
-{
-	json_t *array = json_array();
-	struct finding finding;
-
-	for (uint64_t number = 0; findings_next(state, &number, &finding);)
-		if (!job || job_contains(job, finding.job))
-			json_array_append_new(array, finding_to_json(state, &finding));
-	return array;
 }
 
 void explain_check(FILE *out, enum check check)

@@ -163,15 +163,27 @@ static int compare_id(const void *a, const void *b)
 	return (first->id > second->id) - (first->id < second->id);
 }
 
+void rule_list_add(struct rule_list *list, const struct fault_rule *rule,
+		   const struct fault_rule *before)
+{
+	struct rule_row *row = &list->rows[list->count++];
+
+	*row = (struct rule_row){ .id = rule->given_id,
+				  .ended = !load_acquire(&rule->id),
+				  .has_ever_fired = load_relaxed(&rule->fired),
+				  .fired = fault_fired_since(rule, before) };
+	copy_name(row->text, rule->text);
+}
+
+void rule_list_sort(struct rule_list *list)
+{
+	qsort(list->rows, list->count, sizeof(*list->rows), compare_id);
+}
+
 void rule_list_read(struct rule_list *list, const struct state *state)
 {
 	list->count = 0;
-	for_each_fault_rule(rule, state->faults) {
-		struct rule_row *row = &list->rows[list->count++];
-
-		*row = (struct rule_row){ .id = rule->given_id,
-					  .fired = load_relaxed(&rule->fired) };
-		copy_name(row->text, rule->text);
-	}
-	qsort(list->rows, list->count, sizeof(*list->rows), compare_id);
+	for_each_fault_rule(rule, state->faults)
+		rule_list_add(list, rule, NULL);
+	rule_list_sort(list);
 }

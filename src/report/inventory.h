@@ -37,7 +37,7 @@ struct error_list {
 
 struct rule_row {
 	uint32_t id;
-	bool ended;
+	bool ended, has_ever_fired;
 	uint64_t fired;
 	char text[FAULT_TEXT_SIZE];
 };
@@ -62,5 +62,8 @@ void error_list_free(struct error_list *list);
 
 /* The rules in force. */
 void rule_list_read(struct rule_list *list, const struct state *state);
-/* `before` is an earlier copy of the rule's slot, or NULL. */
+void rule_list_sort(struct rule_list *list);
+/* These count the firings since `before`, an earlier copy of the rule's slot, unless it is NULL. */
+void rule_list_add(struct rule_list *list, const struct fault_rule *rule,
+		   const struct fault_rule *before);
 uint64_t fault_fired_since(const struct fault_rule *rule, const struct fault_rule *before);

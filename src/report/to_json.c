@@ -26,16 +26,23 @@ static json_t *reading_json(const struct reading *reading, bool all)
 	return json_with_host(object, reading->host);
 }
 
+json_t *report_devices_json(const struct report *report, bool all)
+{
+	json_t *devices = json_array();
+
+	for_each_reading(reading, report)
+		json_array_append_new(devices, reading_json(reading, all));
+	return devices;
+}
+
 void report_print_json(FILE *out, const struct report *report, bool all)
 {
-	json_t *top = json_object(), *devices = json_array();
+	json_t *top = json_object();
 
 	if (report->pid)
 		json_object_set_new(top, "pid", json_integer(report->pid));
 	if (report->qpn)
 		json_object_set_new(top, "qpn", json_integer(report->qpn));
-	for_each_reading(reading, report)
-		json_array_append_new(devices, reading_json(reading, all));
-	json_object_set_new(top, "devices", devices);
+	json_object_set_new(top, "devices", report_devices_json(report, all));
 	json_print(out, top);
 }

@@ -68,6 +68,7 @@ void faults_strike(struct qp *qp, enum fault_kind kind, const struct fault_rule 
 		return;
 	qp_count(qp, counters[kind], 1);
 	if (kind == FAULT_DEVICE_FATAL) { /* the device has an event and a message of its own */
+		count(qp->port_counters, COUNTER_QP_FAILURES, 1);
 		responses_drop(qp);
 		qp_fail(qp);
 		return;

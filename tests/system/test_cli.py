@@ -10,7 +10,7 @@ from raw_peer import socket_on
 from sniffing import ROCE_PORT
 from transfers import Transfer
 
-COMMANDS = "run up down status stat top explain fault link capture doctor".split()
+COMMANDS = "run up down status stat top explain wait fault link capture doctor".split()
 NAP = "for i in $(seq 300); do sleep 0.1; done"
 
 

@@ -1,0 +1,3 @@
+#pragma once
+
+int command_wait(int argc, char **argv);
