@@ -30,6 +30,7 @@ if(UROCE_FUZZ)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(python)
 if(UROCE_TESTS)
   enable_testing()
   add_subdirectory(tests/programs)
