@@ -58,11 +58,16 @@ static int explain_name(const char *typed, const struct report *report)
 {
 	const struct wc_status_info *status = wc_status_find(typed);
 	char name[NAME_MAX + 1];
-	int check = check_find(typed);
+	struct reason unused;
+	int check = check_find(typed), adapter = adapter_find(typed, &unused);
 	bool is_counter;
 
 	if (check >= 0) {
 		explain_check(stdout, check);
+		return EXIT_OK;
+	}
+	if (adapter >= 0) {
+		explain_adapter(stdout, adapter);
 		return EXIT_OK;
 	}
 	text_trim(name, sizeof(name), typed, strlen(typed));

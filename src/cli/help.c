@@ -14,16 +14,16 @@
 #include "cli/up.h"
 #include "cli/wait.h"
 
-#define DEVICE_OPTIONS                                                                               \
-	"Device options (with none, one local device that opens no network socket):\n"               \
-	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"             \
-	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"             \
-	"  --bond N             the local device with N simulated members\n"                         \
-	"  --hosts LIST         a cluster: names, as in a,b:2,c (b has two adapters), or a number\n" \
-	"  --adapter NAME       be as strict as mlx5, bnxt_re, irdma, qedr, rxe or portable\n"       \
-	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M;\n"    \
-	"                       inline, sge, wr, cqe or rd_atomic; memlock, like `ulimit -l`\n"      \
-	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"     \
+#define DEVICE_OPTIONS                                                                                  \
+	"Device options (with none, one local device that opens no network socket):\n"                  \
+	"  --netdev IF          a device on the wire, with IF's addresses; repeatable\n"                \
+	"  --bond IF,IF...      one device over several interfaces, at --address ADDR\n"                \
+	"  --bond N             the local device with N simulated members\n"                            \
+	"  --hosts LIST         a cluster: names, as in a,b:2,c (b has two adapters), or a number\n"    \
+	"  --adapter NAME       be as strict as mlx5, bnxt_re (bng_re), irdma, qedr, rxe or portable\n" \
+	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M;\n"       \
+	"                       inline, sge, wr, cqe or rd_atomic; memlock, like `ulimit -l`\n"         \
+	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"        \
 	"  --seed N             repeat the faults of an earlier run\n"
 
 #define SOURCE_OPTIONS                              \
@@ -53,8 +53,8 @@ static const struct command commands[] = {
 	  "  --pid N, --qp N      those of one process, or of one QP\n" SOURCE_OPTIONS },
 	{ "top", command_top, "[OPTIONS]", "watch throughput, QPs and errors",
 	  "  --interval SECONDS   between updates; q quits\n" SOURCE_OPTIONS },
-	{ "explain", command_explain, "[COUNTER | STATUS | CHECK] [OPTIONS]",
-	  "explain a counter, a completion status or a check, or diagnose the devices",
+	{ "explain", command_explain, "[COUNTER | STATUS | CHECK | ADAPTER] [OPTIONS]",
+	  "explain a counter, a status, a check or an adapter, or diagnose the devices",
 	  "STATUS is a name or a number, as IBV_WC_RETRY_EXC_ERR or 12.\n\n" SOURCE_OPTIONS
 	  "  --json               print the diagnosis in the form of a run's report\n"
 	  "  --markdown           print the whole counter reference, or with `adapters` their tables\n" },

@@ -1,6 +1,6 @@
 #include "report/adapter_tables.h"
 
-#include "device/adapter.h"
+#include "base/text.h"
 #include "report/format.h"
 
 /* In the order in which the tables first cite them. */
@@ -18,16 +18,33 @@ static unsigned int cite(struct sources *sources, const char *text)
 	return ++sources->count;
 }
 
+/* No row has a figure for these. */
+static bool is_set_only_by_option(enum trait trait)
+{
+	return trait == LIMIT_MEMORY || trait == LIMIT_MEMLOCK;
+}
+
+static bool is_unknown(enum adapter_id id, enum trait trait)
+{
+	return id != ADAPTER_OWN && id != ADAPTER_PORTABLE && !adapter_rows[id].facts[trait].source;
+}
+
+static bool is_moot(const struct adapter *adapter, enum trait trait)
+{
+	enum trait feature = adapter_feature_behind(trait);
+
+	return feature != TRAITS && !adapter_has(adapter, feature);
+}
+
 static void print_cell(FILE *out, enum adapter_id id, enum trait trait, struct sources *sources)
 {
 	const char *source = adapter_rows[id].facts[trait].source;
-	enum trait feature = adapter_feature_behind(trait);
 	struct adapter adapter;
 
 	adapter_load(id, &adapter);
-	if (feature != TRAITS && !adapter_has(&adapter, feature))
+	if (is_moot(&adapter, trait))
 		fputs(" none", out);
-	else if (!source && id != ADAPTER_OWN && id != ADAPTER_PORTABLE)
+	else if (is_unknown(id, trait))
 		fputs(" ?", out);
 	else if (trait < LIMITS || trait == HABIT_IPV4_GID_INDEX)
 		fprintf(out, " %s", format_count(adapter.traits[trait]).text);
@@ -51,7 +68,7 @@ static void print_table(FILE *out, const char *title, enum trait first, enum tra
 	for (enum adapter_id id = leftmost; id < ADAPTERS; id++)
 		fputs("---|", out);
 	for (enum trait trait = first; trait < end; trait++) {
-		if (trait == LIMIT_MEMORY || trait == LIMIT_MEMLOCK) /* only --limit sets these */
+		if (is_set_only_by_option(trait))
 			continue;
 		fprintf(out, "\n| %s |", trait_infos[trait].name);
 		for (enum adapter_id id = leftmost; id < ADAPTERS; id++)
@@ -75,4 +92,39 @@ void adapter_tables_print(FILE *out)
 	fputs("### Sources\n\n", out);
 	for (unsigned int i = 0; i < sources.count; i++)
 		fprintf(out, "%u. %s.\n", i + 1, sources.texts[i]);
+}
+
+static void explain_limits(FILE *out, enum adapter_id id, const struct adapter *adapter)
+{
+	struct table table = { .alignment = "lrl" };
+
+	for (enum trait limit = 0; limit < LIMITS; limit++)
+		if (!is_set_only_by_option(limit) && !is_moot(adapter, limit))
+			table_add(&table, "%s\t%s\t%s", trait_infos[limit].name,
+				  format_count(adapter_limit(adapter, limit)).text,
+				  is_unknown(id, limit) ? "uroce's own" : "");
+	fputs("\nlimits\n", out);
+	table_print(&table, out, 2);
+}
+
+void explain_adapter(FILE *out, enum adapter_id id)
+{
+	struct adapter adapter;
+	char lacking[512] = "";
+
+	adapter_load(id, &adapter);
+	fprintf(out, "--adapter %s: %s\n", adapter.name, adapter_rows[id].model);
+	explain_limits(out, id, &adapter);
+	for (enum trait feature = LIMITS; feature < FIRST_HABIT; feature++)
+		if (!adapter_has(&adapter, feature))
+			text_append(lacking, sizeof(lacking), "%s%s", lacking[0] ? ", " : "",
+				    trait_infos[feature].name);
+	fputs("\nlacks\n", out);
+	print_paragraph(out, 2, "%s", lacking);
+	fputs("\nhabits\n", out);
+	for (enum trait habit = FIRST_HABIT; habit < HABIT_IPV4_GID_INDEX; habit++)
+		if (adapter_has(&adapter, habit))
+			print_paragraph(out, 2, "%s.", trait_infos[habit].name);
+	print_paragraph(out, 2, "%s: %u.", trait_infos[HABIT_IPV4_GID_INDEX].name,
+			(unsigned int)adapter.traits[HABIT_IPV4_GID_INDEX]);
 }

@@ -3,5 +3,9 @@
 
 #include <stdio.h>
 
+#include "device/adapter.h"
+
 /* The generated part of docs/adapters.md. */
 void adapter_tables_print(FILE *out);
+/* One profile, for `uroce explain`. */
+void explain_adapter(FILE *out, enum adapter_id id);

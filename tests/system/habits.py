@@ -41,11 +41,12 @@ def add_address_without_device(host):
     host.admin("ip", "address", "add", "10.78.0.1/32", "dev", "lo")
 
 
-def play(pair, name, version, program="habits"):
+def play(pair, name, version, program="habits", address=None):
     """Runs one version against the peer. Returns it, finished with any status."""
     server, client = pair
-    peer = server.start(program, name, "peer", server.address).wait_for("listening", 60)
-    played = client.start(program, name, version, server.address).finish(None)
+    address = address or server.address
+    peer = server.start(program, name, "peer", address).wait_for("listening", 60)
+    played = client.start(program, name, version, address).finish(None)
     assert played.status in (0, CAUGHT), f"{played}\n{peer}"
     peer.finish()
     return played

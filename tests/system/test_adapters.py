@@ -1,11 +1,14 @@
 """--adapter, and the sizes of --limit."""
 import errno
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import exchanges
+from bonds import bond_options, routed_hosts
 from habits import BUGS, CAUGHT, EVERY, HARDWARE, add_address_without_device, play, read_survey
+from test_routing import ROUTE_HOP_LIMIT, routed  # noqa: F401
 from testbed import REPOSITORY
 
 LOC_LEN_ERR = 1
@@ -137,6 +140,38 @@ def test_stock_programs_work_where_they_would(wire, adapter):
     exchanges.rping(ipv6=EVERY.index(adapter) % 2).run(*wire)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda exchange: exchange.run(*wire), stock_programs(figures_of(adapter))))
+
+
+def test_the_neighbour_beyond_a_router_is_the_router(routed):  # noqa: F811
+    for host in routed:
+        host.uroce("down")
+        host.up("--adapter", "mlx5")
+    for address in (routed[0].address, routed[0].address6):
+        routed[1].run("cm_cases", "hop-limit", address, ROUTE_HOP_LIMIT)
+    # Nobody has the address, but only the router could tell.
+    assert play(routed, "connects_to_nobody", "buggy").status == 0
+
+
+def test_a_bond_finds_its_neighbour_through_any_member(bed):
+    server, client = hosts = routed_hosts(bed)
+    server.admin("ip", "link", "set", "eth0", "arp", "off")
+    for host in hosts:
+        host.up(*bond_options(host), "--adapter", "mlx5")
+    assert play((server, client), "addresses_nobody", "buggy", address="10.77.1.1").status == CAUGHT
+    assert play((server, client), "addresses_nobody", "corrected", address="10.77.1.1").status == 0
+
+
+def test_hosts_of_a_cluster_share_the_adapter(host):
+    a, b = host.cluster("a,b", "--adapter", "mlx5")
+    assert play((a, b), "never_signals", "buggy").status == CAUGHT
+    assert play((a, b), "assumes_gid_3", "buggy").status == 0
+
+
+def test_explain_prints_a_profile(host):
+    text = host.uroce("explain", "QEDR").stdout
+    assert re.search(r"max_sge +4\n", text) and re.search(r"max_ah +262,144 +uroce's own", text)
+    assert "UC QPs, UD QPs" in text and "Running out of regions gives EINVAL." in text
+    assert "removes its completions" not in text
 
 
 def test_status_shows_the_adapter(host):
