@@ -12,8 +12,8 @@ DISTROS ?= bullseye trixie
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo install deb test interop test-newest test-asan test-tsan test-arm64 test-distros \
-	bench lint format fuzz clean
+.PHONY: all demo install deb test interop test-newest test-apps test-asan test-tsan test-arm64 \
+	test-distros bench lint format fuzz clean
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 define build
@@ -22,7 +22,7 @@ cmake --build $1 -j $(JOBS)
 endef
 # $(call isolated,FOLDER) MODULE ARG...
 isolated = UROCE_BUILD=$1 tools/isolated env PYTHONPATH=tools /usr/bin/python3 -m
-NO_DOWNLOADS = not guest and not conda
+NO_DOWNLOADS = not guest and not conda and not apps
 
 all:
 	$(call build,$(BUILD))
@@ -43,10 +43,10 @@ deb:
 # ALL=1 adds the tests of `interop` and `test-newest`, which need an x86-64 Debian and micromamba.
 test:
 	tools/install-packages build test $(if $(ALL),guest)
-	$(if $(ALL),tools/rxe-vm -d && tools/newest-rdma-core)
+	$(if $(ALL),tools/rxe-vm -d && tools/conda-environment rdma-core)
 	$(call build,$(BUILD),-DUROCE_TESTS=ON)
 	cd $(BUILD) && ctest --output-on-failure -j $(JOBS)
-	$(call isolated,$(BUILD)) pytest $(if $(ALL),,-m "$(NO_DOWNLOADS)") $(TESTS)
+	$(call isolated,$(BUILD)) pytest -m "$(if $(ALL),not apps,$(NO_DOWNLOADS))" $(TESTS)
 
 interop:
 	tools/install-packages build test guest
@@ -55,10 +55,17 @@ interop:
 	$(call isolated,$(BUILD)) pytest -m guest $(TESTS)
 
 test-newest:
-	tools/newest-rdma-core
+	tools/conda-environment rdma-core
 	tools/install-packages build test
 	$(call build,$(BUILD),-DUROCE_TESTS=ON)
 	$(call isolated,$(BUILD)) pytest -m conda $(TESTS)
+
+test-apps:
+	tools/conda-environment openmpi
+	tools/conda-environment mpich
+	tools/install-packages build test apps
+	$(call build,$(BUILD))
+	$(call isolated,$(BUILD)) pytest -m apps $(TESTS)
 
 test-asan: SANITIZE = address,undefined
 test-tsan: SANITIZE = thread

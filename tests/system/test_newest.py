@@ -1,12 +1,8 @@
 """The newest rdma-core, from conda-forge, and programs that load libibverbs themselves."""
-import stat
-import subprocess
-from pathlib import Path
-
 import pytest
 
 import exchanges
-from testbed import REPOSITORY
+from conda import find_prefix, use_prefix
 
 CLIENTS = {
     **{f"{kind}_pingpong": exchanges.pingpong(kind) for kind in ("rc", "uc", "ud", "srq")},
@@ -17,22 +13,7 @@ CLIENTS = {
 
 @pytest.fixture(scope="module")
 def prefix():
-    found = subprocess.run([REPOSITORY / "tools/newest-rdma-core"], capture_output=True, text=True,
-                           timeout=120)
-    assert found.returncode == 0, f"run tools/newest-rdma-core with a network:\n{found.stderr}"
-    return Path(found.stdout.strip()).resolve()
-
-
-def use_prefix(host, prefix):
-    """Put the prefix first in the host's PATH, and within an unprivileged user's reach."""
-    host.env["PATH"] = f"{prefix}/bin:{host.env['PATH']}"
-    closed = [folder for folder in prefix.parents if not folder.stat().st_mode & stat.S_IXOTH]
-    if closed:
-        # The libraries have their prefix built in, so it has to stay where it is. The mounts
-        # exist in this host's namespace alone.
-        host.admin("sh", "-ec", 'mkdir held; mount --bind "$1" held; mount -t tmpfs tmpfs "$2";'
-                   'umask 022; mkdir -p "$1"; mount --bind held "$1"', "sh", prefix, closed[-1])
-    assert host.spawn("which", "rping").finish().stdout == f"{prefix}/bin/rping\n"
+    return find_prefix("rdma-core")
 
 
 def test_newest_devinfo(host, prefix):
