@@ -10,7 +10,7 @@ uint32_t pins_displaced;
 static struct {
 	pid_t pid; /* 0 until started */
 	struct lock lock;
-	struct pins_owner owner;
+	const struct pins_owner *owner;
 	struct extents extents;
 	struct extent **first; /* of each region, by the index of its key's entry */
 } pins;
@@ -42,23 +42,25 @@ static void watch_for_forks(void)
 	pthread_atfork(NULL, NULL, forget_all);
 }
 
-int pins_start(const struct pins_owner *owner)
+bool pins_are_started(void)
+{
+	return load_acquire(&pins.pid);
+}
+
+void pins_start(const struct pins_owner *owner)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, watch_for_forks);
-	if (!pins.first && !(pins.first = vault_allocate(KEY_SLOTS * sizeof(void *))))
-		return -ENOMEM;
-	lock();
-	pins.owner = *owner;
-	unlock();
-	store_release(&pins.pid, getpid());
-	return 0;
+	pins.owner = owner;
+	pins.first = vault_allocate(KEY_SLOTS * sizeof(void *));
+	if (pins.first)
+		store_release(&pins.pid, getpid());
 }
 
 static struct extent **first_extent(const struct key_entry *region)
 {
-	return &pins.first[region - pins.owner.keys->entries];
+	return &pins.first[region - pins.owner->keys->entries];
 }
 
 int pins_add(struct key_entry *region)
@@ -87,7 +89,7 @@ static void release_unused(struct span vault)
 
 void pins_remove(struct key_entry *region)
 {
-	if (!load_acquire(&pins.pid))
+	if (!pins_are_started())
 		return;
 	lock();
 	for (struct extent *extent; (extent = *first_extent(region));) {
@@ -106,7 +108,8 @@ void pins_remove(struct key_entry *region)
 
 static const struct key_entry *region_of(const struct key_entry *entry)
 {
-	return entry->kind == KEY_MR ? entry : &pins.owner.keys->entries[entry->parent % KEY_SLOTS];
+	return entry->kind == KEY_MR ? entry
+				     : &pins.owner->keys->entries[entry->parent % KEY_SLOTS];
 }
 
 static bool is_displaced(const struct key_entry *entry)
@@ -131,9 +134,9 @@ size_t pins_locate(uint32_t key, const void *address, size_t length, void **plac
 	const struct key_entry *entry;
 
 	*place = (void *)address;
-	if (!pins.owner.keeps_pages)
+	if (!pins.owner->keeps_pages)
 		return length;
-	entry = key_find(pins.owner.keys, key);
+	entry = key_find(pins.owner->keys, key);
 	if (!entry || !is_displaced(entry))
 		return entry ? length : 0;
 	lock();
@@ -177,7 +180,7 @@ static bool find_replacement(const struct key_entry *entry, uint64_t iova, uint6
 static const struct key_entry *find_displaced(uint32_t key)
 {
 	const struct key_entry *entry =
-		pins_any_displaced() ? key_find(pins.owner.keys, key) : NULL;
+		pins_any_displaced() ? key_find(pins.owner->keys, key) : NULL;
 
 	return entry && is_displaced(entry) ? entry : NULL;
 }
@@ -191,11 +194,11 @@ bool pins_find_replacement(uint32_t key, uint64_t iova, uint64_t length, struct 
 
 void pins_note_peer_access(uint32_t key, uint64_t iova, uint64_t length)
 {
-	const struct key_entry *entry = pins.owner.on_peer_access ? find_displaced(key) : NULL;
+	const struct key_entry *entry = pins.owner->on_peer_access ? find_displaced(key) : NULL;
 	struct replacement found;
 
 	if (entry && find_replacement(entry, iova, length, &found))
-		pins.owner.on_peer_access(region_of(entry)->key, &found);
+		pins.owner->on_peer_access(region_of(entry)->key, &found);
 }
 
 /* From the first registered page of the span to its last. */
@@ -229,7 +232,7 @@ static void displace_regions(struct span span)
 		if (exchange(&extent->region->displaced, true))
 			continue;
 		fetch_add(&pins_displaced, 1);
-		pins.owner.revoke(extent->region->key);
+		pins.owner->revoke(extent->region->key);
 	}
 }
 
@@ -265,15 +268,15 @@ bool pins_begin_change(struct memory_change *change)
 	mapping.backing.shared &= change->way != VAULT_COPY; /* those pages never return */
 	change->replacement =
 		(struct replacement){ .call = change->call, .backing = mapping.backing };
-	if (pins.owner.observes)
+	if (pins.owner->observes)
 		change->replacement.stack = stack_here();
-	change->paused = pins.owner.pause();
+	change->paused = pins.owner->pause();
 	lock();
 	displace_regions(change->moved);
 	for (size_t i = 0; i < ARRAY_SIZE(change->dropped); i++) {
 		change->kept[i] = registered_part(change->dropped[i]);
 		displace_regions(change->kept[i]);
-		change->vaults[i] = pins.owner.keeps_pages && !span_is_empty(change->kept[i])
+		change->vaults[i] = pins.owner->keeps_pages && !span_is_empty(change->kept[i])
 					    ? keep(change, change->kept[i])
 					    : (struct span){ 0 };
 	}
@@ -295,5 +298,5 @@ void pins_end_change(struct memory_change *change, bool happened, uintptr_t resu
 		extents_move(&pins.extents, change->moved, result, PAGES_MAPPED,
 			     &change->replacement);
 	unlock();
-	pins.owner.resume(change->paused);
+	pins.owner->resume(change->paused);
 }

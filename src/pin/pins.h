@@ -29,8 +29,10 @@ static inline bool pins_any_displaced(void)
 	return unlikely(load_relaxed(&pins_displaced));
 }
 
-/* These two return -ENOMEM. The first comes before each registration. */
-int pins_start(const struct pins_owner *owner);
+/* Keeps `owner`. It has no effect without memory, and none in a forked child. */
+void pins_start(const struct pins_owner *owner);
+bool pins_are_started(void);
+/* Returns -ENOMEM. */
 int pins_add(struct key_entry *region);
 /* No access by the key may be under way. Does nothing for one that was not added. */
 void pins_remove(struct key_entry *region);

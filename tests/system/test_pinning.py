@@ -67,6 +67,11 @@ def test_without_an_adapter_a_region_follows_the_mapping(host):
     check_followed(misses(play((host, host), "stale", "buggy", "all")))
 
 
+def test_pages_may_go_under_work_in_flight_and_from_many_threads(pair):
+    """The rule makes each WRITE outlast its mapping, and makes the device call malloc."""
+    play(with_options(pair, *ADAPTER, "--fault", "delay=100us"), "churn", "buggy")
+
+
 @pytest.mark.parametrize("mode", ["bistro", "reloc"])
 @pytest.mark.parametrize("when", ["ucx-first", "ucx-later"])
 def test_ucx_and_the_device_both_hear_of_unmapping(host, when, mode):

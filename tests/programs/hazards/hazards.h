@@ -33,6 +33,7 @@ void post_receive(struct side *side, struct ibv_sge sge);
 bool has_word(const struct side *side, const char *word);
 
 void run_stale(struct side *side);
+void run_churn(struct side *side);
 void run_reuse(struct side *side);
 void run_deregister(struct side *side);
 void run_reply(struct side *side);

@@ -10,14 +10,9 @@ static const struct hazard {
 	const char *name;
 	void (*run)(struct side *side);
 } hazards[] = {
-	{ "stale", run_stale },
-	{ "reuse", run_reuse },
-	{ "deregister", run_deregister },
-	{ "reply", run_reply },
-	{ "poll-once", run_poll_once },
-	{ "last-byte", run_last_byte },
-	{ "flag", run_flag },
-	{ "arm", run_arm },
+	{ "stale", run_stale },		  { "churn", run_churn }, { "reuse", run_reuse },
+	{ "deregister", run_deregister }, { "reply", run_reply }, { "poll-once", run_poll_once },
+	{ "last-byte", run_last_byte },	  { "flag", run_flag },	  { "arm", run_arm },
 };
 
 struct remote share(struct side *side, const struct ibv_mr *mr)

@@ -116,6 +116,8 @@ TEST(copies_in_sequence_land_and_wake_nobody)
 
 TEST(what_the_responder_would_refuse_is_not_copied)
 {
+	expect_refusal_after(region->displaced = true);
+	expect_refusal_after(region->reorders_left = 1);
 	expect_refusal_after(responder->rq_psn++);
 	expect_refusal_after(responder->state = IBV_QPS_ERR);
 	expect_refusal_after(responder->access = 0);

@@ -41,13 +41,19 @@ static void count_report(uint32_t key, const struct replacement *replacement)
 
 static char *start(bool keeps_pages)
 {
-	keys = keys ? keys : memory_reserve(sizeof(*keys));
-	stack_here();
-	hooks_install();
-	assert_int_equal(
-		pins_start(&(struct pins_owner){ keys, keeps_pages, true, count_report,
-						 pause_nothing, resume_nothing, count_revocation }),
-		0);
+	static struct pins_owner owner = { .observes = true,
+					   .on_peer_access = count_report,
+					   .pause = pause_nothing,
+					   .resume = resume_nothing,
+					   .revoke = count_revocation };
+
+	owner.keeps_pages = keeps_pages;
+	if (!pins_are_started()) {
+		owner.keys = keys = memory_reserve(sizeof(*keys));
+		stack_here();
+		pins_start(&owner);
+		hooks_install();
+	}
 	pauses = revocations = reports = 0;
 	return mmap(NULL, PAGES * PAGE, READ_WRITE, ANONYMOUS, -1, 0);
 }

@@ -100,6 +100,25 @@ TEST(only_a_relaxed_write_overtakes)
 	}
 }
 
+TEST(an_adapter_reorders_a_regions_first_writes_and_then_lets_the_qp_go)
+{
+	pair_connect();
+	adapter_load(ADAPTER_MLX5, &b.adapter);
+	b.region->access |= IBV_ACCESS_RELAXED_ORDERING;
+	b.region->reorders_left = 2;
+	for (uint64_t round = 1; round <= 3; round++) {
+		*word_at(&a, 0) = *word_at(&a, 8) = round;
+		post(&a, IBV_WR_RDMA_WRITE, 0, 8);
+		post(&a, IBV_WR_RDMA_WRITE, 8, 8);
+		run_for(SOON);
+		expect_copied(8, 8);
+		assert_int_equal(has_landed(0, 8), round > 2);
+		settle();
+		expect_copied(0, 8);
+		assert_null(b.qp.held);
+	}
+}
+
 TEST(a_fence_waits_for_a_reads_bytes)
 {
 	struct send_wqe *write;
@@ -137,6 +156,7 @@ RUN_PAIR_TESTS(CASE(a_late_request_is_read_after_the_hold_and_completes_later_st
 	       CASE(late_completions_come_before_the_flush_errors),
 	       CASE(a_late_completion_can_overrun_its_cq),
 	       CASE(the_end_lands_first_and_the_ack_waits_for_the_rest), CASE(a_word_lands_whole),
-	       CASE(only_a_relaxed_write_overtakes), CASE(a_fence_waits_for_a_reads_bytes),
-	       CASE(nothing_lands_after_its_region_has_gone),
+	       CASE(only_a_relaxed_write_overtakes),
+	       CASE(an_adapter_reorders_a_regions_first_writes_and_then_lets_the_qp_go),
+	       CASE(a_fence_waits_for_a_reads_bytes), CASE(nothing_lands_after_its_region_has_gone),
 	       CASE(memory_that_is_not_there_still_fails_the_write))
