@@ -18,16 +18,30 @@ void portability_init(void)
 		adapter_load(id, &adapters[id]);
 }
 
+/* A limit of 0 is that of a missing feature, which is reported as such. */
+static bool is_beyond(uint64_t amount, enum adapter_id id, enum trait limit)
+{
+	return amount > adapter_limit(&adapters[id], limit) && adapter_limit(&adapters[id], limit);
+}
+
+static bool beyond_any(uint64_t amount, enum trait limit)
+{
+	for_each_hardware_adapter(id)
+		if (is_beyond(amount, id, limit))
+			return true;
+	return false;
+}
+
 static void need_amount(struct excess *excess, const char *field, uint64_t amount, enum trait limit)
 {
 	const char *joint = " is beyond";
 
-	if (amount <= adapter_limit(portable, limit))
+	if (amount <= adapter_limit(portable, limit) || !beyond_any(amount, limit))
 		return;
 	text_append(excess->text, sizeof(excess->text), "%s%s %llu", *excess->text ? " " : "",
 		    field, (unsigned long long)amount);
 	for_each_hardware_adapter(id) {
-		if (amount <= adapter_limit(&adapters[id], limit))
+		if (!is_beyond(amount, id, limit))
 			continue;
 		text_append(excess->text, sizeof(excess->text), "%s %s's %llu", joint,
 			    adapters[id].name,
@@ -44,12 +58,12 @@ static void need_feature(struct excess *excess, bool needed, enum trait feature)
 	if (!needed || adapter_has(portable, feature))
 		return;
 	text_append(excess->text, sizeof(excess->text),
-		    "%sNot every adapter has %s: ", *excess->text ? " " : "",
+		    "%sIt needs %s, missing on ", *excess->text ? " " : "",
 		    trait_infos[feature].name);
 	for_each_hardware_adapter(id) {
 		if (adapter_has(&adapters[id], feature))
 			continue;
-		text_append(excess->text, sizeof(excess->text), "%snot %s", joint,
+		text_append(excess->text, sizeof(excess->text), "%s%s", joint,
 			    adapters[id].name);
 		joint = ", ";
 	}
@@ -101,7 +115,6 @@ static void judge_count(struct excess *excess, const struct object *object)
 	if (resource > RESOURCE_AH)
 		return;
 	text_append(field, sizeof(field), "A count of %ss of", resource_names[resource]);
-	if (adapter_limit(portable, (enum trait)resource))
 		need_amount(excess, field,
 			    usage_current(client->state, object->context->device_index, resource),
 			    (enum trait)resource);

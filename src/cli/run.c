@@ -98,6 +98,14 @@ static int mount_host_sysfs(const struct session *session, struct reason *reason
 	return mount_sysfs(root, reason);
 }
 
+static bool checks_are_named(const char *word)
+{
+	struct reason reason;
+	uint32_t checks;
+
+	return *word && !checks_parse(word, &checks, &reason);
+}
+
 static int exec_command(char **command)
 {
 	int error;
@@ -106,6 +114,9 @@ static int exec_command(char **command)
 	error = errno;
 	if (error == ENOENT && strchr(command[0], '='))
 		fail("%s: command not found; quote an option's value if it has spaces, and set variables with `env`",
+		     command[0]);
+	else if (error == ENOENT && checks_are_named(command[0]))
+		fail("%s: command not found; for a list of checks, write --check=%s", command[0],
 		     command[0]);
 	else if (error == ENOENT)
 		fail("%s: command not found; check its name and PATH", command[0]);

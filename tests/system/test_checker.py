@@ -129,6 +129,7 @@ def test_leaks_and_portability_are_off_unless_named(host):
 def test_an_unknown_check_is_refused_with_the_choices(host):
     refusal = host.uroce("run", "--check=leeks", "--", "true", status=125).stderr
     assert "'leeks'" in refusal and "leaks" in refusal
+    assert "--check=all" in host.uroce("run", "--check", "all", "true", status=127).stderr
 
 
 def test_a_childs_finding_counts_and_a_failure_keeps_its_status(host):
