@@ -57,14 +57,12 @@ static void need_feature(struct excess *excess, bool needed, enum trait feature)
 
 	if (!needed || adapter_has(portable, feature))
 		return;
-	text_append(excess->text, sizeof(excess->text),
-		    "%sIt needs %s, missing on ", *excess->text ? " " : "",
-		    trait_infos[feature].name);
+	text_append(excess->text, sizeof(excess->text), "%sIt needs %s, missing on ",
+		    *excess->text ? " " : "", trait_infos[feature].name);
 	for_each_hardware_adapter(id) {
 		if (adapter_has(&adapters[id], feature))
 			continue;
-		text_append(excess->text, sizeof(excess->text), "%s%s", joint,
-			    adapters[id].name);
+		text_append(excess->text, sizeof(excess->text), "%s%s", joint, adapters[id].name);
 		joint = ", ";
 	}
 	text_append(excess->text, sizeof(excess->text), ".");
@@ -115,9 +113,9 @@ static void judge_count(struct excess *excess, const struct object *object)
 	if (resource > RESOURCE_AH)
 		return;
 	text_append(field, sizeof(field), "A count of %ss of", resource_names[resource]);
-		need_amount(excess, field,
-			    usage_current(client->state, object->context->device_index, resource),
-			    (enum trait)resource);
+	need_amount(excess, field,
+		    usage_current(client->state, object->context->device_index, resource),
+		    (enum trait)resource);
 }
 
 void portability_check_object(struct object *object, const struct stack *made)

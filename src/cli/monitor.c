@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -121,20 +122,35 @@ static void serve_uroce(const struct monitor *monitor)
 	_exit(EXIT_RUN_FAILED);
 }
 
-static bool is_stopped(pid_t pid)
+struct process_status {
+	bool is_monitor, is_stopped;
+	pid_t parent;
+};
+
+static struct process_status status_of(pid_t pid)
 {
-	char path[32], fields[64] = "";
+	char path[32], fields[80] = "";
 	const char *name_end;
 	FILE *file;
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 	file = fopen(path, "re");
-	if (!file)
-		return false;
-	fields[fread(fields, 1, sizeof(fields) - 1, file)] = '\0';
-	fclose(file);
+	if (file) {
+		fields[fread(fields, 1, sizeof(fields) - 4, file)] = '\0';
+		fclose(file);
+	}
 	name_end = strrchr(fields, ')');
-	return name_end && !strncmp(name_end, ") T", 3);
+	if (!name_end)
+		return (struct process_status){ 0 };
+	return (struct process_status){ strstr(fields, "(" MONITOR_NAME ")"), name_end[2] == 'T',
+					(pid_t)strtol(name_end + 3, NULL, 10) };
+}
+
+bool monitor_serves(pid_t uroce, pid_t command)
+{
+	struct process_status monitor = status_of(status_of(command).parent);
+
+	return monitor.is_monitor && monitor.parent == uroce;
 }
 
 /*
@@ -143,7 +159,7 @@ static bool is_stopped(pid_t pid)
  */
 static void follow_uroce(struct monitor *monitor)
 {
-	bool stopped = !monitor->command_stopped && is_stopped(monitor->uroce);
+	bool stopped = !monitor->command_stopped && status_of(monitor->uroce).is_stopped;
 
 	if (stopped && monitor->uroce_was_stopped)
 		kill(monitor->command, SIGSTOP);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 
 struct launch {
 	char **command;		     /* the tail of main()'s argv */
@@ -25,3 +26,5 @@ struct launch {
  * sends an int: the signal that stopped the command, or SIGCONT when it has continued.
  */
 _Noreturn void monitor_run(int socket, const struct launch *launch);
+/* Whether that `uroce run` is waiting for that command. */
+bool monitor_serves(pid_t uroce, pid_t command);

@@ -1,6 +1,7 @@
 #include "cli/status_source.h"
 
 #include "cli/cli.h"
+#include "cli/monitor.h"
 #include "report/from_state.h"
 #include "report/from_sysfs.h"
 
@@ -72,6 +73,15 @@ static int read_qp(struct source *source, struct report *report, struct reason *
 	return 0;
 }
 
+/* To a shell, a `uroce run` that waits for its command is that command. */
+static int32_t command_behind(const struct state *state, int32_t pid)
+{
+	for (uint32_t slot = 0; slot < load_acquire(&state->processes_used); slot++)
+		if (state->processes[slot].live && monitor_serves(pid, state->processes[slot].pid))
+			return state->processes[slot].pid;
+	return pid;
+}
+
 static int read_own_devices(struct source *source, struct report *report, struct reason *reason)
 {
 	int error = source_join(source, reason);
@@ -84,7 +94,8 @@ static int read_own_devices(struct source *source, struct report *report, struct
 		for_each_host_device(device, source->state, source->session.host)
 			report_add_device(report, source->state,
 					  device_index(source->state, device));
-	} else if (report_add_process(report, source->state, source->pid)) {
+	} else if (report_add_process(report, source->state,
+				      command_behind(source->state, source->pid))) {
 		return because(
 			reason, ENOENT,
 			"pid %d does not use the devices; `uroce status` lists those that do",

@@ -104,3 +104,12 @@ def test_only_a_failure_after_a_firing_prints_a_command(host):
 def test_a_run_without_rules_is_its_command(host):
     program = host.run("sh", "-c", "echo $$")
     assert int(program.stdout) == program.pid
+
+
+def test_a_run_with_a_rule_is_still_found_by_its_pid(host):
+    host.options += ["--fault", "drop=1%"]
+    server = host.start("rping", "-s")
+    host.wait_for_cm_listener(server)
+    report = json.loads(host.uroce("stat", "--json", "--pid", server.pid).stdout)
+    assert [device["name"] for device in report["devices"]] == ["uroce0"]
+    host.uroce("stat", "--pid", host.pid, status=1)
