@@ -81,3 +81,7 @@ def file_work(*prefix: str) -> Measure:
 
 def cold_start(lab: Lab) -> float:
     return milliseconds(lab.bed.host(), "uroce", "run", "--", "ibv_devices")
+
+
+def cluster_start(lab: Lab) -> float:
+    return milliseconds(lab.bed.host(), "uroce", "up", "--hosts", "64")

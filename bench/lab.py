@@ -78,10 +78,27 @@ class Link:
         return server, client
 
 
+@dataclass(frozen=True)
+class ClusterLink(Link):
+    """From host a to host b of a cluster, after these uroce commands."""
+
+    commands: tuple[str, ...] = ()
+
+    def devices(self, lab: Lab) -> tuple[Host, Host]:
+        machine = lab.bed.host()
+        client, server, *_ = machine.cluster("a,b,c,d")
+        for command in self.commands:
+            machine.uroce(*command.split())
+        return server, client
+
+
 ONE_HOST = Link(wire=False)
 CHECKED = Link(wire=False, run_options=("--check",))
 VETH = Link(wire=True)
 LOSSY_VETH = Link(wire=True, options=("--fault", "drop=1%"))
+CLUSTER = ClusterLink(wire=False)
+TROUBLED_CLUSTER = ClusterLink(wire=False, commands=(
+    "fault add drop=1%,host=c", "fault add delay=1ms,peer=d", "partition a,b,c d"))
 
 
 def number(program: Program, pattern: str) -> float:

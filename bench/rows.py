@@ -1,6 +1,6 @@
 """Every comparison, with its target."""
 from . import costs, guest, instructions, peers, stress
-from .lab import CHECKED, LOSSY_VETH, ONE_HOST, VETH
+from .lab import CHECKED, CLUSTER, LOSSY_VETH, ONE_HOST, TROUBLED_CLUSTER, VETH, Link
 from .model import Peer, Row, Target, ratio_of_least
 from .perftest import P99, bandwidth, latency, message_rate, settled_bandwidth
 
@@ -27,6 +27,25 @@ ON_ONE_HOST = [
         latency(ONE_HOST, "write"), peers.tcp_latency(ONE_HOST), Target("<=", 0.5)),
     Row("write-lat-p99", "One host: ib_write_lat, 8 B, 99th percentile", "us",
         latency(ONE_HOST, "write", P99), peers.tcp_latency(ONE_HOST, 99), Target("<=", 1)),
+]
+
+
+def between_hosts(name: str, title: str, link: Link) -> list[Row]:
+    return [
+        Row(f"{name}-bw", f"{title}: ib_write_bw, 1 MiB", "Gbit/s", bandwidth(link, "write"),
+            Peer("one host", bandwidth(ONE_HOST, "write")), Target(">=", 0.9)),
+        Row(f"{name}-rate", f"{title}: ib_write_bw, 8 B", "M/s", message_rate(link),
+            Peer("one host", message_rate(ONE_HOST)), Target(">=", 0.9)),
+        Row(f"{name}-lat", f"{title}: ib_send_lat, 8 B", "us", latency(link, "send"),
+            Peer("one host", latency(ONE_HOST, "send")), Target("<=", 1.11)),
+    ]
+
+
+IN_A_CLUSTER = [
+    *between_hosts("cluster", "Cluster", CLUSTER),
+    *between_hosts("bystanders", "Cluster, others broken", TROUBLED_CLUSTER),
+    Row("cluster-start", "uroce up --hosts 64", "ms", costs.cluster_start,
+        target=Target("<", 1000)),
 ]
 
 ON_THE_WIRE = [
@@ -93,4 +112,5 @@ WITH_NO_WORK = [
         costs.cold_start, target=Target("<", 100)),
 ]
 
-ROWS = ON_ONE_HOST + ON_THE_WIRE + UNDER_THE_CHECKER + AS_WORK_GROWS + WITH_NO_WORK
+ROWS = [*ON_ONE_HOST, *IN_A_CLUSTER, *ON_THE_WIRE, *UNDER_THE_CHECKER, *AS_WORK_GROWS,
+        *WITH_NO_WORK]

@@ -5,9 +5,10 @@ _uroce_offer() {
 	mapfile -t COMPREPLY < <(compgen "$@" -- "$current")
 }
 
-# The devices and bond members that are up.
-_uroce_links() {
-	"${COMP_WORDS[0]}" status --json 2>/dev/null | sed -n 's/.*"name": "\([[:alnum:]_.-]*\)".*/\1/p'
+# The names in one list of `uroce status --json`: hosts, or devices with their bond members.
+_uroce_names() {
+	"${COMP_WORDS[0]}" status --json 2>/dev/null | sed -n "/^  \"$1\": \\[\$/,/^  ]/p" |
+		sed -n 's/.*"name": "\([[:alnum:]_.-]*\)".*/\1/p'
 }
 
 _uroce_counters() {
@@ -29,7 +30,7 @@ _uroce_program_index() {
 	for ((i = 2; i <= COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i - 1]} in
 		--) echo $i && return ;;
-		--expect | --report) continue ;;
+		--expect | --report | --host | --hosts) continue ;;
 		--netdev | --bond | --address | --adapter | --limit | --fault | --seed | [=:]*) continue ;;
 		esac
 		[[ ${COMP_WORDS[i]} == [-=:]* ]] || { echo $i && return; }
@@ -38,10 +39,10 @@ _uroce_program_index() {
 
 _uroce() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} program words
-	local commands='run up down status stat top explain wait fault link capture doctor'
-	local device_options='--netdev --bond --address --adapter --limit --fault --seed'
+	local commands='run up down status stat top explain wait fault link host partition heal capture doctor'
+	local device_options='--netdev --bond --address --hosts --adapter --limit --fault --seed'
 	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
-		qp-fatal cq-error cq-load srq-error srq-load device-fatal late unordered arm-race create='
+		qp-fatal cq-error cq-load srq-error srq-load device-fatal late unordered arm-race gid-move create='
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)); then
@@ -71,8 +72,9 @@ _uroce() {
 	--netdev | --bond) words=$(command ls /sys/class/net) ;;
 	--adapter) words='mlx5 bnxt_re bng_re irdma qedr rxe portable' ;;
 	--limit) words='mr= mw= qp= cq= srq= pd= ah= memory= wr= sge= cqe= rd_atomic= inline= memlock=' ;;
+	--host | host= | peer=) words=$(_uroce_names hosts) ;;
 	--fault | add) words=$faults ;;
-	--device | device=) words=$(_uroce_links | grep '^uroce') ;;
+	--device | device=) words=$(_uroce_names devices | grep '^uroce') ;;
 	--expect) words="$(_uroce_counters) qp_failures findings faults_fired" ;;
 	--report) compopt -o default 2>/dev/null; return ;;
 	--timeout) return ;;
@@ -81,7 +83,7 @@ _uroce() {
 	create=) words='mr mw qp cq srq pd ah' ;;
 	opcode=) words='send write read atomic cm read-response ack cnp' ;;
 	direction=) words='tx rx both' ;;
-	--address | --seed | --pid | --qp | --interval | *=) return ;;
+	--address | --hosts | --seed | --pid | --qp | --interval | *=) return ;;
 	*)
 		case ${COMP_WORDS[1]}:$COMP_CWORD in
 		run:*) words="$device_options --check --expect --report --stats --mount --help" ;;
@@ -96,14 +98,18 @@ _uroce() {
 		wait:*) words="$(_uroce_counters) listening= qp_failures findings faults_fired --timeout --help" ;;
 		fault:2) words='add remove list clear --help' ;;
 		fault:3) [[ $previous == list ]] && words=--json ;;
-		link:2) words="$(_uroce_links) --help" ;;
-		link:3) words='down up' ;;
+		link:2) words="$(_uroce_names devices) --help" ;;
+		link:3) words='down up remove add' ;;
+		host:2) words="$(_uroce_names hosts) --help" ;;
+		host:3) words='address off on' ;;
+		partition:*) words="$(_uroce_names hosts) --one-way --help" ;;
 		capture:*)
 			[[ $current != -* ]] || words='--device --help'
 			compopt -o default 2>/dev/null
 			;;
-		down:2 | doctor:2) words=--help ;;
+		down:2 | heal:2 | doctor:2) words=--help ;;
 		esac
+		[[ $current != -* || ${COMP_WORDS[1]} == down ]] || words="$words --host"
 		;;
 	esac
 	_uroce_offer -W "$words"

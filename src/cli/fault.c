@@ -8,16 +8,16 @@
 #include "cli/status_json.h"
 #include "fault/parse.h"
 
-static void print_json(const struct state *state)
+static void print_json(const struct state *state, unsigned int host)
 {
-	json_print(stdout, json_pack("{s:o}", "faults", status_faults_json(state)));
+	json_print(stdout, json_pack("{s:o}", "faults", status_faults_json(state, host)));
 }
 
-static void print_table(const struct state *state)
+static void print_table(const struct state *state, unsigned int host)
 {
 	struct rule_list rules;
 
-	rule_list_read(&rules, state);
+	rule_list_read(&rules, state, host);
 	puts(rules.count ? "   ID        FIRED  RULE" : "no fault rules");
 	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
 		printf("%5u %12llu  %s\n", rule->id, (unsigned long long)rule->fired, rule->text);
@@ -33,7 +33,7 @@ static int list(int argc, char **argv)
 		return usage_error("fault", "unexpected '%s'", argv[json]);
 	if (session_join(&session, &reason))
 		return fail("%s", reason.text);
-	(json ? print_json : print_table)(session.state);
+	(json ? print_json : print_table)(session.state, session.host);
 	session_close(&session);
 	return EXIT_OK;
 }

@@ -111,12 +111,12 @@ static json_t *qp_json(const struct qp_row *qp)
 	return object;
 }
 
-json_t *status_faults_json(const struct state *state)
+json_t *status_faults_json(const struct state *state, unsigned int host)
 {
 	json_t *faults = json_array();
 	struct rule_list rules;
 
-	rule_list_read(&rules, state);
+	rule_list_read(&rules, state, host);
 	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
 		json_array_append_new(faults,
 				      json_pack("{so ss so}", "id", json_u64(rule->id), "rule",
@@ -145,7 +145,8 @@ static json_t *running_json(const struct status *status)
 			 json_text(status->directory), "sysfs", json_text(status->sysfs),
 			 "persistent", state->persistent, "hosts", status_hosts_json(status),
 			 "devices", devices, "processes", processes, "qps", qps, "faults",
-			 status_faults_json(state), "seed", json_u64(state->settings.seed));
+			 status_faults_json(state, status->host), "seed",
+			 json_u64(state->settings.seed));
 }
 
 void status_print_json(FILE *out, const struct status *status)

@@ -6,4 +6,4 @@
 
 /* `status` is NULL if no devices are up. */
 void status_print_json(FILE *out, const struct status *status);
-json_t *status_faults_json(const struct state *state);
+json_t *status_faults_json(const struct state *state, unsigned int host);

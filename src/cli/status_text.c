@@ -162,12 +162,12 @@ static void print_qps(FILE *out, const struct status *status)
 	print_section(out, "QPs", &table);
 }
 
-static void print_faults(FILE *out, const struct state *state)
+static void print_faults(FILE *out, const struct status *status)
 {
 	struct table table = { .alignment = "rrl" };
 	struct rule_list rules;
 
-	rule_list_read(&rules, state);
+	rule_list_read(&rules, status->state, status->host);
 	table_add(&table, "ID\tFIRED\tRULE");
 	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
 		table_add(&table, "%u\t%s\t%s", rule->id, format_count(rule->fired).text,
@@ -195,5 +195,5 @@ void status_print_text(FILE *out, const struct status *status)
 			print_device(out, state, device);
 	print_processes(out, status);
 	print_qps(out, status);
-	print_faults(out, state);
+	print_faults(out, status);
 }

@@ -36,6 +36,21 @@ static int serve_add_fault(const struct requests *parts, struct call *call)
 	return 0;
 }
 
+/* For one host of a cluster, only the rules that are for that host alone go. */
+static int serve_clear_faults(const struct requests *parts, struct call *call)
+{
+	struct state *state = parts->file->state;
+
+	if (call->host == NO_HOST || !state_is_cluster(state))
+		fault_table_clear(state);
+	else
+		for_each_fault_rule(rule, state->faults)
+			if (rule->hosts == HOST_BIT(call->host))
+				fault_table_remove(state, rule->id, &call->reply->reason);
+	processes_wake_all(parts->processes);
+	return 0;
+}
+
 /* A device that is plugged in has no counter files until they are written. */
 static int serve_set_link(const struct requests *parts, struct call *call)
 {
@@ -123,9 +138,7 @@ static int dispatch(const struct requests *parts, struct client *client, struct 
 	case CONTROL_REMOVE_FAULT:
 		return serve_remove_fault(parts, call);
 	case CONTROL_CLEAR_FAULTS:
-		fault_table_clear(state);
-		processes_wake_all(parts->processes);
-		return 0;
+		return serve_clear_faults(parts, call);
 	case CONTROL_SET_LINK:
 		return serve_set_link(parts, call);
 	case CONTROL_PARTITION:

@@ -103,7 +103,7 @@ struct cm_id {
 	uint32_t local_id, remote_id;
 	uint64_t transaction, remote_guid;
 	struct cm_connection connection;
-	struct list by_port, by_remote_id, by_remote_qp;
+	struct list by_port, by_remote_id, by_remote_qp, on_device;
 
 	uint8_t sent[MAD_SIZE]; /* the last message, for retransmission */
 	struct timer timer;
@@ -120,6 +120,7 @@ struct cm {
 	uint32_t next_handle, handles_used, id_count;
 	uint32_t abandoned; /* identifiers that are destroyed, but still finish the protocol */
 	struct timers timers;
+	struct list on_devices; /* identifiers, in the order in which they got their device */
 	struct list by_port[CM_BUCKETS], by_remote_id[CM_BUCKETS], by_remote_qp[CM_BUCKETS];
 	struct cm_id *ids[MAX_CM_IDS];
 	struct timer *heap[MAX_CM_IDS + 1];

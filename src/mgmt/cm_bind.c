@@ -112,7 +112,7 @@ int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address)
 	if (!gid_is_wildcard(&gid) && (device = cm_find_local(cm, id->host, &gid, &sgid)) < 0) {
 		/* Middleware tries every address of the host, so this is no warning. */
 		log_info("cannot bind to %s: no device has that address", gid_format(&gid).text);
-		return error_for_no_device(cm, &gid);
+		return cm_first_device(cm, id->host) < 0 ? -ENODEV : error_for_no_device(cm, &gid);
 	}
 	/* As on Linux, a loopback address that is no GID binds no device; libfabric checks. */
 	if (!gid_equal(&gid, &sgid) && device >= 0 &&
@@ -126,7 +126,7 @@ int cm_bind(struct cm *cm, struct cm_id *id, const union ip_address *address)
 		memset(&id->source, 0, sizeof(id->source));
 		return error;
 	}
-	id->device = device;
+	cm_id_set_device(cm, id, device);
 	id->flow.sgid = sgid;
 	id->state = CM_ADDRESS_BOUND;
 	return 0;

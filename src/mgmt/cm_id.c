@@ -24,6 +24,7 @@ void cm_init(struct cm *cm, const struct cm_ops *ops, const struct state *state,
 	cm->state = state;
 	cm->seed = seed;
 	cm->timers.heap = cm->heap;
+	list_init(&cm->on_devices);
 	for (unsigned int i = 0; i < CM_BUCKETS; i++) {
 		list_init(&cm->by_port[i]);
 		list_init(&cm->by_remote_id[i]);
@@ -84,6 +85,15 @@ struct cm_id *cm_id_find(const struct cm *cm, uint32_t handle)
 	return handle < MAX_CM_IDS ? cm->ids[handle] : NULL;
 }
 
+void cm_id_set_device(struct cm *cm, struct cm_id *id, int device)
+{
+	id->device = device;
+	if (device < 0)
+		list_remove(&id->on_device);
+	else
+		list_append(&cm->on_devices, &id->on_device);
+}
+
 void cm_id_close(struct cm *cm, struct cm_id *id)
 {
 	id->state = CM_CLOSED;
@@ -92,6 +102,7 @@ void cm_id_close(struct cm *cm, struct cm_id *id)
 	list_remove(&id->by_remote_qp);
 	if (id->channel)
 		return;
+	list_remove(&id->on_device);
 	cm->ids[id->handle] = NULL;
 	cm->id_count--;
 	cm->abandoned--;

@@ -14,6 +14,8 @@ void cm_close_channel(struct cm *cm, struct cm_channel *channel);
 int cm_id_create(struct cm *cm, struct cm_channel *channel, uint16_t port_space,
 		 enum ibv_qp_type qp_type, struct cm_id **id);
 struct cm_id *cm_id_find(const struct cm *cm, uint32_t handle);
+/* A negative device leaves it with none. */
+void cm_id_set_device(struct cm *cm, struct cm_id *id, int device);
 void cm_id_destroy(struct cm *cm, struct cm_id *id);
 /* Moves to CM_CLOSED, and frees an identifier that the program has destroyed. */
 void cm_id_close(struct cm *cm, struct cm_id *id);

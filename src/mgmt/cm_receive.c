@@ -216,7 +216,7 @@ static void take_path(struct cm *cm, struct cm_id *id, const struct received_mad
 	const struct cm_message *request = &in->message;
 	const struct cm_id *listener = id->parent;
 
-	id->device = (int)in->device;
+	cm_id_set_device(cm, id, (int)in->device);
 	id->flow = in->return_flow;
 	id->flow.traffic_class =
 		cm_is_datagram(id) ? listener->flow.traffic_class : request->traffic_class;

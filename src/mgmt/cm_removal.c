@@ -10,16 +10,16 @@ static void remove_id(struct cm *cm, struct cm_id *id)
 	cm_abandon(cm, id);
 	list_remove(&id->by_port);
 	id->removed = true;
-	id->device = -1;
+	cm_id_set_device(cm, id, -1);
 	cm_id_close(cm, id);
 }
 
 void cm_remove_device(struct cm *cm, unsigned int device)
 {
-	for (uint32_t handle = 0; handle < cm->handles_used; handle++) {
-		struct cm_id *id = cm->ids[handle];
+	list_for_each(id, &cm->on_devices, struct cm_id, on_device) {
+		uint32_t handle = id->handle;
 
-		if (!id || id->device != (int)device)
+		if (id->device != (int)device)
 			continue;
 		if (id->parent) { /* a request that the program has not read */
 			id->parent->backlog++;

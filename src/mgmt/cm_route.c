@@ -188,7 +188,7 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 	if (id->device < 0)
 		set_host(&id->source, is_own_loopback(cm, &wanted) ? &wanted : &path.flow.sgid,
 			 id->destination.v6.sin6_scope_id);
-	id->device = path.device;
+	cm_id_set_device(cm, id, path.device);
 	id->flow = path.flow;
 	cm_find_neighbour(cm, id, timeout_ms);
 	return 0;

@@ -180,10 +180,11 @@ void rule_list_sort(struct rule_list *list)
 	qsort(list->rows, list->count, sizeof(*list->rows), compare_id);
 }
 
-void rule_list_read(struct rule_list *list, const struct state *state)
+void rule_list_read(struct rule_list *list, const struct state *state, unsigned int host)
 {
 	list->count = 0;
 	for_each_fault_rule(rule, state->faults)
-		rule_list_add(list, rule, NULL);
+		if (host == NO_HOST || !rule->hosts || rule->hosts & HOST_BIT(host))
+			rule_list_add(list, rule, NULL);
 	rule_list_sort(list);
 }

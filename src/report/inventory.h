@@ -60,8 +60,8 @@ void qp_list_free(struct qp_list *list);
 void error_list_read(struct error_list *list, const struct state *state);
 void error_list_free(struct error_list *list);
 
-/* The rules in force. */
-void rule_list_read(struct rule_list *list, const struct state *state);
+/* The rules in force on that host, which may be NO_HOST. */
+void rule_list_read(struct rule_list *list, const struct state *state, unsigned int host);
 void rule_list_sort(struct rule_list *list);
 /* These count the firings since `before`, an earlier copy of the rule's slot, unless it is NULL. */
 void rule_list_add(struct rule_list *list, const struct fault_rule *rule,

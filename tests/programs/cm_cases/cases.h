@@ -1,6 +1,8 @@
 #ifndef CM_CASES_CASES_H
 #define CM_CASES_CASES_H
 
+#define SERVICE_PORT 7471 /* of the roles */
+
 /* Each table ends with an empty row. */
 struct cm_case {
 	const char *name;
@@ -24,6 +26,13 @@ void role_removal_polled(const char *address, int count);
 void role_removal_after_crash(const char *address, int count);
 void role_removal_blocked(const char *address, int count);
 void role_removal_unread(const char *address, int count);
+void role_replug(const char *address, int count);
+void role_narrate_server(const char *address, int count);
+void role_narrate_client(const char *address, int count);
 void role_watch(const char *address, int count);
+
+/* Prints "ready". Returns a channel once its identifiers of every kind are removed and destroyed.
+ */
+struct rdma_event_channel *remove_every_kind(const char *address);
 
 #endif

@@ -28,6 +28,9 @@ static const struct {
 	  "the same, with a daemon that is killed" },
 	{ "removal-blocked", role_removal_blocked, "await it in rdma_get_cm_event" },
 	{ "removal-unread", role_removal_unread, "await it with COUNT events unread" },
+	{ "replug", role_replug, "await the removal, then a line, then use the new device" },
+	{ "narrate-server", role_narrate_server, "accept, and print events; a line disconnects" },
+	{ "narrate-client", role_narrate_client, "the same for one connection to the address" },
 	{ "watch", role_watch, "print the asynchronous events of the address's device" },
 };
 

@@ -56,8 +56,7 @@ static struct rdma_cm_id *unaccepted_request(struct rdma_cm_id *listener, const 
 	return EVENT_OK(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST).is.id;
 }
 
-/* Returns the channel, once its identifiers of every kind have been removed and destroyed. */
-static struct rdma_event_channel *remove_every_kind(const char *address)
+struct rdma_event_channel *remove_every_kind(const char *address)
 {
 	struct cm_pair pair = cm_pair_connect(address);
 	struct rdma_event_channel *channel = pair.listener->channel;

@@ -8,8 +8,6 @@
 #include "common/rendezvous.h"
 #include "traffic.h"
 
-#define SERVICE_PORT 7471
-
 static struct rdma_cm_id **id_array(int count)
 {
 	return NOT_NULL(calloc(count, sizeof(struct rdma_cm_id *)));

@@ -135,7 +135,7 @@ static inline void impose_rule(const char *text)
 {
 	struct fault_rule rule;
 	struct reason reason;
-	int error = fault_rule_parse(text, &rule, &reason);
+	int error = fault_rule_parse_among(&state->settings.hosts, text, &rule, &reason);
 
 	assert(!error);
 	error = fault_table_add(state, &rule, &reason);
