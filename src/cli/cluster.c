@@ -33,6 +33,8 @@ static int set_power(struct session *session, unsigned int host, bool on)
 
 static bool has_attached_process(const struct state *state, unsigned int host)
 {
+	if (!load_acquire(&state->hosts[host].off)) /* someone has started it again */
+		return false;
 	for (uint32_t i = 0; i < load_acquire(&state->processes_used); i++)
 		if (load_acquire(&state->processes[i].live) && state->processes[i].host == host)
 			return true;

@@ -84,7 +84,8 @@ int host_option_export(const struct session *session, struct reason *reason)
 			 (unsigned long long)load_acquire(&state->hosts[session->host].boot_id));
 	}
 	if (export(HOST_VARIABLE, name) || export(HOSTS_VARIABLE, hosts) ||
-	    export(BOOT_VARIABLE, boot_id))
+	    export(BOOT_VARIABLE, boot_id) ||
+	    (*name && getenv("HOSTNAME") && export("HOSTNAME", name)))
 		return because(reason, ENOMEM, "out of memory");
 	return 0;
 }

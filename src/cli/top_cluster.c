@@ -137,11 +137,12 @@ static void draw_flows(const struct top *top, size_t lines)
 	}
 }
 
-void top_draw_cluster(const struct top *top)
+void top_draw_cluster(const struct top *top, bool with_devices)
 {
 	int third = screen_lines_left() / 3 - SECTION_OVERHEAD;
 	size_t lines = third < 1 ? 1 : third;
 
-	draw_devices(top, lines);
+	if (with_devices)
+		draw_devices(top, lines);
 	draw_flows(top, lines);
 }

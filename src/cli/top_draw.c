@@ -153,13 +153,15 @@ static void draw_reason(const struct reason *reason)
 
 void top_draw(const struct top *top)
 {
+	bool has_many_hosts = top->is_cluster && top->source.session.host == NO_HOST;
+
 	screen_begin();
 	draw_title(top);
 	screen_next_line();
-	if (top->is_cluster)
-		top_draw_cluster(top);
-	for (size_t i = 0; !top->is_cluster && i < top->report.count; i++)
+	for (size_t i = 0; !has_many_hosts && i < top->report.count; i++)
 		draw_port(&top->report.readings[i], &top->ports[i]);
+	if (top->is_cluster)
+		top_draw_cluster(top, has_many_hosts);
 	if (top->report.count && !top->source.sysfs && lines_for_qps(top))
 		draw_qps(top, lines_for_qps(top));
 	if (top->report.count)

@@ -85,6 +85,7 @@ static int check_programs_have_ended(const struct state *state, unsigned int hos
 static int power_on(const struct cluster *cluster, unsigned int index, struct reason *reason)
 {
 	struct state *state = cluster->state;
+	struct sysfs *tree = host_trees_find(cluster->trees, index);
 	int error = check_programs_have_ended(state, index, reason);
 
 	if (error)
@@ -92,6 +93,8 @@ static int power_on(const struct cluster *cluster, unsigned int index, struct re
 	state_reset_host(state, index);
 	port_stats_reset_host(cluster->stats, index);
 	store_release(&state->hosts[index].boot_id, random_u64() | 1);
+	if (tree)
+		sysfs_put_boot_id(tree, index);
 	store_release(&state->hosts[index].off, false);
 	devices_follow_power(cluster->devices, index);
 	return port_stats_write_files(cluster->stats, index, cluster->loop->now, reason);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/fd.h"
+#include "preload/cluster.h"
 #include "preload/trees.h"
 #include "sysfs/layout.h"
 
@@ -273,6 +274,16 @@ static NOINLINE bool resolve(struct place *place)
 	return walk.was_diverted;
 }
 
+static COLD void find_boot_id(struct place *place)
+{
+	if (!cluster_own_host() || !*trees_state_directory())
+		return;
+	snprintf(place->buffer, sizeof(place->buffer), "%s/" SYSFS_BOOT_ID,
+		 trees_state_directory());
+	place->real = place->buffer;
+	place->is_resolved = true;
+}
+
 void place_find(struct place *place, int directory, const char *path, bool follow)
 {
 	place->real = path;
@@ -282,6 +293,8 @@ void place_find(struct place *place, int directory, const char *path, bool follo
 	place->directory = directory;
 	if (path && unlikely(names_a_tree(path) || may_start_in_a_tree(path)))
 		resolve(place);
+	else if (path && unlikely(!strcmp(path, KERNEL_BOOT_ID)))
+		find_boot_id(place);
 }
 
 static bool ends_in_a_link(struct place *place, size_t length)

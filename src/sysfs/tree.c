@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "sysfs/layout.h"
 #include "wire/bytes.h"
@@ -359,6 +360,14 @@ static void mirror(struct sysfs *sysfs, const char *real)
 		closedir(directory);
 }
 
+void sysfs_put_boot_id(struct sysfs *sysfs, unsigned int host)
+{
+	unsigned long long high = sysfs->state->hosts[host].boot_id, low = mix_bits(high);
+
+	put(&(struct folder){ sysfs, "." }, SYSFS_BOOT_ID, "%08llx-%04llx-%04llx-%04llx-%012llx",
+	    high >> 32, high >> 16 & 0xffff, high & 0xffff, low >> 48, low << 16 >> 16);
+}
+
 int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state, unsigned int host)
 {
 	struct folder top = { sysfs, "." };
@@ -370,6 +379,8 @@ int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state, 
 	put(&top, "sys/class/misc/rdma_cm/dev", "%d:%d", MISC_MAJOR, RDMA_CM_MINOR);
 	put(&top, "dev/infiniband/rdma_cm", "%s", "");
 	put(&top, SYSFS_INFINIBAND_LINK_LAYER, "InfiniBand");
+	if (state_is_cluster(state))
+		sysfs_put_boot_id(sysfs, host);
 	for_each_host_device(device, state, host) {
 		sysfs_add_device(sysfs, device_index(state, device));
 		if (device->unplugged) /* which leaves the empty folders of its classes */
@@ -431,8 +442,9 @@ int sysfs_refresh_counters(struct sysfs *sysfs, unsigned int device,
 void sysfs_remove(const char *state_directory)
 {
 	static const char pci_root[] = "sys/devices/" SYSFS_PCI_ROOT;
-	static const char *const parts[] = { "sys/class", "sys/bus/pci/devices", pci_root,
-					     SYSFS_INFINIBAND_LINK_LAYER, "dev/infiniband" };
+	static const char *const parts[] = { "sys/class",   "sys/bus/pci/devices",
+					     pci_root,	    SYSFS_INFINIBAND_LINK_LAYER,
+					     SYSFS_BOOT_ID, "dev/infiniband" };
 	static const char *const parents[] = { "sys/bus/pci", "sys/bus", "sys/devices", "sys",
 					       "dev" };
 	char path[PATH_MAX];

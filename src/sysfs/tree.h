@@ -21,6 +21,8 @@ struct sysfs {
 
 /* Creates a host's tree, or brings an earlier daemon's up to date. */
 int sysfs_create(struct sysfs *sysfs, int directory, const struct state *state, unsigned int host);
+/* For a host of a cluster, whenever it starts. */
+void sysfs_put_boot_id(struct sysfs *sysfs, unsigned int host);
 void sysfs_add_device(struct sysfs *sysfs, unsigned int device);
 void sysfs_remove_device(struct sysfs *sysfs, unsigned int device);
 /* Rewrites what can change about a port: its state, rate and GIDs. */

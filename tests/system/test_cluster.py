@@ -2,6 +2,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -14,12 +15,14 @@ NAMES = """
 import fcntl, json, os, socket, struct
 server = socket.create_server(("", 0))
 client = socket.create_connection(("c", server.getsockname()[1]))
+flags = socket.AI_CANONNAME | socket.AI_ADDRCONFIG
 def ask(request):
     return fcntl.ioctl(client, request, struct.pack("40s", b"roce1"))[20:24]
 print(json.dumps([
     socket.gethostname(), os.uname().nodename, socket.gethostbyname_ex("A"),
-    socket.getaddrinfo("c", 7, socket.AF_INET, flags=socket.AI_CANONNAME | socket.AI_ADDRCONFIG)[0][3:],
-    socket.gethostbyaddr("127.77.1.2")[0], socket.getnameinfo(("127.77.0.3", 7), socket.NI_NUMERICSERV),
+    socket.getaddrinfo("c", 7, socket.AF_INET, flags=flags)[0][3:],
+    socket.gethostbyaddr("127.77.1.2")[0],
+    socket.getnameinfo(("127.77.0.3", 7), socket.NI_NUMERICSERV),
     socket.if_nametoindex("roce1"), socket.inet_ntoa(ask(0x8915)), server.accept()[1][0]]))
 """
 
@@ -32,7 +35,8 @@ def traffic(host):
 @pytest.mark.parametrize("exchange", [
     RDMACM_UTILS["rping"], RDMACM_UTILS["udaddy"], perftest("ib_write_bw"),
     perftest_over_cm("ib_send_lat"), MIDDLEWARE["libfabric-msg"],
-], ids=["rping", "udaddy", "perftest", "perftest-cm", "libfabric"])
+    replace(MIDDLEWARE["ucx-rc"], env={}),
+], ids=["rping", "udaddy", "perftest", "perftest-cm", "libfabric", "ucx-by-default"])
 def test_programs_raise_only_their_hosts_counters(host, exchange):
     bystander, a, b = host.cluster("c:2,a,b")
     exchange.run(a, b)
@@ -172,7 +176,8 @@ def test_mistakes_are_named(host):
             ("partition a", 2, "two or more"), ("link uroce0 down", 1, "--host"),
             ("host a reboot", 2, "address, off or on"), ("down --host a", 2, "host NAME off"),
             ("stat --host a --host b", 2, "repeated"), ("stat --host", 2, "name"),
-            ("fault add drop,host=c", 2, "no host 'c'"), ("fault add drop,peer=c", 2, "no host 'c'"),
+            ("fault add drop,host=c", 2, "no host 'c'"),
+            ("fault add drop,peer=c", 2, "no host 'c'"),
             ("fault add drop,peer=127.0.0.2", 1, "no host has the address"),
             ("fault add drop,host=a,device=uroce1", 1, "not there")]:
         assert_one_line(host.uroce(*command.split(), status=status), words)

@@ -2,6 +2,7 @@
 import re
 import signal
 import time
+from uuid import UUID
 
 import pytest
 
@@ -38,6 +39,10 @@ def datagram_mesh(members):
         for end in ends:
             end.receive(count=16)
     return pairs
+
+
+def boot_id(member):
+    return UUID(member.run("cat", "/proc/sys/kernel/random/boot_id").stdout.strip())
 
 
 def narrated_connection(server_host, client_host):
@@ -143,10 +148,12 @@ def test_peers_hear_nothing_of_a_power_cut_until_they_ask(host):
     host.uroce("link", "b:uroce0", "down")
     host.uroce("link", "b:uroce0", "up")
     heard = a.counters()["rx_pkts"]
+    boot_ids = {boot_id(a), boot_id(b)}
     host.uroce("host", "b", "off")
     assert [listed["power"] for listed in host.status()["hosts"]] == ["on", "off"]
     host.uroce("host", "b", "on")
     assert not any(b.counters().values())
+    assert len(boot_ids) == 2 and boot_id(a) in boot_ids and boot_id(b) not in boot_ids
     time.sleep(RETRY_SECONDS)
     assert a.counters()["rx_pkts"] == heard and "DISCONNECTED" not in server.stdout
     stale.perform(Op.WRITE, expect=Status.RETRY_EXC_ERR)

@@ -23,7 +23,8 @@ def test_status_and_stat_cover_the_cluster_or_one_host(host):
             assert [item["host"] for item in status[part]] == hosts
     assert host.status()["hosts"][1] == {"name": "b", "power": "on", "unreachable": [],
                                          "addresses": ["127.77.0.2", "127.77.1.2"]}
-    assert re.search(r"(?m)^  b +on +uroce0 +ACTIVE +127.77.0.2 +1 +1$", host.uroce("status").stdout)
+    assert re.search(r"(?m)^  b +on +uroce0 +ACTIVE +127.77.0.2 +1 +1$",
+                     host.uroce("status").stdout)
     assert 'uroce_rx_write_requests_total{device="uroce0",host="b"} 1' in \
         host.uroce("stat", "--prometheus").stdout
     for selection in (["--pid", qp.puppet.pid], ["--qp", qp.qpn], ["--device", "a:uroce0"]):
@@ -61,6 +62,9 @@ def test_top_shows_who_talks_to_whom(host):
     connect(Puppet(a), Puppet(c))
     stream = Transfer((b, a), "stream", "--until-input")
     terminal.wait_for(r"^a +b +[\d.]+ [kMG]bit/s +1$")
+    terminal.tmux("new-window", "uroce", "top", "--interval", 0.1, "--host", "b")
+    assert "a:uroce0" not in terminal.wait_for(r"^b:uroce0 +ACTIVE\n(.*\n)*b +a +[\d.]+ \w?bit/s")
+    terminal.tmux("kill-window")
     host.uroce("partition", "a", "c")
     terminal.wait_for(r"^c +a +0 bit/s +1  partitioned$")
     host.uroce("host", "c", "off")

@@ -95,7 +95,7 @@ def commands_and_options(host):
     """Each command in the help, with the options in its own."""
     commands = re.findall(r"^  ([a-z]+) ", host.uroce("--help").stdout, re.MULTILINE)
     assert {"run", "doctor"} <= set(commands)
-    return {name: set(re.findall(r"--[a-z]+", host.uroce(name, "--help").stdout))
+    return {name: set(re.findall(r"--[a-z]+(?:-[a-z]+)*", host.uroce(name, "--help").stdout))
             for name in commands}
 
 
@@ -109,7 +109,7 @@ def test_manual_page_names_every_command_and_option(host, installed):
     assert page.finish().stderr == ""
     for name, options in commands_and_options(host).items():
         assert re.search(rf"^ +uroce {name}\b", page.stdout, re.MULTILINE), name
-        assert options <= set(re.findall(r"--[a-z]+", page.stdout)), name
+        assert options <= set(re.findall(r"--[a-z]+(?:-[a-z]+)*", page.stdout)), name
 
 
 def test_completion_names_every_command_and_option(host, installed):

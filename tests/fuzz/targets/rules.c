@@ -8,7 +8,7 @@
 
 static int (*const setters[])(struct settings *, const char *, struct reason *) = {
 	settings_add_fault, settings_add_limit,	  settings_add_netdev,
-	settings_set_bond,  settings_set_address,
+	settings_set_bond,  settings_set_address, settings_add_hosts,
 };
 
 /* A line's first character is the index of its option. */
@@ -20,6 +20,7 @@ void fuzz_start(void)
 		"0rate=100mbit,device=uroce1\n0nak=access,qp=0x4011\n0create=qp,probability=0.5",
 		"0qp-fatal\n0cq_error=1%\n1memory=64M\n1qp=8\n34",
 		"0rate = 1 Gb/s after=1k seed=7\n1mr=1k,qp=5 memory=2M",
+		"5a,b:2,4\n0drop,host=a+host3,peer=b\n0gid-move,host=b",
 		"2eth0\n3eth1, eth2\n4192.0.2.1",
 	};
 
@@ -30,11 +31,11 @@ void fuzz_start(void)
 }
 
 /* The text that `fault list` shows must mean the same if it is typed in again. */
-static void check_rule(const struct fault_rule *rule)
+static void check_rule(const struct host_list *hosts, const struct fault_rule *rule)
 {
 	struct fault_rule again;
 	struct reason reason;
-	int error = fault_rule_parse(rule->text, &again, &reason);
+	int error = fault_rule_parse_among(hosts, rule->text, &again, &reason);
 
 	assert(!error && !memcmp((const char *)rule, (const char *)&again, sizeof(again)));
 	assert(rule->kind > FAULT_NONE && rule->kind < FAULT_KINDS);
@@ -59,7 +60,7 @@ void fuzz_one(struct input *input)
 		return;
 	}
 	for (uint32_t i = 0; i < settings.fault_count; i++)
-		check_rule(&settings.faults[i]);
+		check_rule(&settings.hosts, &settings.faults[i]);
 	assert(!settings_compare(&settings, &settings, &reason));
 	assert(!settings_compare(&defaults, &settings, &reason) || reason.text[0]);
 }
