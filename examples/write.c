@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +13,39 @@
 #define PORT 1
 #define GID_INDEX 0
 
+static struct ibv_device **devices;
+static struct ibv_context *context;
+static struct ibv_pd *pd;
+static struct ibv_cq *cq;
+static struct ibv_mr *from, *to;
+static struct ibv_qp *sender, *receiver;
+
+/* Each object goes before those that it uses. */
+static void release_all(void)
+{
+	if (sender)
+		ibv_destroy_qp(sender);
+	if (receiver)
+		ibv_destroy_qp(receiver);
+	if (from)
+		ibv_dereg_mr(from);
+	if (to)
+		ibv_dereg_mr(to);
+	if (cq)
+		ibv_destroy_cq(cq);
+	if (pd)
+		ibv_dealloc_pd(pd);
+	if (context)
+		ibv_close_device(context);
+	ibv_free_device_list(devices);
+}
+
 static void check(int ok, const char *what)
 {
 	if (ok)
 		return;
 	fprintf(stderr, "write: cannot %s: %s\n", what, strerror(errno));
+	release_all();
 	exit(EXIT_FAILURE);
 }
 
@@ -55,7 +84,7 @@ static void connect_qp(struct ibv_qp *qp, uint32_t peer_qpn, union ibv_gid peer_
 		       IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
-static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_cq *cq)
+static struct ibv_qp *create_qp(void)
 {
 	struct ibv_qp_init_attr attr = {
 		.send_cq = cq,
@@ -69,7 +98,20 @@ static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_cq *cq)
 	return qp;
 }
 
-static enum ibv_wc_status write_and_wait(struct ibv_qp *qp, struct ibv_mr *from, struct ibv_mr *to)
+/* A CQ that has failed gives no completion, so whoever polls it must watch for that event too. */
+static int cq_has_failed(void)
+{
+	struct pollfd events = { .fd = context->async_fd, .events = POLLIN };
+	struct ibv_async_event event;
+
+	if (poll(&events, 1, 0) <= 0)
+		return 0;
+	check(!ibv_get_async_event(context, &event), "read an event");
+	ibv_ack_async_event(&event);
+	return event.event_type == IBV_EVENT_CQ_ERR;
+}
+
+static enum ibv_wc_status write_and_wait(struct ibv_qp *qp)
 {
 	struct ibv_sge piece = { (uintptr_t)from->addr, from->length, from->lkey };
 	struct ibv_send_wr request = {
@@ -87,23 +129,18 @@ static enum ibv_wc_status write_and_wait(struct ibv_qp *qp, struct ibv_mr *from,
 	check(!errno, "post the WRITE");
 	do
 		found = ibv_poll_cq(qp->send_cq, 1, &completion);
-	while (!found);
-	check(found > 0, "poll the CQ");
-	return completion.status;
+	while (!found && !cq_has_failed());
+	check(found >= 0, "poll the CQ");
+	return found ? completion.status : IBV_WC_FATAL_ERR;
 }
 
 int main(void)
 {
 	static char message[] = "hello over RDMA", arrived[sizeof(message)];
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	struct ibv_qp *sender, *receiver;
-	struct ibv_context *context;
 	enum ibv_wc_status status;
-	struct ibv_mr *from, *to;
-	struct ibv_pd *pd;
-	struct ibv_cq *cq;
 	union ibv_gid gid;
 
+	devices = ibv_get_device_list(NULL);
 	if (!devices || !devices[0]) {
 		fputs("write: there is no RDMA device; try `uroce run -- ./write`\n", stderr);
 		return EXIT_FAILURE;
@@ -121,23 +158,15 @@ int main(void)
 			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 	check(to != NULL, "register the destination");
 
-	sender = create_qp(pd, cq);
-	receiver = create_qp(pd, cq);
+	sender = create_qp();
+	receiver = create_qp();
 	connect_qp(sender, receiver->qp_num, gid);
 	connect_qp(receiver, sender->qp_num, gid);
-	status = write_and_wait(sender, from, to);
+	status = write_and_wait(sender);
 	if (status == IBV_WC_SUCCESS)
 		printf("%s carried \"%s\"\n", ibv_get_device_name(devices[0]), arrived);
 	else
 		fprintf(stderr, "write: the WRITE failed: %s\n", ibv_wc_status_str(status));
-
-	ibv_destroy_qp(sender);
-	ibv_destroy_qp(receiver);
-	ibv_dereg_mr(from);
-	ibv_dereg_mr(to);
-	ibv_destroy_cq(cq);
-	ibv_dealloc_pd(pd);
-	ibv_close_device(context);
-	ibv_free_device_list(devices);
+	release_all();
 	return status == IBV_WC_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE;
 }
