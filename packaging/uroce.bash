@@ -32,6 +32,7 @@ _uroce_program_index() {
 		--) echo $i && return ;;
 		--expect | --report | --host | --hosts) continue ;;
 		--netdev | --bond | --address | --adapter | --limit | --fault | --seed | [=:]*) continue ;;
+		--faults | --timeout | --jobs) continue ;;
 		esac
 		[[ ${COMP_WORDS[i]} == [-=:]* ]] || { echo $i && return; }
 	done
@@ -39,17 +40,18 @@ _uroce_program_index() {
 
 _uroce() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} program words
-	local commands='run up down status stat top explain wait fault link host partition heal capture doctor'
+	local commands='run sweep up down status stat top explain wait fault link host partition heal capture doctor'
 	local device_options='--netdev --bond --address --hosts --adapter --limit --fault --seed'
 	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
-		qp-fatal cq-error cq-load srq-error srq-load device-fatal late unordered arm-race gid-move create='
+		qp-fatal cq-error cq-load srq-error srq-load device-fatal late unordered arm-race gid-move create=
+		call= connection='
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)); then
 		_uroce_offer -W "$commands --help --version"
 		return
 	fi
-	if [[ ${COMP_WORDS[1]} == run ]] && program=$(_uroce_program_index) && [[ $program ]]; then
+	if [[ ${COMP_WORDS[1]} =~ ^(run|sweep)$ ]] && program=$(_uroce_program_index) && [[ $program ]]; then
 		if declare -F _command_offset >/dev/null; then
 			_command_offset "$program"
 		elif ((program == COMP_CWORD)); then
@@ -81,12 +83,17 @@ _uroce() {
 	--sysfs) compopt -o dirnames 2>/dev/null; return ;;
 	nak=) words='sequence invalid access operation' ;;
 	create=) words='mr mw qp cq srq pd ah' ;;
+	connection=) words='reject silence disconnect remove' ;;
+	step=) words='address route request reply ready disconnect' ;;
+	--faults) words='calls messages connections' ;;
+	--timeout | --jobs) return ;;
 	opcode=) words='send write read atomic cm read-response ack cnp' ;;
 	direction=) words='tx rx both' ;;
 	--address | --hosts | --seed | --pid | --qp | --interval | *=) return ;;
 	*)
 		case ${COMP_WORDS[1]}:$COMP_CWORD in
-		run:*) words="$device_options --check --expect --report --stats --mount --help" ;;
+		run:*) words="$device_options --check --expect --report --trace --stats --mount --help" ;;
+		sweep:*) words="$device_options --faults --timeout --jobs --check --json --help" ;;
 		up:*) words="$device_options --help" ;;
 		status:*) words='--json --help' ;;
 		stat:*) words='--all --json --prometheus --pid --qp --device --sysfs --help' ;;

@@ -13,6 +13,7 @@ function(require_library variable name header package)
   endif()
 endfunction()
 
+require_library(RDMACM rdmacm rdma/rdma_cma.h librdmacm-dev) # for its header alone
 require_library(DEFLATE deflate libdeflate.h libdeflate-dev)
 require_library(DW dw elfutils/libdwfl.h libdw-dev)
 require_library(JANSSON jansson jansson.h libjansson-dev)
@@ -74,7 +75,8 @@ folder(verbs uroce_objects ${CMAKE_DL_LIBS})
 folder(nldev uroce_mgmt ${MNL})
 folder(report uroce_device ${DW} ${JANSSON} m)
 folder(check uroce_verbs)
-folder(uapi uroce_check)
+folder(calls uroce_check)
+folder(uapi uroce_calls)
 folder(daemon uroce_nldev uroce_link uroce_control uroce_sysfs)
 
 file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.c)

@@ -23,6 +23,7 @@ enum {
 	OPTION_REPORT,
 	OPTION_MOUNT,
 	OPTION_CHECK,
+	OPTION_TRACE,
 };
 
 static const struct option long_options[] = {
@@ -40,6 +41,7 @@ static const struct option long_options[] = {
 	{ "report", required_argument, NULL, OPTION_REPORT },
 	{ "mount", no_argument, NULL, OPTION_MOUNT },
 	{ "check", optional_argument, NULL, OPTION_CHECK },
+	{ "trace", optional_argument, NULL, OPTION_TRACE },
 	{ 0 },
 };
 
@@ -89,6 +91,9 @@ static int take_run_option(struct device_options *options, int option, struct re
 		return 0;
 	case OPTION_CHECK:
 		return checks_parse(optarg, &options->checks, reason);
+	case OPTION_TRACE:
+		options->trace = optarg ? optarg : "";
+		return 0;
 	case OPTION_MOUNT:
 		options->mount = true;
 		return 0;

@@ -23,6 +23,7 @@ struct device_options {
 	uint32_t checks; /* a bit for each enum check */
 	struct conditions expectations;
 	const char *report;
+	const char *trace; /* its FILE, or "" for standard error; NULL without the option */
 };
 
 /* Returns the index of the first argument that is no option, or -EINVAL, having said why. */

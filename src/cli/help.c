@@ -10,6 +10,7 @@
 #include "cli/run.h"
 #include "cli/stat.h"
 #include "cli/status.h"
+#include "cli/sweep.h"
 #include "cli/top.h"
 #include "cli/up.h"
 #include "cli/wait.h"
@@ -40,8 +41,18 @@ static const struct command commands[] = {
 	  "  --expect CONDITION   exit 123 unless COMMAND causes it (see `uroce wait --help`)\n"
 	  "  --report FILE        write the run as JSON\n"
 	  "  --host NAME          run COMMAND on that host of the cluster\n"
+	  "  --trace[=FILE]       a line for each call, completion and event; FILE.json is for Perfetto\n"
 	  "  --mount              also mount the devices in /sys, for Go and static programs\n"
 	  "  --stats              print the counters that COMMAND raised, when it ends\n\n" DEVICE_OPTIONS },
+	{ "sweep", command_sweep, "[DEVICE OPTIONS] [OPTIONS] [--] COMMAND [ARG...]",
+	  "run a program once for each failure that it could meet",
+	  "Runs COMMAND to learn its failure points, and then once for each, on fresh devices.\n"
+	  "Exits 123 if a run crashed, hung or had findings, and 125 if COMMAND fails with no fault.\n\n"
+	  "  --faults LIST        calls, messages or connections; by default all three\n"
+	  "  --timeout TIME       when a run has hung; by default 10s, plus 5 times the first run\n"
+	  "  --jobs N             runs at once; they share this machine's TCP ports and files\n"
+	  "  --check[=LIST]       also look for misuse in each run, as `uroce run` does\n"
+	  "  --json               print every run and cause as JSON\n\n" DEVICE_OPTIONS },
 	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`",
 	  DEVICE_OPTIONS },
 	{ "down", command_down, "", "remove the devices",
@@ -71,12 +82,15 @@ static const struct command commands[] = {
 	  "On messages:  rnr, nak=sequence|invalid|access|operation, bad-response, memory\n"
 	  "Fatal:        qp-fatal, cq-error, cq-load, srq-error, srq-load, device-fatal\n"
 	  "Timing:       late, unordered, arm-race\n"
-	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah\n"
+	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah, call=NAME (any verb or rdma_cm call, or any)\n"
+	  "On rdma_cm:   connection=reject|silence|disconnect|remove\n"
 	  "On devices:   gid-move\n"
 	  "A kind that needs no value takes a probability, as 2% or 0.02.\n\n"
 	  "Selectors:    probability=P, after=N, count=N, seed=N, qp=N, peer=ADDRESS, device=NAME,\n"
 	  "              host=NAME and peer=NAME (in a cluster; join with +),\n"
 	  "              direction=tx|rx|both, duration=2s, jitter=1ms (for delay), hold=1ms (for timing),\n"
+	  "              errno=NAME (for create and call), site=ID (as `uroce sweep` prints it),\n"
+	  "              step=address|route|request|reply|ready|disconnect (for connection),\n"
 	  "              opcode=send|write|read|atomic|cm|read-response|ack|cnp (join with +)\n" },
 	{ "link", command_link, "NAME down | up | remove | add",
 	  "take a device or a bond member down or up, or unplug a device",

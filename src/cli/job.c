@@ -10,10 +10,12 @@
 #include "cli/signals.h"
 #include "cli/stats.h"
 #include "cli/supervise.h"
+#include "cli/trace.h"
 #include "cli/verdict.h"
 
 /* They begin and end in this order. */
 static const struct job_observer *const observers[] = {
+	&trace_observer,
 	&stats_observer,
 	&check_observer,
 	&expect_observer,

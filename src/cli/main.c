@@ -8,7 +8,6 @@
 #include "cli/device_options.h"
 #include "cli/help.h"
 #include "cli/host_option.h"
-#include "cli/run.h"
 #include "daemon/daemon.h"
 
 static bool is_help(const char *argument)
@@ -16,7 +15,7 @@ static bool is_help(const char *argument)
 	return !strcmp(argument, "--help") || !strcmp(argument, "-h");
 }
 
-/* For `run`, a --help after the name of the program belongs to that program. */
+/* For `run` and `sweep`, a --help after the name of the program belongs to that program. */
 static bool asks_for_help(const struct command *command, int argc, char **argv)
 {
 	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
@@ -24,7 +23,7 @@ static bool asks_for_help(const struct command *command, int argc, char **argv)
 
 		if (is_help(argv[i]))
 			return true;
-		if (command->run == command_run && argv[i][0] != '-' && !is_value)
+		if (strstr(command->arguments, "COMMAND") && argv[i][0] != '-' && !is_value)
 			break;
 	}
 	return false;

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/fd.h"
+#include "base/trace.h"
 #include "daemon/gsi.h"
 #include "daemon/requests.h"
 #include "daemon/setup.h"
@@ -51,6 +52,7 @@ void daemon_clean_directory(const struct directory *directory)
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		unlinkat(directory->fd, files[i], 0);
 	host_trees_remove(directory);
+	trace_remove_all(directory->fd);
 }
 
 static int take_directory(struct daemon *daemon, struct reason *reason)
@@ -64,6 +66,7 @@ static int take_directory(struct daemon *daemon, struct reason *reason)
 	if (lock < 0)
 		return state_file_failure(&daemon->file, "become the daemon", lock, reason);
 	daemon->lease = directory_open_file(directory, LEASE_FILE, O_RDWR | O_CREAT);
+	trace_to_all(directory->fd);
 	return 0;
 }
 

@@ -311,7 +311,7 @@ static void move_gids(struct devices *devices, struct fault_rule *rule)
 		if (!fault_selects_device(rule, device_index(devices->state, device)) ||
 		    !gids_move(device))
 			continue;
-		fault_spend(rule);
+		fault_spend(rule, 0);
 		publish(devices, device, CHANGE_GIDS);
 		raise_events(devices->state, device, CHANGE_GIDS);
 	}

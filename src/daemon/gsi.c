@@ -4,6 +4,7 @@
 #include "daemon/channels.h"
 #include "daemon/neighbours.h"
 #include "daemon/routes.h"
+#include "fault/match.h"
 #include "mgmt/cm_connect.h"
 #include "mgmt/cm_id.h"
 #include "mgmt/cm_receive.h"
@@ -45,8 +46,21 @@ static bool on_cm_has_address(struct cm *cm, const union ibv_gid *address)
 	return false;
 }
 
+static enum connection_fault on_cm_step(struct cm *cm, enum connection_step step,
+					unsigned int device, const union ibv_gid *peer)
+{
+	struct state *state = gsi_of(cm)->state;
+	const struct fault_rule *rule = fault_for_step(state->faults, step, device, peer);
+
+	state->devices[device].connection_steps[step]++;
+	if (rule && rule->value == CONNECTION_REMOVE)
+		gsi_of(cm)->to_unplug |= (device_set)1 << device;
+	return rule ? rule->value : CONNECTION_UNHARMED;
+}
+
 static const struct cm_ops cm_ops = { on_cm_send,      on_cm_route,	    channel_set_readable,
-				      on_cm_neighbour, on_cm_adopt_address, on_cm_has_address };
+				      on_cm_neighbour, on_cm_adopt_address, on_cm_has_address,
+				      on_cm_step };
 
 static bool on_mad(void *context, unsigned int device, const struct flow *flow, uint32_t source_qpn,
 		   uint8_t mad[MAD_SIZE])
@@ -66,8 +80,8 @@ static bool on_mad(void *context, unsigned int device, const struct flow *flow, 
 	return true;
 }
 
-void gsi_init(struct gsi *gsi, const struct state *state, struct qp1_link *link,
-	      struct netifs *netifs, struct port_stats *stats, struct devices *devices)
+void gsi_init(struct gsi *gsi, struct state *state, struct qp1_link *link, struct netifs *netifs,
+	      struct port_stats *stats, struct devices *devices)
 {
 	gsi->state = state;
 	gsi->link = link;
@@ -86,11 +100,16 @@ void gsi_set_time(struct gsi *gsi, uint64_t now)
 
 void gsi_run(struct gsi *gsi)
 {
+	for (unsigned int index = 0; gsi->to_unplug; index++, gsi->to_unplug >>= 1)
+		if (gsi->to_unplug & 1)
+			devices_unplug(gsi->devices, index);
 	cm_expire(&gsi->cm);
 	early_release(&gsi->early, gsi->now);
 }
 
 uint64_t gsi_deadline(const struct gsi *gsi)
 {
+	if (gsi->to_unplug)
+		return gsi->now;
 	return min_u64(cm_deadline(&gsi->cm), early_deadline(&gsi->early));
 }

@@ -4,6 +4,7 @@
 #include <net/if.h>
 
 #include "device/adapter.h"
+#include "device/connection_fault.h"
 #include "device/host_list.h"
 #include "wire/flow.h"
 
@@ -66,6 +67,8 @@ struct device {
 	uint8_t port_events[PORT_EVENT_HISTORY]; /* enum ibv_event_type, by count */
 	uint32_t fatal_count;			 /* any process raises it */
 	uint32_t auto_counter_mask;		 /* enum rdma_nl_counter_mask */
+	uint32_t
+		connection_steps[CONNECTION_STEPS]; /* how often each was taken here, for a sweep */
 
 	struct adapter adapter; /* with --limit applied; it never changes */
 	struct usage usage CACHE_ALIGNED;

@@ -38,6 +38,8 @@ enum fault_kind {
 	FAULT_LATE,
 	FAULT_UNORDERED,
 	FAULT_ARM_RACE,
+	FAULT_CALL,	  /* on any verb or rdma_cm call */
+	FAULT_CONNECTION, /* on a step of the connection manager's */
 	FAULT_KINDS,
 };
 
@@ -72,26 +74,30 @@ __extension__ typedef unsigned __int128 device_set;
 struct fault_rule {
 	uint32_t id; /* never reused; 0 unless the rule is in force */
 	enum fault_kind kind;
-	uint64_t value; /* nanoseconds, bits a second, a NAK's syndrome or a resource */
+	uint64_t value; /* nanoseconds, bits a second, a NAK's syndrome, or the kind's enum */
 	uint64_t jitter;
 	uint64_t probability; /* of PROBABILITY_ONE */
 	uint64_t after, count;
 	uint64_t duration; /* 0 is until it is removed */
 	uint64_t seed;
 	bool seeded;
-	bool immediate; /* strikes the QPs that exist, without waiting for traffic */
+	bool immediate;	   /* strikes the QPs that exist, without waiting for traffic */
+	bool names_device; /* and not only a host */
 	uint8_t directions;
 	device_set devices; /* 0 is all; by number, and by index after fault_rule_resolve() */
 	uint64_t hosts, peer_hosts; /* a bit for each; 0 is all */
 	uint32_t classes;	    /* a bit for each enum traffic_class; 0 is all */
 	uint32_t qpn;		    /* 0 is any */
 	union ibv_gid peer;	    /* zero is any */
+	uint32_t site;		    /* of a call, or a QP's stream; 0 is any */
+	uint8_t error;		    /* the errno of a call that fails; 0 is the call's usual one */
+	uint8_t step;		    /* enum connection_step */
 	char text[FAULT_TEXT_SIZE];
 	uint32_t given_id; /* stays when the rule has ended, for reports */
 	bool from_settings;
 	uint64_t ends_at;
 	/* Any process adds to these. */
-	uint64_t fired, creations_seen;
+	uint64_t fired, matches;  /* the latter for kinds that count in all, not for each QP */
 	uint64_t rate_free_at[2]; /* when each direction of a capped link falls idle */
 };
 

@@ -1,7 +1,9 @@
 #include "fault/match.h"
 
 #include "base/random.h"
+#include "base/trace.h"
 #include "device/host_list.h"
+#include "fault/site.h"
 
 #define STREAM_STRIDE 19 /* changing it would move the faults of every seed */
 
@@ -42,7 +44,7 @@ bool fault_selects(const struct fault_rule *rule, const struct fault_event *even
 	       (!rule->qpn || rule->qpn == event->qpn) && fault_selects_peer(rule, event->peer);
 }
 
-bool fault_spend(struct fault_rule *rule)
+bool fault_spend(struct fault_rule *rule, uint32_t qpn)
 {
 	uint64_t fired = load_relaxed(&rule->fired);
 
@@ -51,17 +53,18 @@ bool fault_spend(struct fault_rule *rule)
 			return false;
 	} while (!__atomic_compare_exchange_n(&rule->fired, &fired, fired + 1, true,
 					      __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+	trace_note(TRACE_FAULT, qpn, "fault", "%s", rule->text);
 	return true;
 }
 
 /* `stream` keeps apart sequences of events that should not share their luck. */
-static bool fires(struct fault_rule *rule, uint64_t stream, uint64_t ordinal, uint64_t *bits)
+static bool fires(const struct fault_rule *rule, uint64_t stream, uint64_t ordinal, uint64_t *bits)
 {
 	uint64_t draw = mix_bits(
 		mix_bits(mix_bits(rule->seed) + stream * STREAM_STRIDE + rule->kind) + ordinal);
 
 	*bits = mix_bits(draw);
-	return ordinal >= rule->after && draw >> 32 < rule->probability && fault_spend(rule);
+	return ordinal >= rule->after && draw >> 32 < rule->probability;
 }
 
 static bool matches(const struct fault_rule *rule, uint32_t kinds, const struct fault_event *event)
@@ -94,29 +97,86 @@ struct fault_rule *fault_next(struct fault_rule rules[MAX_FAULT_RULES], unsigned
 		struct fault_position *position;
 
 		*index = rule - rules + 1;
-		if (!matches(rule, kinds, event) ||
+		if (!matches(rule, kinds, event) || (rule->site && rule->site != cursor->stream) ||
 		    !(position = cursor_position(cursor, rule - rules, id)))
 			continue;
 		/* A rule's own seed gives every QP the same faults. */
 		if (!rule->seeded)
 			stream += (uint64_t)cursor->stream * 4;
 		if (fires(rule, stream, position->seen[received][series_of(rule, event->class)]++,
-			  bits))
+			  bits) &&
+		    fault_spend(rule, event->qpn))
 			return rule;
 	}
 	return NULL;
 }
 
-bool fault_refuses_creation(struct fault_rule rules[MAX_FAULT_RULES], unsigned int device,
-			    enum resource resource)
+/* For the kinds whose matches count in all. */
+static bool fires_in_all(struct fault_rule *rule, uint32_t qpn)
 {
 	uint64_t bits;
 
+	return fires(rule, 0, fetch_add(&rule->matches, 1), &bits) && fault_spend(rule, qpn);
+}
+
+int fault_refuses_creation(struct fault_rule rules[MAX_FAULT_RULES], unsigned int device,
+			   enum resource resource)
+{
 	for_each_fault_rule(rule, rules)
 		if (rule->kind == FAULT_CREATE && rule->value == resource &&
 		    fault_selects(rule,
 				  &(struct fault_event){ .device = device, .peer = &rule->peer }) &&
-		    fires(rule, 0, fetch_add(&rule->creations_seen, 1), &bits))
+		    fires_in_all(rule, 0))
+			return rule->error ? rule->error : EIO;
+	return 0;
+}
+
+bool fault_has_call_rules(const struct state *state)
+{
+	if (likely(!load_relaxed(&state->intercepting)))
+		return false;
+	for_each_fault_rule(rule, state->faults)
+		if (rule->kind == FAULT_CALL)
 			return true;
 	return false;
+}
+
+/* A call such as ibv_get_device_list() has a host, but no device. */
+static bool selects_caller(const struct fault_rule *rule, const struct fault_call *call)
+{
+	if (call->device >= 0)
+		return fault_selects_device(rule, call->device);
+	return !rule->names_device &&
+	       (!rule->hosts || (call->host < MAX_HOSTS && rule->hosts & HOST_BIT(call->host)));
+}
+
+static bool selects_call(const struct fault_rule *rule, const struct fault_call *call)
+{
+	return (rule->value == CALL_ANY || rule->value == call->name) &&
+	       selects_caller(rule, call) && (!rule->qpn || rule->qpn == call->qpn) &&
+	       fault_selects_peer(rule, &call->peer) &&
+	       (!rule->classes || rule->classes & call->classes) &&
+	       (!rule->site || rule->site == site_here(call->process));
+}
+
+struct fault_rule *fault_for_call(struct fault_rule rules[MAX_FAULT_RULES],
+				  const struct fault_call *call)
+{
+	for_each_fault_rule(rule, rules)
+		if (rule->kind == FAULT_CALL && selects_call(rule, call) &&
+		    fires_in_all(rule, call->qpn))
+			return rule;
+	return NULL;
+}
+
+struct fault_rule *fault_for_step(struct fault_rule rules[MAX_FAULT_RULES],
+				  enum connection_step step, unsigned int device,
+				  const union ibv_gid *peer)
+{
+	for_each_fault_rule(rule, rules)
+		if (rule->kind == FAULT_CONNECTION && rule->step == step &&
+		    fault_selects(rule, &(struct fault_event){ .device = device, .peer = peer }) &&
+		    fires_in_all(rule, 0))
+			return rule;
+	return NULL;
 }

@@ -6,16 +6,17 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "fault/parse_call.h"
 
 #define MAX_DELAY (60 * SECOND)
 #define DEFAULT_HOLD MILLISECOND
 #define MIN_RATE 1000
 
 const char *const fault_kind_names[FAULT_KINDS] = {
-	NULL,	    "drop",	"corrupt", "duplicate", "reorder",	"delay",
-	"ecn",	    "rate",	"rnr",	   "nak",	"bad-response", "memory",
-	"qp-fatal", "cq-error", "cq-load", "srq-error", "srq-load",	"device-fatal",
-	"create",   "gid-move", "late",	   "unordered", "arm-race",
+	NULL,	     "drop",	  "corrupt",  "duplicate",    "reorder", "delay",    "ecn",
+	"rate",	     "rnr",	  "nak",      "bad-response", "memory",	 "qp-fatal", "cq-error",
+	"cq-load",   "srq-error", "srq-load", "device-fatal", "create",	 "gid-move", "late",
+	"unordered", "arm-race",  "call",     "connection",
 };
 
 enum key {
@@ -32,10 +33,15 @@ enum key {
 	KEY_DIRECTION,
 	KEY_JITTER,
 	KEY_HOLD,
+	KEY_SITE,
+	KEY_ERRNO,
+	KEY_STEP,
 	KEYS,
 };
 
-#define TRAFFIC_KEYS (1 << KEY_PROBABILITY | 1 << KEY_AFTER | 1 << KEY_OPCODE | 1 << KEY_DIRECTION)
+#define TRAFFIC_KEYS                                                               \
+	(1 << KEY_SITE | 1 << KEY_PROBABILITY | 1 << KEY_AFTER | 1 << KEY_OPCODE | \
+	 1 << KEY_DIRECTION)
 
 static const char *const key_names[KEYS] = {
 	[KEY_PROBABILITY] = "probability",
@@ -51,6 +57,9 @@ static const char *const key_names[KEYS] = {
 	[KEY_DIRECTION] = "direction",
 	[KEY_JITTER] = "jitter",
 	[KEY_HOLD] = "hold",
+	[KEY_SITE] = "site",
+	[KEY_ERRNO] = "errno",
+	[KEY_STEP] = "step",
 };
 static const char *const class_names[TRAFFIC_CLASSES] = { "send", "write",	   "read", "atomic",
 							  "cm",	  "read-response", "ack",  "cnp" };
@@ -164,6 +173,7 @@ static int parse_device(struct parser *parser, const char *text)
 		return because(parser->reason, EINVAL, "'%s' is no device; give uroce0 to uroce%d",
 			       text, MAX_HOST_DEVICES - 1);
 	parser->rule->devices = 1 << index;
+	parser->rule->names_device = true;
 	return 0;
 }
 
@@ -213,6 +223,12 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 		result = parse_number(parser, key, text, 1, QPN_MASK, &number);
 		rule->qpn = number;
 		return result;
+	case KEY_SITE:
+		return fault_parse_site(rule, text, parser->reason);
+	case KEY_ERRNO:
+		return fault_parse_errno(rule, text, parser->reason);
+	case KEY_STEP:
+		return fault_parse_step(rule, text, parser->reason);
 	case KEY_OPCODE:
 		return parse_classes(parser, text);
 	case KEY_PEER:
@@ -238,6 +254,14 @@ static bool key_suits_kind(enum key key, enum fault_kind kind)
 {
 	if (kind == FAULT_GID_MOVE)
 		return key == KEY_HOST || key == KEY_DEVICE;
+	if (key == KEY_ERRNO)
+		return kind == FAULT_CALL || kind == FAULT_CREATE;
+	if (key == KEY_STEP)
+		return kind == FAULT_CONNECTION;
+	if (kind == FAULT_CALL)
+		return key <= KEY_PEER || key == KEY_SITE;
+	if (kind == FAULT_CONNECTION)
+		return key <= KEY_DEVICE || key == KEY_PEER;
 	if (key == KEY_JITTER)
 		return kind == FAULT_DELAY;
 	if (key == KEY_HOLD)
@@ -281,6 +305,10 @@ static int parse_kind_value(struct parser *parser, const char *value)
 		index = choose(parser, "value for nak", text, nak_names, ARRAY_SIZE(nak_names));
 		rule->value = AETH_NAK + index;
 		return index < 0 ? index : 0;
+	case FAULT_CALL:
+		return fault_parse_call(rule, text, parser->reason);
+	case FAULT_CONNECTION:
+		return fault_parse_connection(rule, text, parser->reason);
 	case FAULT_CREATE:
 		index = choose(parser, "value for create", text, resource_names, RESOURCE_MEMORY);
 		rule->value = index;

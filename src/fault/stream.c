@@ -39,10 +39,10 @@ static uint64_t hash_arguments(uint64_t hash)
 }
 
 /* Processes that look alike are told apart by the order in which they come. */
-static uint64_t name_process(struct state *state, unsigned int device)
+uint64_t fault_name_process(struct state *state, unsigned int salt)
 {
 	static const char *const ranks[] = { "PMIX_RANK", "PMI_RANK", "RANK" };
-	uint64_t hash = hash_arguments(hash_text(device, program_invocation_short_name));
+	uint64_t hash = hash_arguments(hash_text(salt, program_invocation_short_name));
 
 	for (size_t i = 0; i < ARRAY_SIZE(ranks); i++) {
 		const char *rank = getenv(ranks[i]);
@@ -55,6 +55,6 @@ static uint64_t name_process(struct state *state, unsigned int device)
 uint32_t fault_stream_next(struct fault_streams *streams, struct state *state, unsigned int device)
 {
 	if (!streams->process)
-		streams->process = name_process(state, device);
+		streams->process = fault_name_process(state, device);
 	return (uint32_t)streams->process + streams->qps++;
 }

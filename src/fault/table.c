@@ -29,7 +29,7 @@ static struct fault_rule *find_free_slot(struct state *state)
 static void fail_whole_devices(struct state *state, struct fault_rule *rule)
 {
 	if (rule->kind != FAULT_DEVICE_FATAL || !rule->immediate || rule->qpn ||
-	    !gid_is_zero(&rule->peer) || rule->peer_hosts || !fault_spend(rule))
+	    !gid_is_zero(&rule->peer) || rule->peer_hosts || !fault_spend(rule, 0))
 		return;
 	for_each_device(device, state)
 		if (!rule->devices || rule->devices >> device_index(state, device) & 1)

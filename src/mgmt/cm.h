@@ -16,6 +16,7 @@
 #define MAX_CM_IDS (1 << CM_ID_BITS)
 #define CM_BUCKETS 4096
 #define CM_MAX_ACK_TIMEOUT 31
+#define CM_SILENCED 256
 
 struct cm;
 struct cm_channel;
@@ -42,6 +43,9 @@ struct cm_ops {
 	void (*adopt_address)(struct cm *cm, const union ibv_gid *address);
 	/* Whether any interface of the host has the address. */
 	bool (*has_address)(struct cm *cm, const union ibv_gid *address);
+	/* What the fault rules do at this step. It may be NULL. */
+	enum connection_fault (*draw_fault)(struct cm *cm, enum connection_step step,
+					    unsigned int device, const union ibv_gid *peer);
 };
 
 /* An open rdma_cm descriptor. */
@@ -119,6 +123,7 @@ struct cm {
 	uint64_t seed; /* the caller makes it unpredictable */
 	uint32_t next_handle, handles_used, id_count;
 	uint32_t abandoned; /* identifiers that are destroyed, but still finish the protocol */
+	uint32_t silenced[CM_SILENCED], silenced_count; /* by rules: the latest communication IDs */
 	struct timers timers;
 	struct list on_devices; /* identifiers, in the order in which they got their device */
 	struct list by_port[CM_BUCKETS], by_remote_id[CM_BUCKETS], by_remote_qp[CM_BUCKETS];

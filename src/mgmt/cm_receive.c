@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "mgmt/cm_bind.h"
 #include "mgmt/cm_connect.h"
+#include "mgmt/cm_faults.h"
 #include "mgmt/cm_id.h"
 #include "mgmt/cm_route.h"
 #include "wire/packet.h"
@@ -372,6 +373,45 @@ static void dispatch(struct cm *cm, const struct received_mad *in, struct cm_id 
 	}
 }
 
+static bool is_request(const struct cm_message *message)
+{
+	return message->attribute == CM_REQ || message->attribute == CM_SIDR_REQ;
+}
+
+static struct cm_id *find_addressee(struct cm *cm, const struct received_mad *in)
+{
+	return is_request(&in->message) ? find_by_remote_id(cm, in) : find_by_local_id(cm, in);
+}
+
+static void reject_by_rule(struct cm *cm, const struct received_mad *in, struct cm_id *id)
+{
+	reject_message(cm, in, REJECT_CONSUMER);
+	if (!id)
+		return;
+	cm_raise(cm, id, EVENT_REJECTED, REJECT_CONSUMER);
+	cm_id_close(cm, id);
+}
+
+static bool handle(struct cm *cm, struct received_mad *in)
+{
+	struct cm_id *id = find_addressee(cm, in);
+	enum connection_fault fault =
+		cm_draw_message_fault(cm, &in->message, id, in->device, &in->return_flow.dgid);
+	bool taken = fault != CONNECTION_SILENCE;
+
+	if (fault == CONNECTION_SILENCE)
+		cm_silence(cm, &in->message);
+	else if (fault == CONNECTION_REJECT)
+		reject_by_rule(cm, in, id);
+	else if (is_request(&in->message))
+		taken = on_request(cm, in);
+	else
+		dispatch(cm, in, id);
+	if (fault == CONNECTION_DISCONNECT && (id = find_addressee(cm, in)))
+		cm_break_off(cm, id);
+	return taken;
+}
+
 bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *flow,
 		       const uint8_t mad[MAD_SIZE])
 {
@@ -379,8 +419,7 @@ bool cm_lacks_listener(struct cm *cm, unsigned int device, const struct flow *fl
 				   .return_flow = { .sgid = flow->dgid, .dgid = flow->sgid } };
 	union ip_address client, server;
 
-	return !cm_decode(mad, &in.message) &&
-	       (in.message.attribute == CM_REQ || in.message.attribute == CM_SIDR_REQ) &&
+	return !cm_decode(mad, &in.message) && is_request(&in.message) &&
 	       !find_by_remote_id(cm, &in) && !find_listener(cm, &in, &client, &server);
 }
 
@@ -395,10 +434,5 @@ bool cm_receive(struct cm *cm, unsigned int device, const struct flow *flow,
 							    flow->source_port & 0x3fff),
 						    .hop_limit = DEFAULT_HOP_LIMIT } };
 
-	if (cm_decode(mad, &in.message))
-		return false;
-	if (in.message.attribute == CM_REQ || in.message.attribute == CM_SIDR_REQ)
-		return on_request(cm, &in);
-	dispatch(cm, &in, find_by_local_id(cm, &in));
-	return true;
+	return !cm_decode(mad, &in.message) && !cm_is_silenced(cm, &in.message) && handle(cm, &in);
 }

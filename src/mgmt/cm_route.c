@@ -1,6 +1,7 @@
 #include "mgmt/cm_route.h"
 
 #include "mgmt/cm_bind.h"
+#include "mgmt/cm_faults.h"
 #include "mgmt/cm_id.h"
 #include "mgmt/cm_neighbour.h"
 #include "wire/packet.h"
@@ -185,6 +186,10 @@ int cm_resolve_address(struct cm *cm, struct cm_id *id, const union ip_address *
 		report_no_device(cm, id, &wanted, reason);
 		return 0;
 	}
+	if (cm_draw_fault(cm, STEP_ADDRESS, path.device, &wanted) == CONNECTION_SILENCE) {
+		cm_raise(cm, id, EVENT_ADDR_ERROR, -ETIMEDOUT);
+		return 0;
+	}
 	if (id->device < 0)
 		set_host(&id->source, is_own_loopback(cm, &wanted) ? &wanted : &path.flow.sgid,
 			 id->destination.v6.sin6_scope_id);
@@ -218,6 +223,10 @@ int cm_resolve_route(struct cm *cm, struct cm_id *id)
 {
 	if (id->state != CM_ADDRESS_RESOLVED)
 		return -EINVAL;
+	if (cm_draw_fault(cm, STEP_ROUTE, id->device, &id->flow.dgid) == CONNECTION_SILENCE) {
+		cm_raise(cm, id, EVENT_ROUTE_ERROR, -ETIMEDOUT);
+		return 0;
+	}
 	cm_set_flow_label(id, id->source.any.sa_family == AF_INET6
 				      ? be32toh(id->source.v6.sin6_flowinfo
 							? id->source.v6.sin6_flowinfo

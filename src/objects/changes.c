@@ -23,6 +23,8 @@ static void apply_new_rules(struct process *process)
 		    rule->kind != FAULT_DEVICE_FATAL)
 			apply_rule(process, rule);
 	}
+	if (newest != process->last_fault_id && process->follow_rules)
+		process->follow_rules(process);
 	process->last_fault_id = newest;
 }
 

@@ -10,11 +10,13 @@ static int take_claim(struct context *context, const struct claim *claim)
 	struct process *process = context->process;
 	unsigned int device = context->device_index;
 	enum resource lacking;
+	int error;
 
 	if (load_relaxed(&process->client.state->intercepting) &&
-	    fault_refuses_creation(process->client.state->faults, device, claim->resource))
+	    (error = fault_refuses_creation(process->client.state->faults, device,
+					    claim->resource)))
 		return refuse(
-			EIO,
+			error,
 			"%s: an injected fault refused to create this %s; see `uroce fault list`",
 			context->device->name, resource_names[claim->resource]);
 	if (!usage_take(process->client.state, device, process->client.slot, claim, &lacking))

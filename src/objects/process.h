@@ -18,6 +18,7 @@ struct process {
 	uint64_t locked;     /* bytes; see memlock.h */
 	bool grants_exactly; /* for the checker: queues are said to be no larger than was asked */
 	uint32_t last_fault_id; /* the newest rule that has been offered the existing QPs */
+	void (*follow_rules)(struct process *process); /* after new ones, under `lock`; or NULL */
 };
 
 /* NULL until attached, and again in a forked child. */

@@ -6,12 +6,15 @@
 
 #include "base/log.h"
 #include "preload/deepbind.h"
+#include "preload/rdma_core.h"
 #include "preload/wrap.h"
 
 WRAP(void *, dlopen, (const char *file, int flags))
 {
 	if (flags & RTLD_DEEPBIND)
 		deepbind_prepare();
+	if (file && !(flags & RTLD_NOLOAD))
+		rdma_core_prepare_for_dlsym(file, flags, NEXT(dlopen));
 	return NEXT(dlopen)(file, flags);
 }
 

@@ -7,6 +7,8 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/trace.h"
+#include "device/verb_names.h"
 
 int event_queue_create(struct event_queue **result)
 {
@@ -68,6 +70,8 @@ void event_queue_raise(struct event_queue *queue, uint64_t element, uint32_t typ
 {
 	struct event *event = malloc(sizeof(*event));
 
+	if (!reported) /* an object's events are traced where their QP is known */
+		trace_note(TRACE_EVENT, 0, "event", "%s", async_event_name(type));
 	if (!event) {
 		log_error("out of memory; an asynchronous event is lost");
 		return;

@@ -223,7 +223,7 @@ void lane_qp_offer_rule(struct lane_qp *qp, struct fault_rule *rule)
 	lane_lock(qp->lane);
 	if (qp_can_receive(&qp->qp) &&
 	    (qp->qp.receive_queue->shared || !(FAULT_BIT(rule->kind) & SRQ_FAULTS)) &&
-	    fault_selects(rule, &event) && fault_spend(rule))
+	    fault_selects(rule, &event) && fault_spend(rule, event.qpn))
 		faults_strike(&qp->qp, rule->kind, rule, true);
 	lane_settle(qp->lane, qp);
 	lane_flush_and_unlock(qp->lane);

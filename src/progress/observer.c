@@ -1,9 +1,12 @@
 #include "progress/observer.h"
 
+#include "base/trace.h"
+#include "device/verb_names.h"
 #include "progress/settle.h"
 
 static void on_event(struct qp *qp, void *source, enum ibv_event_type type)
 {
+	trace_note(TRACE_EVENT, qp->qpn, "event", "%s", async_event_name(type));
 	if (source == qp)
 		event_source_raise(lane_qp_of(qp)->async, type);
 	else if (source == qp->receive_queue)

@@ -239,9 +239,12 @@ static inline bool qp_can_receive(const struct qp *qp)
 	return qp->state >= IBV_QPS_RTR && qp->state < IBV_QPS_ERR;
 }
 
+void qp_trace_state(const struct qp *qp, enum ibv_qp_state state) COLD;
+
 /* Posting reads the state without the caller's lock. */
 static inline void qp_set_state(struct qp *qp, enum ibv_qp_state state)
 {
+	qp_trace_state(qp, state);
 	store_relaxed(&qp->state, state);
 	qp->wants |= WANT_PUBLISH;
 }

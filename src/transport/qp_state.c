@@ -1,5 +1,6 @@
 #include "transport/qp_state.h"
 
+#include "device/verb_names.h"
 #include "transport/failure.h"
 #include "transport/held.h"
 #include "transport/requester.h"
@@ -86,13 +87,6 @@ static const struct field {
 	FIELD(IBV_QP_DEST_QPN, dest_qp_num, 0, QPN_MASK),
 };
 
-static const char *state_name(enum ibv_qp_state state)
-{
-	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
-
-	return (unsigned int)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
-}
-
 static const char *mask_name(int mask)
 {
 	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
@@ -115,12 +109,12 @@ static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
 	if (!found)
 		return refuse(EINVAL,
 			      "QP 0x%x cannot go from %s to %s; the order is RESET, INIT, RTR, RTS",
-			      qp->qpn, state_name(qp->state), state_name(to));
+			      qp->qpn, qp_state_name(qp->state), qp_state_name(to));
 	missing = found->required[service] & ~mask;
 	extra = mask & ~(found->required[service] | found->optional[service] | IBV_QP_STATE);
 	if (missing || extra)
 		return refuse(EINVAL, "QP 0x%x: going from %s to %s %s %s; see ibv_modify_qp(3)",
-			      qp->qpn, state_name(qp->state), state_name(to),
+			      qp->qpn, qp_state_name(qp->state), qp_state_name(to),
 			      missing ? "needs" : "does not take",
 			      mask_name(missing ? missing : extra));
 	return 0;
@@ -168,7 +162,7 @@ int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mas
 		return error;
 	if (mask & IBV_QP_CUR_STATE && attr->cur_qp_state != qp->state)
 		return refuse(EINVAL, "QP 0x%x is in %s, not in cur_qp_state %s; query it first",
-			      qp->qpn, state_name(qp->state), state_name(attr->cur_qp_state));
+			      qp->qpn, qp_state_name(qp->state), qp_state_name(attr->cur_qp_state));
 	if (mask & IBV_QP_PKEY_INDEX && attr->pkey_index)
 		return refuse(EINVAL, "QP 0x%x: the port has one P_Key; give pkey_index 0",
 			      qp->qpn);

@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/guard.h"
+#include "calls/data_path.h"
 #include "check/checker.h"
 #include "objects/context.h"
 #include "uapi/uapi.h"
@@ -272,6 +273,9 @@ int uverbs_open(unsigned int device, int flags)
 	if (error)
 		return error;
 	checker_start(context->process);
+	pthread_mutex_lock(&context->process->lock);
+	data_path_watch(context->process);
+	pthread_mutex_unlock(&context->process->lock);
 	uverbs = file_create(&uverbs_ops, sizeof(*uverbs), context->process);
 	if (!uverbs) {
 		context_destroy(context);

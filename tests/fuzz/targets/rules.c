@@ -21,6 +21,7 @@ void fuzz_start(void)
 		"0qp-fatal\n0cq_error=1%\n1memory=64M\n1qp=8\n34",
 		"0rate = 1 Gb/s after=1k seed=7\n1mr=1k,qp=5 memory=2M",
 		"5a,b:2,4\n0drop,host=a+host3,peer=b\n0gid-move,host=b",
+		"0call=ibv_post_send,errno=EAGAIN,site=0123abcd\n0connection=silence,step=reply",
 		"2eth0\n3eth1, eth2\n4192.0.2.1",
 	};
 

@@ -123,7 +123,7 @@ TEST(creations_are_refused_by_resource_and_ordinal)
 	only_rule("create=cq,after=1,count=1");
 	for (int i = 0; i < 3; i++) {
 		assert_false(fault_refuses_creation(rules, 0, RESOURCE_QP));
-		assert_int_equal(fault_refuses_creation(rules, 0, RESOURCE_CQ), i == 1);
+		assert_int_equal(fault_refuses_creation(rules, 0, RESOURCE_CQ), i == 1 ? EIO : 0);
 	}
 }
 

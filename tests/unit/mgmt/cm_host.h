@@ -37,7 +37,9 @@ struct cm_host {
 	struct cm_channel *channel;	     /* that the calls below use */
 	struct sent_mad outbox[OUTBOX_SIZE]; /* what does not fit is lost */
 	uint32_t waiting, sent;
-	int neighbour; /* what a search for any next hop returns */
+	int neighbour;					/* what a search for any next hop returns */
+	enum connection_fault faults[CONNECTION_STEPS]; /* each happens once */
+	uint32_t steps;
 	union {
 		struct rdma_ucm_create_id_resp created;
 		struct rdma_ucm_event_resp event;
@@ -100,6 +102,17 @@ static inline bool host_has_address(struct cm *cm, const union ibv_gid *address)
 	return address->raw[15] == NO_DEVICE;
 }
 
+static inline enum connection_fault host_draw_fault(struct cm *cm, enum connection_step step,
+						    unsigned int device, const union ibv_gid *peer)
+{
+	struct cm_host *host = container_of(cm, struct cm_host, cm);
+	enum connection_fault fault = host->faults[step];
+
+	host->faults[step] = CONNECTION_UNHARMED;
+	host->steps++;
+	return fault;
+}
+
 static inline void host_on_readable(struct cm_channel *channel, bool readable)
 {
 	struct host_channel *ours = container_of(channel, struct host_channel, channel);
@@ -111,7 +124,8 @@ static inline void host_on_readable(struct cm_channel *channel, bool readable)
 static inline struct cm_host *host_create(const char *ipv4, const char *ipv6)
 {
 	static const struct cm_ops ops = { host_on_send,      host_on_route, host_on_readable,
-					   host_on_neighbour, NULL,	     host_has_address };
+					   host_on_neighbour, NULL,	     host_has_address,
+					   host_draw_fault };
 	struct cm_host *host = aligned_alloc(_Alignof(struct cm_host), sizeof(*host));
 	struct device *device = host->state.devices;
 
@@ -153,6 +167,7 @@ static inline void host_reset(struct cm_host *host)
 	host_advance(host, 10 * SECOND);
 	assert(!cm->id_count && !cm->abandoned && cm_deadline(cm) == NEVER);
 	cm->now = cm->handles_used = cm->next_handle = host->waiting = host->sent = 0;
+	cm->silenced_count = 0;
 	cm->seed = host->state.devices[0].guid;
 	host->channel = &host->channels[0].channel;
 }

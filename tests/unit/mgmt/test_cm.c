@@ -325,6 +325,48 @@ TEST(a_flood_that_the_program_refuses_takes_bounded_memory)
 	assert_int_equal(server->cm.id_count, 2);
 }
 
+TEST(a_rule_that_rejects_a_reply_tells_both_ends)
+{
+	take_request(RDMA_PS_TCP);
+	client->faults[STEP_REPLY] = CONNECTION_REJECT;
+	assert_int_equal(host_accept(server, passive, SERVER_QPN), 0);
+	pass(server, CM_REP);
+	expect_event(client, EVENT_REJECTED, REJECT_CONSUMER);
+	pass(client, CM_REJ);
+	expect_event(server, EVENT_REJECTED, REJECT_CONSUMER);
+}
+
+TEST(silence_lasts_through_the_retries_and_spares_the_next_connection)
+{
+	start_request(RDMA_PS_TCP);
+	server->faults[STEP_REQUEST] = CONNECTION_SILENCE;
+	server->steps = 0;
+	host_advance(client, GIVE_UP_TIME);
+	while (client->waiting) {
+		request = intercept(client, CM_REQ);
+		assert_false(deliver(client, &request));
+	}
+	assert_int_equal(server->steps, 1);
+	assert_null(host_event(server));
+	expect_event(client, EVENT_UNREACHABLE, -ETIMEDOUT);
+	host_connect(client, RDMA_PS_TCP, SERVER, CLIENT_QPN);
+	pass(client, CM_REQ);
+	expect_event(server, EVENT_CONNECT_REQUEST, 0);
+}
+
+TEST(a_rule_disconnects_what_has_just_been_established)
+{
+	reach_rtu();
+	server->faults[STEP_READY] = CONNECTION_DISCONNECT;
+	pass(client, CM_RTU);
+	expect_event(server, EVENT_ESTABLISHED, 0);
+	pass(server, CM_DREQ);
+	expect_event(client, EVENT_DISCONNECTED, 0);
+	disconnect(client, active);
+	pass(client, CM_DREP);
+	expect_event(server, EVENT_DISCONNECTED, 0);
+}
+
 RUN_TESTS(CASE(both_qps_get_matching_attributes),
 	  CASE(a_silent_host_is_unreachable_after_fifteen_retries),
 	  CASE(an_mra_gives_a_slow_server_a_minute), CASE(further_mras_give_no_more_time),
@@ -341,4 +383,7 @@ RUN_TESTS(CASE(both_qps_get_matching_attributes),
 	  CASE(time_wait_keeps_old_requests_out_and_then_frees_the_qp),
 	  CASE(an_unanswered_disconnect_still_ends), CASE(a_third_host_cannot_disconnect),
 	  CASE(a_flood_fills_only_the_backlog),
-	  CASE(a_flood_that_the_program_refuses_takes_bounded_memory))
+	  CASE(a_flood_that_the_program_refuses_takes_bounded_memory),
+	  CASE(a_rule_that_rejects_a_reply_tells_both_ends),
+	  CASE(silence_lasts_through_the_retries_and_spares_the_next_connection),
+	  CASE(a_rule_disconnects_what_has_just_been_established))

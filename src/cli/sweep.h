@@ -1,0 +1,3 @@
+#pragma once
+
+int command_sweep(int argc, char **argv);

@@ -1,0 +1,53 @@
+/*
+ * How a function of libibverbs or librdmacm is wrapped.
+ *
+ * Each wrapper has the function's version, but not as the default. So it takes the calls of
+ * whatever was linked to the library, while dlsym() and weak references still find nothing where
+ * the library is missing, and programs of libibverbs' first ABI keep their own functions.
+ */
+#pragma once
+
+#include "calls/wrapper.h"
+#include "preload/versions.h"
+
+struct rdma_function {
+	struct wrapped wrapped;
+	const void *wrapper;
+};
+
+void *rdma_function_find(struct rdma_function *function, const void *caller) COLD;
+/*
+ * Before a dlopen(). A program that opens one of the two libraries itself gets its functions from
+ * dlsym(), which passes us by. So if calls are watched, this makes their symbols lead to us.
+ */
+void rdma_core_prepare_for_dlsym(const char *file, int flags, void *(*load)(const char *, int));
+
+/* Begins the definition of wrap_SYMBOL. */
+#define RDMA_WRAPPER(version, type, symbol, parameters)                                            \
+	type wrap_##symbol parameters __attribute__((visibility("default")));                      \
+	BIND_VERSION(wrap_##symbol, #symbol "@" version);                                          \
+	static struct rdma_function real_##symbol                                                  \
+		__attribute__((section("uroce_rdma_core"), used,                                   \
+			       aligned(8))) = { { #symbol, NULL, version, NULL }, wrap_##symbol }; \
+	type wrap_##symbol parameters
+
+#define REAL(symbol)                                                                \
+	((__typeof__(&wrap_##symbol))(load_relaxed(&real_##symbol.wrapped.function) \
+					      ?: rdma_function_find(&real_##symbol, \
+								    __builtin_return_address(0))))
+
+/* For `fails` and `show`, see calls/wrapper.h. */
+#define RDMA_CALL_SHOWN(version, fails, type, name, parameters, arguments, show) \
+	RDMA_WRAPPER(version, type, name, parameters)                            \
+	{                                                                        \
+		WRAPPER_BODY(CALL_##name, fails, REAL(name), arguments, show);   \
+	}
+
+#define RDMA_CALL(version, fails, type, name, parameters, arguments) \
+	RDMA_CALL_SHOWN(version, fails##_, type, name, parameters, arguments, SHOW_ALL arguments)
+
+#define RDMA_VOID_CALL(version, name, parameters, arguments)                               \
+	RDMA_WRAPPER(version, void, name, parameters)                                      \
+	{                                                                                  \
+		VOID_WRAPPER_BODY(CALL_##name, REAL(name), arguments, SHOW_ALL arguments); \
+	}
