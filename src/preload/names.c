@@ -28,7 +28,7 @@ WRAP(int, uname, (struct utsname * system))
 	int result = NEXT(uname)(system);
 
 	if (own && !result)
-		copy_string(system->nodename, sizeof(system->nodename), own->name);
+		copy_string(system->nodename, sizeof(own->name), own->name);
 	return result;
 }
 

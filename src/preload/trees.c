@@ -25,7 +25,7 @@ static void find_root(void)
 	if (host && state_directory[0])
 		snprintf(root, sizeof(root), "%s/" HOST_TREES "/%s", state_directory, host->name);
 	else
-		copy_string(root, sizeof(root), state_directory);
+		memcpy(root, state_directory, sizeof(state_directory));
 }
 
 const char *trees_state_directory(void)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from bench import instructions, perftest
-from bench.lab import ATTEMPTS, Lab, NoFigure, number
+from bench.lab import ATTEMPTS, TROUBLED_CLUSTER, Lab, NoFigure, number
 from bench.model import Result
 from bench.rows import ROWS
 
@@ -13,6 +13,16 @@ from bench.rows import ROWS
 def test_instructions_for_one_send(host):
     host.up()
     assert 0 < instructions.of_one_send(host) <= instructions.SEND_TARGET
+
+
+@pytest.mark.plain
+def test_trouble_on_other_hosts_leaves_a_host_on_the_fast_path(host):
+    """The stage would more than double the count, which varies by a few percent."""
+    member = host.cluster("a,b,c,d")[0]
+    calm = instructions.of_whole_program(member, instructions.MANY)
+    for command in TROUBLED_CLUSTER.commands:
+        host.uroce(*command.split())
+    assert instructions.of_whole_program(member, instructions.MANY) < 1.2 * calm
 
 
 def printing(*outputs):

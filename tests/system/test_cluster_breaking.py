@@ -2,14 +2,15 @@
 import re
 import signal
 import time
+from ipaddress import IPv4Address
 from uuid import UUID
 
 import pytest
 
-from exchanges import PERFTEST_PORT, RDMACM_UTILS, perftest
+from exchanges import PERFTEST_PORT, RDMACM_UTILS
 from lifetimes import assert_one_line, process_state, wait_for_end
 from observing import eventually, fired
-from puppets import UD, Event, Op, Puppet, Status, connect
+from puppets import UD, Event, Op, Puppet, Qp, Status, connect
 from testbed import wait_until
 
 ESTABLISHED, DISCONNECTED = "RDMA_CM_EVENT_ESTABLISHED 0", "RDMA_CM_EVENT_DISCONNECTED 0"
@@ -18,17 +19,13 @@ IMPATIENT = {"timeout": 12, "retry_cnt": 1}
 RETRY_SECONDS = 0.6
 
 
-def who_hears_whom(pairs):
-    """Sends a datagram each way between each pair of hosts, and returns the ways that work."""
-    heard = set()
+def check_ways(pairs, lost):
+    """Sends a datagram each way between each pair of hosts. Only the lost ways may stay silent."""
     for names, ends in pairs.items():
         for (sender, receiver), way in ((ends, names), (ends[::-1], names[::-1])):
-            before = receiver.puppet.ask("poll", cq=receiver.made.recv_cq, milliseconds=0)
-            assert not vars(before)
-            sender.perform(Op.SEND)
-            if vars(receiver.puppet.ask("poll", cq=receiver.made.recv_cq, milliseconds=30)):
-                heard.add(way)
-    return heard
+            sender.perform(Op.SEND_IMM)
+            expected = [] if way in lost else [0]
+            assert receiver.arrivals(len(expected)) == expected
 
 
 def datagram_mesh(members):
@@ -53,7 +50,6 @@ def narrated_connection(server_host, client_host):
 
 def test_partitions_and_rules_stop_the_ways_that_they_name(host):
     pairs = datagram_mesh(host.cluster("a,b,c"))
-    every_way = {"ab", "ba", "ac", "ca", "bc", "cb"}
     for command, lost in [
             ("partition a b,c", "ab ba ac ca"), ("partition b c", "bc cb"),
             ("partition --one-way c a b", "ca cb ab"), ("heal", ""),
@@ -61,7 +57,7 @@ def test_partitions_and_rules_stop_the_ways_that_they_name(host):
             ("fault add drop,peer=c --host b", "bc"),
             ("fault add drop,host=a+b,peer=c,direction=rx", "bc ca cb")]:
         host.uroce(*command.split())
-        assert who_hears_whom(pairs) == every_way - set(lost.split()), command
+        check_ways(pairs, lost.split())
 
 
 def test_a_qp_fails_in_a_long_partition_and_outlasts_a_short_one(host):
@@ -161,6 +157,7 @@ def test_peers_hear_nothing_of_a_power_cut_until_they_ask(host):
     # A host that knows nothing of a connection confirms its end, so this is no time-out.
     server.type()
     server.wait_for(DISCONNECTED)
+    a.run("cm_cases", "rejected", b.address)
     b.start("cm_cases", "narrate-client", a.address).wait_for(ESTABLISHED)
 
 
@@ -212,7 +209,9 @@ def test_a_gid_moves_to_another_index(host):
     assert b.run("cat", "/sys/class/infiniband/uroce0/ports/1/gids/0").stdout \
         == ":".join(["0000"] * 8) + "\n"
     RDMACM_UTILS["rping"].run(b, a)
-    perftest("ib_write_bw", gid="1").run(b, b)
+    late = Qp(peer.puppet)
+    late.puppet.tell("connect", endpoint=late.made.endpoint, ipv4=IPv4Address(a.address), qpn=1)
+    assert "GID index 0 is not in use" in late.puppet.program.finish(1).stderr
     assert fired(host) == [1]
 
 
