@@ -73,7 +73,7 @@ _uroce() {
 	case $previous in
 	--netdev | --bond) words=$(command ls /sys/class/net) ;;
 	--adapter) words='mlx5 bnxt_re bng_re irdma qedr rxe portable' ;;
-	--limit) words='mr= mw= qp= cq= srq= pd= ah= memory= wr= sge= cqe= rd_atomic= inline= memlock=' ;;
+	--limit) words='mr= mw= qp= cq= srq= pd= ah= xrcd= td= dm= dm_memory= memory= wr= sge= cqe= rd_atomic= inline= memlock=' ;;
 	--host | host= | peer=) words=$(_uroce_names hosts) ;;
 	--fault | add) words=$faults ;;
 	--device | device=) words=$(_uroce_names devices | grep '^uroce') ;;
@@ -82,7 +82,7 @@ _uroce() {
 	--timeout) return ;;
 	--sysfs) compopt -o dirnames 2>/dev/null; return ;;
 	nak=) words='sequence invalid access operation' ;;
-	create=) words='mr mw qp cq srq pd ah' ;;
+	create=) words='mr mw qp cq srq pd ah xrcd td dm' ;;
 	connection=) words='reject silence disconnect remove' ;;
 	step=) words='address route request reply ready disconnect' ;;
 	--faults) words='calls messages connections' ;;

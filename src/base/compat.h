@@ -29,6 +29,13 @@
 #define IBV_QP_EX_WITH_ATOMIC_WRITE (1 << 12)
 #endif
 
+/* FLUSH came with rdma-core 45. */
+#define IBV_WR_FLUSH ((enum ibv_wr_opcode)14)
+#define IBV_WC_FLUSH ((enum ibv_wc_opcode)8)
+#define IBV_QP_EX_WITH_FLUSH (1 << 11)
+#define IBV_ACCESS_FLUSH_GLOBAL (1 << 8)
+#define IBV_ACCESS_FLUSH_PERSISTENT (1 << 9)
+
 #ifndef HAVE_RDMA_NLDEV_CMD_RES_SRQ_GET
 #define RDMA_NLDEV_CMD_RES_CTX_GET (RDMA_NLDEV_CMD_RES_MR_GET_RAW + 1)
 #define RDMA_NLDEV_CMD_RES_SRQ_GET (RDMA_NLDEV_CMD_RES_MR_GET_RAW + 2)

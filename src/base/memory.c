@@ -51,6 +51,15 @@ void memory_discard(void *memory, size_t size)
 	memset(bytes + head + whole, 0, size - head - whole);
 }
 
+int memory_persist(void *memory, size_t size)
+{
+	size_t offset = (uintptr_t)memory % sysconf(_SC_PAGESIZE);
+	long result = raw_syscall(SYS_msync, (char *)memory - offset, size + offset, MS_SYNC);
+
+	/* An on-demand region may have holes, and the kernel writes what lies around them. */
+	return result < 0 && result != -ENOMEM ? -EIO : 0;
+}
+
 uint64_t memory_file_limit(void)
 {
 	struct rlimit limit;

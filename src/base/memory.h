@@ -16,6 +16,9 @@ void memory_unmap(void *memory, size_t size);
 /* Zeroes shared memory, and gives back the pages that it covers whole. */
 void memory_discard(void *memory, size_t size);
 
+/* Writes the range back to whatever files lie behind it. Returns -EIO if that fails. */
+int memory_persist(void *memory, size_t size);
+
 /* Returns a descriptor of our own (see fd.h) for a sparse file of that size. */
 int memory_file(const char *name, off_t size);
 /* The largest size that memory_file() takes. */

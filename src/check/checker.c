@@ -13,6 +13,7 @@
 #include "check/regions.h"
 #include "check/report.h"
 #include "check/wakeups.h"
+#include "objects/xrc.h"
 #include "progress/multicast.h"
 
 #define PAIRED_ATTRIBUTES                                                            \
@@ -47,6 +48,16 @@ static void run_watchdog(struct engine *engine, uint64_t now)
 	pthread_mutex_unlock(&process->lock);
 }
 
+static void after_verb(struct context *context, enum trait feature)
+{
+	checker_note_new_objects(context);
+	portability_check_verb(feature);
+}
+
+static void before_destruction(struct object *object);
+
+static const struct onlooker onlooker = { after_verb, before_destruction };
+
 static uint32_t start(struct process *process, const char *setting)
 {
 	uint32_t checks;
@@ -69,6 +80,7 @@ static uint32_t start(struct process *process, const char *setting)
 	portability_init();
 	layer_add(&checker_layer);
 	process->grants_exactly = true;
+	process->onlooker = &onlooker;
 	checked_pid = getpid();
 	store_release(&process->engine.watchdog, run_watchdog);
 	eventfd_signal(process->client.wake_fd);
@@ -169,9 +181,12 @@ int checker_destroy(struct object *object, struct events_reported *reported)
 {
 	static const char *const calls[] = { [OBJECT_QP] = "ibv_destroy_qp",
 					     [OBJECT_CQ] = "ibv_destroy_cq",
-					     [OBJECT_SRQ] = "ibv_destroy_srq" };
+					     [OBJECT_SRQ] = "ibv_destroy_srq",
+					     [OBJECT_QP_HANDLE] = "ibv_destroy_qp" };
 	const char *call = object->kind < ARRAY_SIZE(calls) ? calls[object->kind] : NULL;
-	uint64_t element = object->async.element;
+	uint64_t element = object->kind == OBJECT_QP_HANDLE
+				   ? ((struct qp_handle *)object)->listener.events.element
+				   : object->async.element;
 	int error;
 
 	*reported = (struct events_reported){ 0 };
@@ -189,7 +204,7 @@ void checker_note_closing(struct context *context)
 	pthread_mutex_lock(&context->process->lock);
 	leaks_check(context, "its device was closed");
 	list_for_each(object, &context->objects, struct object, node)
-		if (object->kind == OBJECT_QP && object->watch && object->watch->qp)
+		if (object->watch && object->watch->qp && !is_xrc_target(object))
 			end_watch_of_qp(object->watch->qp);
 	pthread_mutex_unlock(&context->process->lock);
 }

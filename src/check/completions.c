@@ -1,6 +1,7 @@
 #include "check/completions.h"
 
 #include "check/report.h"
+#include "objects/xrc.h"
 
 void completions_expect(struct cq_object *cq, const struct stack *posted)
 {
@@ -21,12 +22,21 @@ void completions_settle(struct cq_object *cq, int count)
 		fetch_add(&cq->object.watch->outstanding, -count);
 }
 
+static uint64_t room_in(struct cq_object *cq)
+{
+	return cq_queue(cq)->ignores_overrun ? UINT32_MAX : cq_capacity(cq);
+}
+
 /* Gives one of the CQs too. A CQ is marked, so that its room counts once. */
 static uint64_t add_up_room(const struct srq_object *srq, struct cq_object **any)
 {
 	static uint32_t mark;
 	uint64_t room = 0;
 
+	if (srq->xrcd) {
+		*any = ((const struct xrc_srq_object *)srq)->cq;
+		return room_in(*any);
+	}
 	mark++;
 	list_for_each(watch, &watched_qps, struct qp_watch, node) {
 		struct cq_object *cq = watch->qp->receive_cq;
@@ -35,7 +45,7 @@ static uint64_t add_up_room(const struct srq_object *srq, struct cq_object **any
 		    cq->object.watch->scanned_for == mark)
 			continue;
 		cq->object.watch->scanned_for = mark;
-		room += cq_queue(cq)->ignores_overrun ? UINT32_MAX : cq_capacity(cq);
+		room += room_in(cq);
 		*any = cq;
 	}
 	return room;
@@ -52,10 +62,11 @@ void completions_check_shared(struct srq_object *srq, const struct stack *posted
 	/* The program may be in the middle of a poll, which the lock's holder may be waiting for.
 	 */
 	if (!watch || receives <= load_relaxed(&watch->srq_room) ||
-	    !load_relaxed(&srq->object.users) || pthread_mutex_trylock(&process->lock))
+	    (!load_relaxed(&srq->object.users) && !srq->xrcd) ||
+	    pthread_mutex_trylock(&process->lock))
 		return;
 	room = add_up_room(srq, &cq);
-	if (cq && receives > room) {
+	if (cq && cq->object.watch && receives > room) {
 		check_report(
 			CHECK_CQ_TOO_SMALL, &srq->object,
 			BLAME({ "posted", posted },

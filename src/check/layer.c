@@ -100,8 +100,8 @@ static void end_posting(struct call *call, uint32_t first, const struct ibv_send
 static int post_send(struct ibv_qp *shell, struct ibv_send_wr *list, struct ibv_send_wr **bad)
 {
 	struct call call = { VERB_POST_SEND, verbs_lookup(shell, shell->handle), 0 };
-	int error = call.object ? enter(&call, list ? (int)list->opcode : -1)
-				: verbs_refuse_inherited();
+	int error =
+		call.object ? enter(&call, list ? (int)list->opcode : -1) : verbs_refuse_qp(shell);
 	uint32_t first;
 
 	if (error) {
@@ -166,7 +166,7 @@ static int end_receives(struct call *call, int error, struct ibv_recv_wr *list,
 static int post_recv(struct ibv_qp *shell, struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
 {
 	struct call call = { VERB_POST_RECV, verbs_lookup(shell, shell->handle), 0 };
-	int error = call.object ? enter(&call, -1) : verbs_refuse_inherited();
+	int error = call.object ? enter(&call, -1) : verbs_refuse_qp(shell);
 	struct ibv_recv_wr *refused = list;
 
 	if (!error)

@@ -1,11 +1,14 @@
 #include "check/leaks.h"
 
 #include "check/report.h"
+#include "objects/xrc.h"
 
-/* librdmacm keeps a PD for each device, which no program can free. */
+/* librdmacm keeps a PD and an XRC domain for each device, which no program can free. */
 static bool is_the_programs(const struct object *object)
 {
-	return object->kind != OBJECT_PD ||
+	if (is_xrc_target(object))
+		return false;
+	return (object->kind != OBJECT_PD && object->kind != OBJECT_XRCD) ||
 	       !stack_passes_through(object->watch->made, "librdmacm.");
 }
 

@@ -91,6 +91,13 @@ static void judge_qp(struct excess *excess, struct qp_object *qp)
 			    service->connected ? LIMIT_INLINE : LIMIT_UD_INLINE);
 	need_feature(excess, !service->connected, FEATURE_UD);
 	need_feature(excess, service->connected && !service->reliable, FEATURE_UC);
+	need_feature(excess, qp->qp.summary->type == IBV_QPT_XRC_SEND, FEATURE_XRC);
+}
+
+static void judge_cq(struct excess *excess, struct cq_object *cq)
+{
+	need_amount(excess, "cqe", cq_capacity(cq), LIMIT_CQE);
+	need_feature(excess, cq_queue(cq)->has_timestamps, FEATURE_TIMESTAMPS);
 }
 
 static void judge_srq(struct excess *excess, struct srq_object *srq)
@@ -129,7 +136,7 @@ void portability_check_object(struct object *object, const struct stack *made)
 	else if (object->kind == OBJECT_SRQ)
 		judge_srq(&excess, (struct srq_object *)object);
 	else if (object->kind == OBJECT_CQ)
-		need_amount(&excess, "cqe", cq_capacity((struct cq_object *)object), LIMIT_CQE);
+		judge_cq(&excess, (struct cq_object *)object);
 	else if (object->kind == OBJECT_MR)
 		need_feature(&excess,
 			     ((struct key_object *)object)->entry->access & IBV_ACCESS_ON_DEMAND,
@@ -137,6 +144,19 @@ void portability_check_object(struct object *object, const struct stack *made)
 	need_feature(&excess, object->kind == OBJECT_MW, FEATURE_WINDOWS);
 	judge_count(&excess, object);
 	report(&excess, object, made);
+}
+
+/* librdmacm asks for ECE on every connection, and does without. */
+void portability_check_verb(enum trait feature)
+{
+	struct excess excess = { "" };
+
+	if (!check_is_on(CHECK_PORTABILITY))
+		return;
+	need_feature(&excess,
+		     feature != FEATURE_ECE || !stack_passes_through(stack_here(), "librdmacm."),
+		     feature);
+	report(&excess, NULL, stack_here());
 }
 
 void portability_check_attributes(struct qp_object *qp, int mask)
@@ -151,6 +171,7 @@ void portability_check_attributes(struct qp_object *qp, int mask)
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
 		need_amount(&excess, "max_dest_rd_atomic", attr->max_dest_rd_atomic,
 			    LIMIT_RD_ATOMIC);
+	need_feature(&excess, mask & IBV_QP_RATE_LIMIT, FEATURE_RATE_LIMIT);
 	report(&excess, &qp->object, stack_here());
 }
 
@@ -166,5 +187,6 @@ void portability_check_request(const struct qp_object *qp, const struct send_wqe
 	need_amount(&excess, "A message's length of", wqe->length, LIMIT_MESSAGE);
 	need_feature(&excess, traits & WQE_ATOMIC,
 		     traits & WQE_FETCHES ? FEATURE_ATOMICS : FEATURE_ATOMIC_WRITE);
+	need_feature(&excess, traits & WQE_FLUSHES, FEATURE_FLUSH);
 	report(&excess, &qp->object, posted);
 }

@@ -23,6 +23,7 @@
 	"  --hosts LIST         a cluster: names, as in a,b:2,c (b has two adapters), or a number\n"    \
 	"  --adapter NAME       be as strict as mlx5, bnxt_re (bng_re), irdma, qedr, rxe or portable\n" \
 	"  --limit NAME=N,...   mr, mw, qp, cq, srq, pd, ah or memory, as in mr=1k,memory=64M;\n"       \
+	"                       xrcd, td, dm or dm_memory;\n"                                           \
 	"                       inline, sge, wr, cqe or rd_atomic; memlock, like `ulimit -l`\n"         \
 	"  --fault RULE         such as drop=2%,seed=7 (see `uroce fault --help`); repeatable\n"        \
 	"  --seed N             repeat the faults of an earlier run\n"
@@ -82,7 +83,8 @@ static const struct command commands[] = {
 	  "On messages:  rnr, nak=sequence|invalid|access|operation, bad-response, memory\n"
 	  "Fatal:        qp-fatal, cq-error, cq-load, srq-error, srq-load, device-fatal\n"
 	  "Timing:       late, unordered, arm-race\n"
-	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah, call=NAME (any verb or rdma_cm call, or any)\n"
+	  "On verbs:     create=mr|mw|qp|cq|srq|pd|ah|xrcd|td|dm,\n"
+	  "              call=NAME (any verb or rdma_cm call, or any)\n"
 	  "On rdma_cm:   connection=reject|silence|disconnect|remove\n"
 	  "On devices:   gid-move\n"
 	  "A kind that needs no value takes a probability, as 2% or 0.02.\n\n"

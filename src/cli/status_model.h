@@ -29,9 +29,11 @@ static inline const char *status_member_state(const struct member *member)
 	return load_relaxed(&member->live) ? "up" : "down";
 }
 
-/* QPs of each type count against the one limit on QPs. */
+/* QPs of each type count against the one limit on QPs, and dma-buf regions likewise. */
 static inline uint64_t status_limit(const struct usage *usage, enum resource resource)
 {
+	if (resource == RESOURCE_DMABUF_MR)
+		return usage->limit[RESOURCE_MR];
 	return usage->limit[resource < LIMITED_RESOURCES ? resource : RESOURCE_QP];
 }
 

@@ -46,6 +46,12 @@ static void print_members(FILE *out, const struct device *device, const struct s
 	table_print(&table, out, 2);
 }
 
+/* Few programs use these, so they get a row only once one has, and no column. */
+static bool is_uncommon(enum resource resource)
+{
+	return (resource > RESOURCE_AH && resource < RESOURCE_MEMORY) || resource > RESOURCE_UD_QP;
+}
+
 static void print_resources(FILE *out, const struct usage *usage, const struct snapshot *snapshot)
 {
 	struct table table = { .alignment = "lrrrr" };
@@ -53,11 +59,12 @@ static void print_resources(FILE *out, const struct usage *usage, const struct s
 	table_add(&table, "\t");
 	table_add(&table, "RESOURCE\tIN USE\tLIMIT\tHIGH WATER\tREFUSALS");
 	for (unsigned int i = 0; i < RESOURCES; i++)
-		table_add(&table, "%s\t%s\t%s\t%s\t%s", resource_names[i],
-			  format_resource(i, snapshot->current[i]).text,
-			  format_resource(i, status_limit(usage, i)).text,
-			  format_resource(i, snapshot->high_water[i]).text,
-			  format_count(load_relaxed(&usage->refusals[i])).text);
+		if (!is_uncommon(i) || snapshot->high_water[i] || load_relaxed(&usage->refusals[i]))
+			table_add(&table, "%s\t%s\t%s\t%s\t%s", resource_names[i],
+				  format_resource(i, snapshot->current[i]).text,
+				  format_resource(i, status_limit(usage, i)).text,
+				  format_resource(i, snapshot->high_water[i]).text,
+				  format_count(load_relaxed(&usage->refusals[i])).text);
 	table_add(&table, "CQ resizes: %s",
 		  format_count(snapshot->counters.cells[COUNTER_RESIZE_CQ_CNT]).text);
 	table_print(&table, out, 2);
@@ -131,8 +138,9 @@ static void print_processes(FILE *out, const struct status *status)
 			continue;
 		copy_name(command, process->command);
 		for (unsigned int i = 0; i < LIMITED_RESOURCES; i++)
-			text_append(held, sizeof(held), "\t%s",
-				    format_resource(i, status_held(process, i)).text);
+			if (!is_uncommon(i))
+				text_append(held, sizeof(held), "\t%s",
+					    format_resource(i, status_held(process, i)).text);
 		if (state_is_cluster(state))
 			text_append(held, sizeof(held), "\t%s",
 				    state_host_name(state, process->host));

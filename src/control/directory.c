@@ -231,6 +231,27 @@ bool lease_has_process(int lease, uint32_t slot)
 	return !fcntl(lease, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
+static struct flock mark_lock(uint64_t mark, short type)
+{
+	return (struct flock){ .l_type = type,
+			       .l_start = (off_t)(mark >> 3 | 1ULL << 61),
+			       .l_len = 1 };
+}
+
+void lease_set_mark(int lease, uint64_t mark, bool set)
+{
+	struct flock lock = mark_lock(mark, set ? F_RDLCK : F_UNLCK);
+
+	fcntl(lease, F_OFD_SETLK, &lock);
+}
+
+bool lease_others_have_mark(int lease, uint64_t mark)
+{
+	struct flock lock = mark_lock(mark, F_WRLCK);
+
+	return !fcntl(lease, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+}
+
 static uint64_t inode_of(int fd)
 {
 	struct stat status;

@@ -44,6 +44,9 @@ int directory_post(const struct directory *directory, enum control_op op, uint32
 /* A process slot's byte of the lease shows that its process lives, even to a new daemon. */
 int lease_mark_process(int lease, uint32_t slot);
 bool lease_has_process(int lease, uint32_t slot);
+/* Bytes far beyond those show which XRC domains a process has open. */
+void lease_set_mark(int lease, uint64_t mark, bool set);
+bool lease_others_have_mark(int lease, uint64_t mark);
 /*
  * The lease's contents tell a new daemon which process has a slot, by the inode of its process
  * file. A pid cannot: the daemon may be in another PID namespace than the last.

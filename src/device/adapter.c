@@ -16,6 +16,10 @@ const struct trait_info trait_infos[TRAITS] = {
 	[LIMIT_SRQ] = { "max_srq", "srq" },
 	[LIMIT_PD] = { "max_pd", "pd" },
 	[LIMIT_AH] = { "max_ah", "ah" },
+	[LIMIT_XRCD] = { "XRC domains", "xrcd" },
+	[LIMIT_TD] = { "thread domains", "td" },
+	[LIMIT_DM] = { "allocations of device memory", "dm" },
+	[LIMIT_DEVICE_MEMORY] = { "max_dm_size", "dm_memory" },
 	[LIMIT_MEMORY] = { "registered memory", "memory" },
 	[LIMIT_QP_WR] = { "max_qp_wr", "wr" },
 	[LIMIT_SRQ_WR] = { "max_srq_wr", "wr" },
@@ -46,6 +50,10 @@ const struct trait_info trait_infos[TRAITS] = {
 	[FEATURE_TIMESTAMPS] = { "completion timestamps" },
 	[FEATURE_RESIZE_CQ] = { "ibv_resize_cq" },
 	[FEATURE_CQ_MODERATION] = { "CQ moderation" },
+	[FEATURE_NULL_MR] = { "null regions" },
+	[FEATURE_PARENT_DOMAINS] = { "thread and parent domains" },
+	[FEATURE_ECE] = { "ECE" },
+	[FEATURE_RATE_LIMIT] = { "rate limits" },
 
 	[HABIT_SLOTS_RETURN_ON_POLL] = { "Send queue slots return only when a completion is polled" },
 	[HABIT_DESTROY_PURGES_CQ] = { "Destroying a QP removes its completions" },
@@ -127,6 +135,13 @@ enum trait adapter_feature_behind(enum trait limit)
 	case LIMIT_SRQ_WR:
 	case LIMIT_SRQ_SGE:
 		return FEATURE_SRQ;
+	case LIMIT_XRCD:
+		return FEATURE_XRC;
+	case LIMIT_TD:
+		return FEATURE_PARENT_DOMAINS;
+	case LIMIT_DM:
+	case LIMIT_DEVICE_MEMORY:
+		return FEATURE_DEVICE_MEMORY;
 	case LIMIT_UD_INLINE:
 		return FEATURE_UD;
 	default:

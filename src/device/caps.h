@@ -28,6 +28,7 @@
 #define MAX_INLINE_DATA 1024
 #define MAX_RD_ATOMIC 128
 #define MAX_MESSAGE_SIZE (1UL << 31)
+#define MAX_RATE_LIMIT 100000000 /* kb/s */
 #define MAX_MULTICAST_GROUPS 256
 #define MAX_MULTICAST_QPS 64 /* of one group */
 /* A peer in software can be off its processor for a while, so no ACK timeout is under 17 ms. */

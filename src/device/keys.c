@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/compat.h"
+
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 
 static enum key_verdict check_access(const struct key_entry *entry,
@@ -38,6 +40,14 @@ static NOINLINE enum key_verdict check_window(const struct key_entry *window,
 	return load_relaxed(&window->version) != version ? KEY_UNKNOWN : verdict;
 }
 
+static COLD enum key_verdict check_null_region(const struct key_entry *region,
+					       struct key_request request)
+{
+	if (request.access & ~IBV_ACCESS_LOCAL_WRITE)
+		return KEY_UNKNOWN;
+	return region->pd == request.pd ? KEY_NO_MEMORY : KEY_WRONG_DOMAIN;
+}
+
 enum key_verdict key_resolve(struct key_table *table, const struct key_request *request,
 			     uint64_t *address)
 {
@@ -49,6 +59,8 @@ enum key_verdict key_resolve(struct key_table *table, const struct key_request *
 		return KEY_UNKNOWN;
 	if (likely(entry->kind == KEY_MR))
 		return likely(entry->valid) ? check_access(entry, request, address) : KEY_UNKNOWN;
+	if (entry->kind == KEY_NULL_MR)
+		return check_null_region(entry, *request);
 	verdict = check_window(entry, *request, &in_window);
 	*address = in_window;
 	return verdict;
@@ -68,6 +80,10 @@ bool key_resolve_region(struct key_table *table, const struct key_request *reque
 
 static const char *access_name(uint32_t access)
 {
+	if (access & IBV_ACCESS_FLUSH_PERSISTENT)
+		return "IBV_ACCESS_FLUSH_PERSISTENT";
+	if (access & IBV_ACCESS_FLUSH_GLOBAL)
+		return "IBV_ACCESS_FLUSH_GLOBAL";
 	if (access & IBV_ACCESS_REMOTE_WRITE)
 		return "IBV_ACCESS_REMOTE_WRITE";
 	if (access & IBV_ACCESS_REMOTE_READ)
@@ -88,7 +104,7 @@ void key_describe(struct key_table *table, const struct key_request *request,
 			 request->key);
 	else if (verdict == KEY_NO_PERMISSION)
 		snprintf(text, size, "on region 0x%x, which lacks %s", request->key,
-			 access_name(request->access));
+			 access_name(request->access & ~entry->access));
 	else if (request->iova < entry->iova)
 		snprintf(text, size, "%llu bytes before the start of region 0x%x",
 			 (unsigned long long)(entry->iova - request->iova), request->key);

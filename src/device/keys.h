@@ -12,7 +12,8 @@
 enum key_kind {
 	KEY_MR,
 	KEY_MW_TYPE_1,
-	KEY_MW_TYPE_2
+	KEY_MW_TYPE_2,
+	KEY_NULL_MR,
 };
 
 struct key_entry {
@@ -42,7 +43,8 @@ enum key_verdict {
 	KEY_UNKNOWN,
 	KEY_WRONG_DOMAIN,
 	KEY_NO_PERMISSION,
-	KEY_OUT_OF_RANGE
+	KEY_OUT_OF_RANGE,
+	KEY_NO_MEMORY, /* a sound local access to a null region */
 };
 
 struct key_request {

@@ -142,7 +142,7 @@ static int parse_limit_value(enum trait limit, const char *text, uint64_t *value
 	unsigned int lowest = limit == LIMIT_QP_WR || limit == LIMIT_SGE || limit == LIMIT_CQE;
 	double bytes;
 
-	if (limit != LIMIT_MEMORY && limit != LIMIT_MEMLOCK) {
+	if (!resource_is_bytes((enum resource)limit) && limit != LIMIT_MEMLOCK) {
 		if (!text_to_count(text, highest_limit(limit), value) && *value >= lowest)
 			return 0;
 		return because(reason, EINVAL,

@@ -8,13 +8,24 @@
 
 #define HOLDERS_SHOWN 3
 
-const char *const resource_names[RESOURCES] = { "mr", "mw",	"qp",	 "cq",	  "srq",  "pd",
-						"ah", "memory", "rc_qp", "uc_qp", "ud_qp" };
+const char *const resource_names[RESOURCES] = { "mr",	     "mw",	 "qp",	  "cq",	   "srq",
+						"pd",	     "ah",	 "xrcd",  "td",	   "dm",
+						"dm_memory", "memory",	 "rc_qp", "uc_qp", "ud_qp",
+						"xrc_qp",    "dmabuf_mr" };
 
 const uint64_t resource_maximum[LIMITED_RESOURCES] = {
-	[RESOURCE_MR] = 1 << 19, [RESOURCE_MW] = 1 << 18,	[RESOURCE_QP] = 1 << 18,
-	[RESOURCE_CQ] = 1 << 18, [RESOURCE_SRQ] = 1 << 16,	[RESOURCE_PD] = 1 << 16,
-	[RESOURCE_AH] = 1 << 18, [RESOURCE_MEMORY] = UNLIMITED,
+	[RESOURCE_MR] = 1 << 19,
+	[RESOURCE_MW] = 1 << 18,
+	[RESOURCE_QP] = 1 << 18,
+	[RESOURCE_CQ] = 1 << 18,
+	[RESOURCE_SRQ] = 1 << 16,
+	[RESOURCE_PD] = 1 << 16,
+	[RESOURCE_AH] = 1 << 18,
+	[RESOURCE_XRCD] = 1 << 16,
+	[RESOURCE_TD] = 1 << 16,
+	[RESOURCE_DM] = 1 << 12,
+	[RESOURCE_DEVICE_MEMORY] = 16 * MIB,
+	[RESOURCE_MEMORY] = UNLIMITED,
 };
 
 static uint64_t held_by(const struct state *state, unsigned int device, unsigned int process,
@@ -45,8 +56,8 @@ static bool fits(const struct state *state, unsigned int device, const struct cl
 	const enum resource resources[] = { claim->resource, claim->detail };
 	const uint64_t amounts[] = { more, more * claim->detail_amount };
 
-	totals[1] = 0;
-	for (int i = 0; i < (claim->detail_amount ? 2 : 1); i++) {
+	totals[0] = totals[1] = 0;
+	for (int i = claim->resource == NO_RESOURCE; i < (claim->detail_amount ? 2 : 1); i++) {
 		*lacking = resources[i];
 		if (__builtin_add_overflow(usage_current(state, device, *lacking), amounts[i],
 					   &totals[i]) ||
@@ -59,7 +70,8 @@ static bool fits(const struct state *state, unsigned int device, const struct cl
 
 static void hold(uint64_t held[RESOURCES], const struct claim *claim, int64_t times)
 {
-	fetch_add(&held[claim->resource], times);
+	if (claim->resource != NO_RESOURCE)
+		fetch_add(&held[claim->resource], times);
 	fetch_add(&held[claim->detail], times * claim->detail_amount);
 	full_fence();
 }
@@ -77,7 +89,8 @@ int usage_take(struct state *state, unsigned int device, unsigned int process,
 	while (fits(state, device, claim, 1, totals, lacking)) {
 		hold(held, claim, 1);
 		if (fits(state, device, claim, 0, totals, lacking)) {
-			store_if_higher(&marks[claim->resource], totals[0]);
+			if (claim->resource != NO_RESOURCE)
+				store_if_higher(&marks[claim->resource], totals[0]);
 			store_if_higher(&marks[claim->detail], totals[1]);
 			return 0;
 		}
@@ -101,7 +114,7 @@ void usage_return_all(struct state *state, unsigned int process)
 
 static const char *amount_text(char text[32], enum resource resource, uint64_t amount)
 {
-	if (resource == RESOURCE_MEMORY)
+	if (resource_is_bytes(resource))
 		return text_bytes(text, 32, (double)amount);
 	snprintf(text, 32, "%llu", (unsigned long long)amount);
 	return text;
@@ -150,8 +163,9 @@ void usage_refuse(struct state *state, unsigned int device, const struct claim *
 		fetch_add(&usage->refusals[claim->detail], 1);
 	if (!log_allow(&limits[lacking], 1))
 		return;
-	if (lacking == RESOURCE_MEMORY) {
-		text_append(what, sizeof(what), "registered memory for %s more",
+	if (resource_is_bytes(lacking)) {
+		text_append(what, sizeof(what), "%s memory for %s more",
+			    lacking == RESOURCE_MEMORY ? "registered" : "device",
 			    amount_text(used, lacking, claim->detail_amount));
 	} else {
 		for (const char *letter = resource_names[lacking]; *letter; letter++)

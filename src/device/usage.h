@@ -13,12 +13,19 @@ enum resource {
 	RESOURCE_SRQ,
 	RESOURCE_PD,
 	RESOURCE_AH,
+	RESOURCE_XRCD,
+	RESOURCE_TD,
+	RESOURCE_DM,
+	RESOURCE_DEVICE_MEMORY, /* this and the next are bytes */
 	RESOURCE_MEMORY,
 	LIMITED_RESOURCES,
 	RESOURCE_RC_QP = LIMITED_RESOURCES,
 	RESOURCE_UC_QP,
 	RESOURCE_UD_QP,
+	RESOURCE_XRC_QP,
+	RESOURCE_DMABUF_MR,
 	RESOURCES,
+	NO_RESOURCE = RESOURCES, /* in a claim that has only its second part, or none */
 };
 
 #define UNLIMITED UINT64_MAX
@@ -39,6 +46,11 @@ struct claim {
 extern const char *const resource_names[RESOURCES];
 /* The defaults, which are also the highest that --limit takes. */
 extern const uint64_t resource_maximum[LIMITED_RESOURCES];
+
+static inline bool resource_is_bytes(enum resource resource)
+{
+	return resource == RESOURCE_MEMORY || resource == RESOURCE_DEVICE_MEMORY;
+}
 
 uint64_t usage_current(const struct state *state, unsigned int device, enum resource resource);
 /* Returns -ENOMEM, and the resource that is short, without taking anything. */

@@ -310,7 +310,8 @@ static int parse_kind_value(struct parser *parser, const char *value)
 	case FAULT_CONNECTION:
 		return fault_parse_connection(rule, text, parser->reason);
 	case FAULT_CREATE:
-		index = choose(parser, "value for create", text, resource_names, RESOURCE_MEMORY);
+		index = choose(parser, "value for create", text, resource_names,
+			       RESOURCE_DEVICE_MEMORY);
 		rule->value = index;
 		return index < 0 ? index : 0;
 	case FAULT_GID_MOVE:

@@ -79,6 +79,7 @@ enum cm_state {
 struct cm_connection {
 	uint32_t local_qpn, remote_qpn;
 	uint32_t rq_psn, sq_psn;
+	struct rdma_ucm_ece ece; /* that we offer */
 	uint8_t responder_resources, initiator_depth;
 	uint8_t retry_count, rnr_retry_count, ack_timeout;
 	enum ibv_mtu mtu;

@@ -78,7 +78,8 @@ static int create_id(struct call *call)
 	if (in->ps != RDMA_PS_TCP && in->ps != RDMA_PS_UDP && in->ps != RDMA_PS_IB &&
 	    in->ps != RDMA_PS_IPOIB)
 		return -EINVAL;
-	if (type < IBV_QPT_RC || type > IBV_QPT_UD)
+	if ((type < IBV_QPT_RC || type > IBV_QPT_UD) && type != IBV_QPT_XRC_SEND &&
+	    type != IBV_QPT_XRC_RECV)
 		return -EOPNOTSUPP;
 	error = cm_id_create(call->cm, call->channel, in->ps, type, &call->id);
 	if (error)
@@ -177,6 +178,7 @@ static int query(struct call *call)
 
 static int connect_id(struct call *call)
 {
+	call->id->connection.ece = call->in->connect.ece;
 	return cm_connect(call->cm, call->id, &call->in->connect.conn_param);
 }
 
@@ -188,8 +190,10 @@ static int listen_id(struct call *call)
 static int accept_id(struct call *call)
 {
 	const struct rdma_ucm_accept *in = &call->in->accept;
-	int error = cm_accept(call->cm, call->id, &in->conn_param);
+	int error;
 
+	call->id->connection.ece = in->ece;
+	error = cm_accept(call->cm, call->id, &in->conn_param);
 	if (!error && in->conn_param.valid)
 		call->id->uid = in->uid;
 	return error;
@@ -244,7 +248,7 @@ static int write_event(struct call *call)
 /* Linux takes any value here. */
 static int set_ack_timeout(struct call *call, uint8_t timeout)
 {
-	if (call->id->qp_type != IBV_QPT_RC)
+	if (call->id->qp_type != IBV_QPT_RC && call->id->qp_type != IBV_QPT_XRC_SEND)
 		return -EINVAL;
 	call->id->connection.ack_timeout = min_u64(timeout, CM_MAX_ACK_TIMEOUT);
 	call->id->ack_timeout_set = true;

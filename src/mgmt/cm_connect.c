@@ -89,11 +89,31 @@ static void offer_qp(const struct cm *cm, struct cm_id *id,
 	message->flow_control = !!parameters->flow_control;
 	message->srq = !!parameters->srq;
 	message->guid = be64toh(cm->state->devices[id->device].guid);
+	if (cm_is_datagram(id))
+		return;
+	message->ece_vendor = connection->ece.vendor_id;
+	message->ece_options = connection->ece.attr_mod;
+}
+
+/* Each half of an XRC connection leaves out the fields of the half that it lacks. */
+static void describe_xrc_initiator(struct cm_message *request)
+{
+	request->transport = CM_TRANSPORT_EXTENDED;
+	request->extended_transport = CM_EXTENDED_XRC;
+	request->responder_resources = request->retry_count = request->rnr_retry_count = 0;
+	request->srq = false;
+}
+
+static void describe_xrc_target(struct cm_message *reply)
+{
+	reply->eecn = reply->qpn;
+	reply->qpn = reply->initiator_depth = reply->flow_control = 0;
+	reply->srq = true;
 }
 
 static void describe_path(struct cm_id *id, struct cm_message *request)
 {
-	request->transport = id->qp_type == IBV_QPT_UC;
+	request->transport = id->qp_type == IBV_QPT_UC ? CM_TRANSPORT_UC : CM_TRANSPORT_RC;
 	request->retry_count = id->connection.retry_count;
 	request->ack_timeout = id->connection.ack_timeout;
 	request->local_cm_timeout = request->remote_cm_timeout = CM_RESPONSE_TIMEOUT;
@@ -112,6 +132,7 @@ int cm_connect(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param
 	struct cm_message request = cm_message_for(id, cm_is_datagram(id) ? CM_SIDR_REQ : CM_REQ);
 
 	if (id->state != CM_ROUTE_RESOLVED || !parameters->valid ||
+	    id->qp_type == IBV_QPT_XRC_RECV ||
 	    add_private_data(&request, CM_IP_HEADER_SIZE, parameters->private_data,
 			     parameters->private_data_len))
 		return -EINVAL;
@@ -121,6 +142,8 @@ int cm_connect(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param
 	id->connection.retry_count = min_u64(parameters->retry_count, MAX_RETRY_COUNT);
 	offer_qp(cm, id, parameters, &request);
 	describe_path(id, &request);
+	if (id->qp_type == IBV_QPT_XRC_SEND)
+		describe_xrc_initiator(&request);
 	send_until_answered(cm, id, &request, CM_REQUEST_SENT);
 	return 0;
 }
@@ -164,6 +187,8 @@ int cm_accept(struct cm *cm, struct cm_id *id, const struct rdma_ucm_conn_param 
 		cm_reject(cm, id, REJECT_CONSUMER, NULL, 0);
 		return -EINVAL;
 	}
+	if (id->qp_type == IBV_QPT_XRC_RECV)
+		describe_xrc_target(&reply);
 	reply.ack_delay = MIN_ACK_TIMEOUT;
 	send_until_answered(cm, id, &reply, CM_REPLY_SENT);
 	return 0;

@@ -127,7 +127,9 @@ static int connected_qp_attr(const struct cm *cm, const struct cm_id *id,
 			     struct ib_uverbs_qp_attr *out)
 {
 	const struct cm_connection *connection = &id->connection;
-	bool reliable = id->qp_type == IBV_QPT_RC;
+	bool reliable = id->qp_type != IBV_QPT_UC;
+	bool responds = reliable && id->qp_type != IBV_QPT_XRC_SEND;
+	bool requests = reliable && id->qp_type != IBV_QPT_XRC_RECV;
 
 	if (id->state <= CM_REQUEST_SENT || id->state > CM_ESTABLISHED)
 		return -EINVAL;
@@ -135,7 +137,7 @@ static int connected_qp_attr(const struct cm *cm, const struct cm_id *id,
 		out->qp_attr_mask =
 			IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
 			IBV_QP_RQ_PSN |
-			(reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
+			(responds ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);
 		out->ah_attr = cm_address_vector(cm, id, &id->flow.dgid);
 		out->path_mtu = connection->mtu;
 		out->dest_qp_num = connection->remote_qpn;
@@ -143,10 +145,9 @@ static int connected_qp_attr(const struct cm *cm, const struct cm_id *id,
 		out->max_dest_rd_atomic = min_u64(connection->responder_resources, MAX_RD_ATOMIC);
 		return 0;
 	}
-	out->qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN |
-			    (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-						IBV_QP_MAX_QP_RD_ATOMIC
-				      : 0);
+	out->qp_attr_mask =
+		IBV_QP_STATE | IBV_QP_SQ_PSN | (reliable ? IBV_QP_TIMEOUT : 0) |
+		(requests ? IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0);
 	out->sq_psn = connection->sq_psn;
 	out->timeout = connection->ack_timeout;
 	out->retry_cnt = connection->retry_count;

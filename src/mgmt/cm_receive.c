@@ -142,6 +142,7 @@ static void report_peer(struct cm *cm, struct cm_id *id, const struct cm_message
 	parameters->retry_count = message->retry_count;
 	parameters->flow_control = message->flow_control;
 	parameters->srq = message->srq;
+	event->ece = (struct rdma_ucm_ece){ message->ece_vendor, message->ece_options };
 	list_append(bucket(cm->by_remote_qp, &id->flow.dgid, message->qpn), &id->by_remote_qp);
 }
 
@@ -165,6 +166,15 @@ static bool end_stale_connection(struct cm *cm, const struct received_mad *in)
 	return old;
 }
 
+static bool suits_listener(const struct cm_message *request, enum ibv_qp_type type)
+{
+	if (request->transport == CM_TRANSPORT_EXTENDED)
+		return request->extended_transport == CM_EXTENDED_XRC && type == IBV_QPT_XRC_RECV;
+	if (request->transport == CM_TRANSPORT_UC)
+		return type == IBV_QPT_UC;
+	return request->transport == CM_TRANSPORT_RC && type == IBV_QPT_RC;
+}
+
 /* Returns 0 if the request can be served. */
 static enum reject_reason check_request(struct cm *cm, const struct received_mad *in,
 					const struct cm_id *listener)
@@ -176,7 +186,7 @@ static enum reject_reason check_request(struct cm *cm, const struct received_mad
 		return REJECT_INVALID_SERVICE_ID;
 	if (cm_is_datagram(listener))
 		return 0;
-	if (request->transport != (listener->qp_type == IBV_QPT_UC))
+	if (!suits_listener(request, listener->qp_type))
 		return REJECT_INVALID_TRANSPORT;
 	if (!gid_equal(&request->local_gid, &in->return_flow.dgid) ||
 	    !gid_equal(&request->remote_gid, &in->return_flow.sgid))
@@ -399,6 +409,8 @@ static bool handle(struct cm *cm, struct received_mad *in)
 		cm_draw_message_fault(cm, &in->message, id, in->device, &in->return_flow.dgid);
 	bool taken = fault != CONNECTION_SILENCE;
 
+	if (id && id->qp_type == IBV_QPT_XRC_SEND && in->message.attribute == CM_REP)
+		in->message.qpn = in->message.eecn;
 	if (fault == CONNECTION_SILENCE)
 		cm_silence(cm, &in->message);
 	else if (fault == CONNECTION_REJECT)

@@ -73,7 +73,8 @@ static void put_qp(struct nldev_call *call, const struct qp_summary *qp, uint32_
 	put_u32(call, RDMA_NLDEV_ATTR_RES_SQ_PSN, qp->sq_psn);
 	put_u8(call, RDMA_NLDEV_ATTR_RES_TYPE, qp->type);
 	put_u8(call, RDMA_NLDEV_ATTR_RES_STATE, qp->state);
-	put_u32(call, RDMA_NLDEV_ATTR_RES_PDN, object_number(process, qp->pd));
+	if (qp->type != IBV_QPT_XRC_RECV)
+		put_u32(call, RDMA_NLDEV_ATTR_RES_PDN, object_number(process, qp->pd));
 	put_owner(call, process);
 }
 

@@ -1,5 +1,6 @@
 #include "objects/ah.h"
 
+#include "objects/domains.h"
 #include "objects/neighbour.h"
 #include "objects/path.h"
 
@@ -16,7 +17,7 @@ int ah_create(struct object *pd, const struct ibv_ah_attr *attr, struct ah_objec
 		path_close(&path);
 		return error;
 	}
-	(*ah)->address = (struct address){ pd->handle, path };
+	(*ah)->address = (struct address){ pd_number(pd), path };
 	object_publish(&(*ah)->object);
 	engine_set_address(&pd->context->process->engine, (*ah)->object.handle, &(*ah)->address);
 	return 0;

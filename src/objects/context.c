@@ -63,13 +63,17 @@ static void leave_all_groups(struct qp_object *qp)
 	}
 }
 
+/* Destroying one may destroy or move others of another kind, so these are set apart first. */
 static void destroy_all(struct context *context, enum object_kind kind)
 {
+	struct list unused = LIST_INIT(unused);
 	struct events_reported reported;
 
-	list_for_each(object, &context->objects, struct object, node) {
-		if (object->kind != kind)
-			continue;
+	list_for_each(object, &context->objects, struct object, node)
+		if (object->kind == kind && !object->users)
+			list_move_to_end(&unused, &object->node);
+	list_for_each(object, &unused, struct object, node) {
+		list_move_to_end(&context->objects, &object->node);
 		if (kind == OBJECT_QP)
 			leave_all_groups((struct qp_object *)object);
 		object_destroy(object, &reported);
@@ -78,11 +82,15 @@ static void destroy_all(struct context *context, enum object_kind kind)
 
 void context_destroy(struct context *context)
 {
-	static const enum object_kind users_first[] = { OBJECT_QP, OBJECT_AH, OBJECT_MW, OBJECT_SRQ,
-							OBJECT_CQ, OBJECT_MR, OBJECT_PD };
+	/* The first round of PDs takes the parent domains. */
+	static const enum object_kind users_first[] = { OBJECT_QP_HANDLE, OBJECT_QP,  OBJECT_AH,
+							OBJECT_MW,	  OBJECT_SRQ, OBJECT_CQ,
+							OBJECT_MR,	  OBJECT_DM,  OBJECT_PD,
+							OBJECT_PD,	  OBJECT_TD,  OBJECT_XRCD };
 	struct process *process = context->process;
 
 	pthread_mutex_lock(&process->lock);
+	context->closing = true;
 	for (size_t i = 0; i < ARRAY_SIZE(users_first); i++)
 		destroy_all(context, users_first[i]);
 	object_retract(&context->object);
@@ -94,6 +102,27 @@ void context_destroy(struct context *context)
 	free(context->verbs);
 	free(context->object.wrapping);
 	free(context);
+}
+
+int context_enter(struct context *context, bool destroys, int *cancel_state)
+{
+	if (context_is_dead(context) && !destroys)
+		return -EIO;
+	if (thread_holds_locks())
+		return refuse(
+			EDEADLK,
+			"a signal handler cannot make verbs calls while it interrupts one, nor can a parent domain's allocator; set a flag there, and clean up outside it");
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel_state);
+	note_locking();
+	pthread_mutex_lock(&context->process->lock);
+	return 0;
+}
+
+void context_leave(struct context *context, int cancel_state)
+{
+	pthread_mutex_unlock(&context->process->lock);
+	note_unlocked();
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 bool context_is_dead(const struct context *context)

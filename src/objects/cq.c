@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "objects/domains.h"
 #include "objects/memlock.h"
+#include "progress/moderation.h"
 
 static int set_capacity(struct cq_object *cq, uint32_t entries)
 {
@@ -24,7 +26,7 @@ int cq_create(struct context *context, const struct cq_request *request, struct 
 	int error = object_check_size(context, "a CQ", "cqe", request->entries, 1, LIMIT_CQE);
 
 	if (error ||
-	    (error = object_create(context, NULL,
+	    (error = object_create(context, request->parent_domain,
 				   (struct claim){ .resource = RESOURCE_CQ,
 						   .locked = memlock_of_cq(request->entries) },
 				   sizeof(*cq), (void **)&cq)))
@@ -33,6 +35,9 @@ int cq_create(struct context *context, const struct cq_request *request, struct 
 	cq->cq = (struct lane_cq){
 		.cq.ignores_overrun = request->ignores_overrun,
 		.cq.ignores_backlog = context_has(context, HABIT_ARMING_IGNORES_BACKLOG),
+		.cq.has_timestamps = request->has_timestamps,
+		.cq.allocator = pd_allocator(request->parent_domain, QUEUE_OF_CQ),
+		.cq.clock = clock_now,
 		.engine = &context->process->engine,
 		.channel = request->channel,
 		.event = { .element = request->user_handle, .reported = &cq->events_reported },
@@ -57,7 +62,6 @@ int cq_create(struct context *context, const struct cq_request *request, struct 
 int cq_resize(struct cq_object *cq, uint32_t entries)
 {
 	struct context *context = cq->object.context;
-	struct counters *shared = context->process->client.state->shared_counters;
 	uint64_t locked = memlock_of_cq(entries);
 	int error = object_require(context, FEATURE_RESIZE_CQ);
 
@@ -67,17 +71,17 @@ int cq_resize(struct cq_object *cq, uint32_t entries)
 		return error;
 	object_set_locked(&cq->object, locked);
 	object_summary(&cq->object)->size = cq_capacity(cq);
-	/* The process may have no lane, so this cannot be counted in one. */
-	fetch_add(&shared[context->device_index].cells[COUNTER_RESIZE_CQ_CNT], 1);
+	context_count(context, COUNTER_RESIZE_CQ_CNT, 1);
 	return 0;
 }
 
 void cq_release(struct cq_object *cq)
 {
+	moderation_set(&cq->cq, 0, 0);
 	cq_note_armed(&cq->cq, false);
 	if (cq->cq.channel)
 		event_queue_withdraw(cq->cq.channel, &cq->events_reported);
 	event_queue_put(cq->cq.channel);
-	ring_free(&cq_queue(cq)->ring);
+	cq_free(cq_queue(cq));
 	free(cq->holders);
 }

@@ -21,6 +21,8 @@ struct cq_request {
 	struct event_queue *channel; /* or NULL */
 	bool ignores_overrun;
 	uint64_t user_handle;
+	bool has_timestamps;
+	struct object *parent_domain; /* or NULL */
 };
 
 int cq_create(struct context *context, const struct cq_request *request, struct cq_object **cq);

@@ -3,8 +3,9 @@
 #include <stdio.h>
 
 #include "objects/ah.h"
-#include "objects/key.h"
-#include "objects/qp.h"
+#include "objects/domains.h"
+#include "objects/special_mr.h"
+#include "objects/xrc.h"
 #include "progress/multicast.h"
 
 struct object_name object_name(const struct object *object)
@@ -17,12 +18,18 @@ struct object_name object_name(const struct object *object)
 		[OBJECT_SRQ] = "SRQ",
 		[OBJECT_PD] = "PD",
 		[OBJECT_AH] = "address handle",
+		[OBJECT_XRCD] = "XRC domain",
+		[OBJECT_TD] = "thread domain",
+		[OBJECT_DM] = "device memory",
+		[OBJECT_QP_HANDLE] = "QP",
 	};
 	uint32_t number = object->handle;
 	struct object_name name;
 
 	if (object->kind == OBJECT_QP)
 		number = qp_object_number((const struct qp_object *)object);
+	else if (object->kind == OBJECT_QP_HANDLE)
+		number = qp_object_number(((const struct qp_handle *)object)->target);
 	else if (object->kind == OBJECT_MR || object->kind == OBJECT_MW)
 		number = load_relaxed(&((const struct key_object *)object)->entry->key);
 	snprintf(name.text, sizeof(name.text), "%s 0x%x", kinds[object->kind], number);
@@ -31,15 +38,25 @@ struct object_name object_name(const struct object *object)
 
 static bool depends_on(const struct object *user, const struct object *object)
 {
+	const struct xrc_srq_object *srq = (const struct xrc_srq_object *)user;
 	const struct qp_object *qp = (const struct qp_object *)user;
+	const struct key_object *key = (const struct key_object *)user;
+	const void *used = object;
 
-	if (user->kind == OBJECT_MW && object->kind == OBJECT_MR)
-		return key_is_bound_to((const struct key_object *)user,
-				       (const struct key_object *)object);
-	if (user->kind != OBJECT_QP || object->kind == OBJECT_PD)
-		return user->pd == object;
-	return &qp->send_cq->object == object || &qp->receive_cq->object == object ||
-	       (qp->srq && &qp->srq->object == object);
+	if (user->pd == object)
+		return true;
+	switch (user->kind) {
+	case OBJECT_MW:
+		return object->kind == OBJECT_MR && key_is_bound_to(key, used);
+	case OBJECT_MR:
+		return key->dm == used;
+	case OBJECT_QP:
+		return qp->send_cq == used || qp->receive_cq == used || qp->srq == used;
+	case OBJECT_SRQ:
+		return srq->srq.xrcd && (srq->srq.xrcd == used || srq->cq == used);
+	default:
+		return pd_thread_domain(user) == used;
+	}
 }
 
 static int refuse_as_busy(const struct object *object)
@@ -70,22 +87,43 @@ static int release_qp(struct qp_object *qp)
 	return 0;
 }
 
+static int release_key(struct key_object *key)
+{
+	if (key_release(key))
+		return refuse_as_busy(&key->object);
+	special_mr_release(key);
+	return 0;
+}
+
 static int release(struct object *object)
 {
 	switch (object->kind) {
 	case OBJECT_MR:
 	case OBJECT_MW:
-		return key_release((struct key_object *)object) ? refuse_as_busy(object) : 0;
+		return release_key((struct key_object *)object);
 	case OBJECT_QP:
 		return release_qp((struct qp_object *)object);
 	case OBJECT_CQ:
 		cq_release((struct cq_object *)object);
 		return 0;
 	case OBJECT_SRQ:
+		xrc_srq_release((struct srq_object *)object);
 		srq_release((struct srq_object *)object);
 		return 0;
 	case OBJECT_AH:
 		ah_release((struct ah_object *)object);
+		return 0;
+	case OBJECT_PD:
+		object_use((struct object *)pd_thread_domain(object), -1);
+		return 0;
+	case OBJECT_DM:
+		dm_release((struct dm_object *)object);
+		return 0;
+	case OBJECT_XRCD:
+		xrcd_release((struct xrcd_object *)object);
+		return 0;
+	case OBJECT_QP_HANDLE:
+		qp_handle_release((struct qp_handle *)object);
 		return 0;
 	default:
 		return 0;

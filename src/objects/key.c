@@ -1,6 +1,7 @@
 #include "objects/key.h"
 
 #include "base/random.h"
+#include "objects/domains.h"
 #include "objects/pinning.h"
 #include "transport/memory_window.h"
 
@@ -42,7 +43,7 @@ int key_create(struct object *pd, struct claim claim, struct key_entry *entry,
 		entry->key = random_u64();
 	while (keys->slots[key_slot(entry->key)] || !key_slot(entry->key) ||
 	       !~(entry->key | KEY_TAG_MASK));
-	entry->pd = pd->handle;
+	entry->pd = pd_number(pd);
 	entry->reorders_left = reorders_for(pd->context, entry);
 	object->entry = &keys->entries[index];
 	*object->entry = *entry;
@@ -80,6 +81,46 @@ int key_release(struct key_object *object)
 	engine_withdraw_key(&process->engine, entry->key);
 	pins_remove(entry);
 	process->free_keys[process->free_key_count++] = entry - keys->entries;
+	return 0;
+}
+
+static bool has_same_place(const struct key_entry *a, const struct key_entry *b)
+{
+	return a->pd == b->pd && a->address == b->address && a->iova == b->iova &&
+	       a->length == b->length;
+}
+
+/* Rights change in one store. For the rest, the key finds nothing for a moment. */
+int key_change(struct key_object *region, const struct key_entry *changed, bool takes_new_pages)
+{
+	struct process *process = region->object.context->process;
+	struct key_table *keys = &process->client.file->keys;
+	struct key_entry *entry = region->entry;
+	uint32_t *slot = &keys->slots[key_slot(entry->key)];
+	bool moves = takes_new_pages || !has_same_place(entry, changed), busy;
+
+	spin_lock(&process->engine.binding_lock);
+	busy = entry->windows;
+	if (!busy && moves)
+		store_release(slot, 0);
+	if (!busy)
+		store_relaxed(&entry->access, changed->access);
+	spin_unlock(&process->engine.binding_lock);
+	if (busy)
+		return -EBUSY;
+	engine_withdraw_key(&process->engine, entry->key);
+	store_relaxed(&entry->reorders_left, reorders_for(region->object.context, changed));
+	if (!moves)
+		return 0;
+	if (takes_new_pages)
+		pins_remove(entry);
+	entry->pd = changed->pd;
+	entry->address = changed->address;
+	entry->iova = changed->iova;
+	entry->length = object_summary(&region->object)->size = changed->length;
+	store_release(slot, entry - keys->entries);
+	if (takes_new_pages) /* should this fail, the region follows the process's mappings */
+		pinning_add(region);
 	return 0;
 }
 

@@ -8,4 +8,9 @@ struct region_request {
 	uint32_t access;
 };
 
+int mr_check_access(const struct context *context, uint32_t access);
+struct key_entry mr_entry(const struct region_request *request);
 int mr_create(struct object *pd, const struct region_request *request, struct key_object **mr);
+/* `flags` are ibv_rereg_mr()'s, and say what counts of the rest. A failure changes nothing. */
+int mr_change(struct key_object *mr, int flags, struct object *pd,
+	      const struct region_request *request);

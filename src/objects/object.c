@@ -12,7 +12,7 @@ static int take_claim(struct context *context, const struct claim *claim)
 	enum resource lacking;
 	int error;
 
-	if (load_relaxed(&process->client.state->intercepting) &&
+	if (claim->resource != NO_RESOURCE && load_relaxed(&process->client.state->intercepting) &&
 	    (error = fault_refuses_creation(process->client.state->faults, device,
 					    claim->resource)))
 		return refuse(
@@ -34,6 +34,27 @@ static void return_claim(struct context *context, const struct claim *claim)
 {
 	usage_return(context->process->client.state, context->device_index,
 		     context->process->client.slot, claim);
+}
+
+void *context_find(const struct context *context, uint32_t handle, enum object_kind kind,
+		   int *error)
+{
+	struct object *object = object_find(context->process, handle);
+	bool ours = object && object->context == context;
+
+	if (ours && object->kind == kind)
+		return object;
+	if (!*error)
+		*error = ours && object->kind != OBJECT_CONTEXT ? -EINVAL : -ENOENT;
+	return NULL;
+}
+
+/* The process may have no lane, so this cannot be counted in one. */
+void context_count(const struct context *context, enum counter counter, uint64_t amount)
+{
+	struct counters *shared = context->process->client.state->shared_counters;
+
+	fetch_add(&shared[context->device_index].cells[counter], amount);
 }
 
 int object_check_handles(const struct process *process)
@@ -122,6 +143,37 @@ void object_use(struct object *object, int change)
 {
 	if (object)
 		object_summary(object)->users = object->users += change;
+}
+
+void object_set_pd(struct object *object, struct object *pd)
+{
+	object_use(object->pd, -1);
+	object_use(pd, 1);
+	object->pd = pd;
+	object_summary(object)->pd = pd->handle;
+}
+
+void object_move(struct object *object, struct context *context)
+{
+	list_move_to_end(&context->objects, &object->node);
+	object->context = context;
+	object->async.queue = context->object.async.queue;
+	object_summary(object)->context = context->object.handle;
+}
+
+int object_set_amount(struct object *object, uint64_t amount)
+{
+	uint64_t old = object->claim.detail_amount;
+	struct claim difference = { .resource = NO_RESOURCE,
+				    .detail = object->claim.detail,
+				    .detail_amount = amount > old ? amount - old : old - amount };
+	int error = amount > old ? take_claim(object->context, &difference) : 0;
+
+	if (amount < old)
+		return_claim(object->context, &difference);
+	if (!error)
+		object->claim.detail_amount = amount;
+	return error;
 }
 
 void object_set_locked(struct object *object, uint64_t bytes)

@@ -32,9 +32,23 @@ struct context {
 	unsigned int device_index;
 	struct list objects;
 	uint32_t port_events_seen, fatal_count, plug_count;
-	bool reported_fatal;
+	bool reported_fatal, closing;
 	struct installation *verbs; /* what verbs/ keeps, to be freed with the context; or NULL */
 };
+
+/* How the checker hears of what no command shows it. */
+struct onlooker {
+	/* A verb that needs this feature is about to end, and may have made objects. */
+	void (*after_verb)(struct context *context, enum trait feature);
+	/* An XRC target is about to go, or a region to be registered anew. */
+	void (*before_end)(struct object *object);
+};
+
+static inline void object_announce_end(struct object *object)
+{
+	if (object->watch)
+		object->context->process->onlooker->before_end(object);
+}
 
 /* Takes no lock. Returns NULL unless the handle is live. */
 static inline struct object *object_find(const struct process *process, uint32_t handle)
@@ -46,6 +60,12 @@ static inline struct object_summary *object_summary(const struct object *object)
 {
 	return &object->context->process->client.file->objects[object->handle];
 }
+
+/* Returns NULL, and sets the error if none is set, for a handle that is no such object here. */
+void *context_find(const struct context *context, uint32_t handle, enum object_kind kind,
+		   int *error);
+/* For what happens outside any lane. Needs no lock. */
+void context_count(const struct context *context, enum counter counter, uint64_t amount);
 
 /* The size that the program is told of, for a queue that has room for `capacity`. */
 static inline uint32_t object_granted(const struct object *queue, uint32_t asked, uint32_t capacity)
@@ -65,6 +85,11 @@ void object_retract(struct object *object);
 void object_free(struct object *object);
 /* `object` may be NULL. */
 void object_use(struct object *object, int change);
+void object_set_pd(struct object *object, struct object *pd);
+/* To another context of the same device. */
+void object_move(struct object *object, struct context *context);
+/* Changes the amount of its claim's second resource. Only growing can fail. */
+int object_set_amount(struct object *object, uint64_t amount);
 /* Changes what the object locks. Linux holds the old and the new at once, so check all of it. */
 void object_set_locked(struct object *object, uint64_t bytes);
 /* Refuses with EINVAL, and names the limit, if the value is outside it. */

@@ -42,6 +42,7 @@ static struct process *allocate_process(void)
 	pthread_mutex_init(&process->lock, NULL);
 	pthread_mutex_init(&process->contexts_lock, NULL);
 	list_init(&process->contexts);
+	list_init(&process->xrc_domains);
 	process->objects = memory_reserve(MAX_HANDLES * sizeof(void *));
 	process->free_handles = memory_reserve(MAX_HANDLES * sizeof(uint32_t));
 	process->free_keys = memory_reserve(KEY_SLOTS * sizeof(uint32_t));

@@ -17,6 +17,9 @@ struct process {
 	uint32_t *free_keys, free_key_count, keys_used;
 	uint64_t locked;     /* bytes; see memlock.h */
 	bool grants_exactly; /* for the checker: queues are said to be no larger than was asked */
+	const struct onlooker *onlooker; /* the checker, or NULL; see object.h */
+	struct list xrc_domains;	 /* that have a file */
+	uint32_t last_srq_index;
 	uint32_t last_fault_id; /* the newest rule that has been offered the existing QPs */
 	void (*follow_rules)(struct process *process); /* after new ones, under `lock`; or NULL */
 };

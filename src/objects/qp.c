@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/slab.h"
+#include "objects/domains.h"
 #include "objects/memlock.h"
 #include "objects/neighbour.h"
 #include "objects/path.h"
@@ -29,6 +30,11 @@ static int check_inline(const struct qp_request *request)
 	return -EINVAL;
 }
 
+static bool has_own_receives(const struct qp_request *request)
+{
+	return !request->srq && request->type != IBV_QPT_XRC_SEND;
+}
+
 static int check_request(const struct qp_request *request)
 {
 	const struct ibv_qp_cap *cap = &request->cap;
@@ -40,12 +46,13 @@ static int check_request(const struct qp_request *request)
 	} limits[] = {
 		{ "max_send_wr", cap->max_send_wr, LIMIT_QP_WR },
 		{ "max_send_sge", cap->max_send_sge, LIMIT_SGE },
-		{ "max_recv_wr", request->srq ? 0 : cap->max_recv_wr, LIMIT_QP_WR },
-		{ "max_recv_sge", request->srq ? 0 : cap->max_recv_sge, LIMIT_SGE },
+		{ "max_recv_wr", has_own_receives(request) ? cap->max_recv_wr : 0, LIMIT_QP_WR },
+		{ "max_recv_sge", has_own_receives(request) ? cap->max_recv_sge : 0, LIMIT_SGE },
 	};
 
 	if ((request->type == IBV_QPT_UC && object_require(context, FEATURE_UC)) ||
-	    (request->type == IBV_QPT_UD && object_require(context, FEATURE_UD)))
+	    (request->type == IBV_QPT_UD && object_require(context, FEATURE_UD)) ||
+	    (request->type == IBV_QPT_XRC_SEND && object_require(context, FEATURE_XRC)))
 		return -EOPNOTSUPP;
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		if (object_check_size(context, "a QP", limits[i].field, limits[i].value, 0,
@@ -71,19 +78,21 @@ static int create_queues(struct qp_object *qp, const struct qp_request *request,
 	const struct context *context = qp->object.context;
 	struct ibv_qp_cap *cap = &qp->cap;
 	struct receive_queue *receives = &qp->own_receives;
+	const struct ring_allocator *allocator = pd_allocator(request->pd, QUEUE_OF_QP);
 	int error;
 
 	cap->max_send_sge = max_u64(request->cap.max_send_sge, 1);
 	cap->max_inline_data =
 		max_u64(request->cap.max_inline_data, cap->max_send_sge * sizeof(struct ibv_sge));
-	error = ring_init(send_queue, max_u64(request->cap.max_send_wr, 1),
-			  sizeof(struct send_wqe) + cap->max_inline_data);
+	error = ring_init_from(send_queue, max_u64(request->cap.max_send_wr, 1),
+			       sizeof(struct send_wqe) + cap->max_inline_data, allocator);
 	cap->max_inline_data =
 		min_u64(cap->max_inline_data, context_limit(context, inline_limit(request)));
 	cap->max_send_wr = settle_depth(&qp->object, send_queue, request->cap.max_send_wr);
-	if (error || request->srq)
+	if (error || !has_own_receives(request))
 		return error;
-	receives->pd = request->pd->handle;
+	receives->pd = pd_number(request->pd);
+	receives->allocator = allocator;
 	cap->max_recv_sge = receives->max_sge = max_u64(request->cap.max_recv_sge, 1);
 	error = receive_queue_set_capacity(receives, max_u64(request->cap.max_recv_wr, 1));
 	cap->max_recv_wr = settle_depth(&qp->object, &receives->ring, request->cap.max_recv_wr);
@@ -92,6 +101,8 @@ static int create_queues(struct qp_object *qp, const struct qp_request *request,
 
 static void use_queues(struct qp_object *qp, int change)
 {
+	if (!qp->send_cq)
+		return;
 	object_use(&qp->send_cq->object, change);
 	object_use(&qp->receive_cq->object, change);
 	object_use(qp->srq ? &qp->srq->object : NULL, change);
@@ -101,22 +112,25 @@ static int join_lane(struct qp_object *qp, const struct qp_request *request, str
 {
 	struct context *context = qp->object.context;
 	struct srq_object *srq = request->srq;
+	struct td_object *td = pd_thread_domain(request->pd);
+	struct receive_queue *own_receives = has_own_receives(request) ? &qp->own_receives : NULL;
 
 	return lane_qp_create(
 		&context->process->engine, &qp->qp,
 		&(struct lane_qp_setup){ .type = request->type,
-					 .pd = request->pd->handle,
+					 .pd = pd_number(request->pd),
 					 .device = context->device_index,
 					 .mtu = mtu_to_bytes(load_relaxed(&context->device->mtu)),
 					 .signals_all = request->signals_all,
 					 .cap = qp->cap,
 					 .send_queue = send_queue,
-					 .receive_queue = srq ? &srq->srq.queue : &qp->own_receives,
+					 .receive_queue = srq ? &srq->srq.queue : own_receives,
 					 .send_cq = &request->send_cq->cq,
 					 .receive_cq = &request->receive_cq->cq,
 					 .srq = srq ? &srq->srq : NULL,
 					 .srq_handle = srq ? srq->object.handle : 0,
-					 .async = &qp->object.async });
+					 .async = &qp->object.async,
+					 .home = td ? &td->home : NULL });
 }
 
 static uint64_t locked_by(const struct qp_request *request)
@@ -124,13 +138,19 @@ static uint64_t locked_by(const struct qp_request *request)
 	const struct ibv_qp_cap *cap = &request->cap;
 
 	return memlock_of_send_queue(cap) +
-	       (request->srq ? 0 : memlock_of_receive_queue(cap->max_recv_wr, cap->max_recv_sge));
+	       (has_own_receives(request)
+			? memlock_of_receive_queue(cap->max_recv_wr, cap->max_recv_sge)
+			: 0);
+}
+
+static enum resource resource_of(enum ibv_qp_type type)
+{
+	return type == IBV_QPT_XRC_SEND ? RESOURCE_XRC_QP : RESOURCE_RC_QP + type - IBV_QPT_RC;
 }
 
 int qp_object_create(const struct qp_request *request, struct qp_object **result)
 {
-	struct claim claim = { RESOURCE_QP, RESOURCE_RC_QP + request->type - IBV_QPT_RC, 1,
-			       locked_by(request) };
+	struct claim claim = { RESOURCE_QP, resource_of(request->type), 1, locked_by(request) };
 	struct ring send_queue;
 	struct qp_object *qp;
 	int error = check_request(request);
@@ -152,6 +172,31 @@ int qp_object_create(const struct qp_request *request, struct qp_object **result
 	use_queues(qp, 1);
 	if (qp->send_cq->holders)
 		held_slots_start(qp->send_cq->holders, &qp->held, qp_transport(qp));
+	object_publish(&qp->object);
+	*result = qp;
+	return 0;
+}
+
+int qp_object_create_target(struct context *context, struct xrc_domain *domain,
+			    struct qp_object **result)
+{
+	struct lane_qp_setup setup = { .type = IBV_QPT_XRC_RECV,
+				       .device = context->device_index,
+				       .mtu = mtu_to_bytes(load_relaxed(&context->device->mtu)),
+				       .home = &domain->home,
+				       .xrc_domain = domain };
+	struct qp_object *qp;
+	int error =
+		object_create(context, NULL, (struct claim){ RESOURCE_QP, RESOURCE_XRC_QP, 1, 0 },
+			      sizeof(*qp), (void **)&qp);
+
+	if (error)
+		return error;
+	error = lane_qp_create(&context->process->engine, &qp->qp, &setup);
+	if (error) {
+		object_free(&qp->object);
+		return error;
+	}
 	object_publish(&qp->object);
 	*result = qp;
 	return 0;
@@ -193,6 +238,8 @@ static int check_with_adapter(struct context *context, const struct ibv_qp_attr 
 	enum ibv_mtu port_mtu = load_relaxed(&device->mtu);
 	bool fewer_reads = context_limit(context, LIMIT_RD_ATOMIC) < MAX_RD_ATOMIC;
 
+	if (mask & IBV_QP_RATE_LIMIT && object_require(context, FEATURE_RATE_LIMIT))
+		return -EOPNOTSUPP;
 	if (fewer_reads && mask & IBV_QP_MAX_QP_RD_ATOMIC &&
 	    object_check_size(context, "a QP", "max_rd_atomic", attr->max_rd_atomic, 0,
 			      LIMIT_RD_ATOMIC))
@@ -211,7 +258,7 @@ static int check_with_adapter(struct context *context, const struct ibv_qp_attr 
 
 static void purge_completions(struct qp_object *qp, enum trait habit)
 {
-	if (!context_has(qp->object.context, habit))
+	if (!qp->send_cq || !context_has(qp->object.context, habit))
 		return;
 	cq_purge(cq_queue(qp->send_cq), qp_object_number(qp));
 	cq_purge(cq_queue(qp->receive_cq), qp_object_number(qp));
@@ -233,8 +280,10 @@ int qp_object_modify(struct qp_object *qp, const struct ibv_qp_attr *attr, int m
 	enum ibv_qp_state from = load_relaxed(&qp_transport(qp)->state);
 	bool starting =
 		from == IBV_QPS_RESET && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_INIT;
-	int error = check_with_adapter(context, attr, mask);
+	int error;
 
+	mask &= ~(int)qp_transport(qp)->service.ignored;
+	error = check_with_adapter(context, attr, mask);
 	if (!error)
 		error = lane_qp_modify(&qp->qp, attr, mask, &resources, prepare_change, context);
 	free_resources(&resources);

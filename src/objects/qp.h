@@ -3,6 +3,7 @@
 
 #include "objects/cq.h"
 #include "objects/srq.h"
+#include "objects/xrcd.h"
 #include "progress/lane_qp.h"
 
 struct qp_object {
@@ -17,10 +18,11 @@ struct qp_object {
 		struct send_wqe *last;
 	} list; /* of ibv_wr_start() */
 	struct receive_queue own_receives;
-	struct cq_object *send_cq, *receive_cq;
+	struct cq_object *send_cq, *receive_cq; /* NULL for an XRC target */
 	struct srq_object *srq;
 	struct lane_qp qp;
 	struct held_slots held;
+	struct list in_domain; /* of an XRC target */
 };
 
 struct qp_request {
@@ -34,6 +36,9 @@ struct qp_request {
 };
 
 int qp_object_create(const struct qp_request *request, struct qp_object **qp);
+/* For xrc.h, which keeps it from the program. */
+int qp_object_create_target(struct context *context, struct xrc_domain *domain,
+			    struct qp_object **qp);
 int qp_object_modify(struct qp_object *qp, const struct ibv_qp_attr *attr, int mask);
 void qp_object_release(struct qp_object *qp);
 

@@ -1,5 +1,6 @@
 #include "objects/srq.h"
 
+#include "objects/domains.h"
 #include "objects/memlock.h"
 
 static int check_depth(const struct context *context, uint32_t depth)
@@ -19,7 +20,7 @@ static int set_depth(struct srq_object *srq, uint32_t depth)
 }
 
 int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user_handle,
-	       struct srq_object **result)
+	       size_t size, struct srq_object **result)
 {
 	struct claim claim = { .resource = RESOURCE_SRQ,
 			       .locked = memlock_of_receive_queue(attr->max_wr, attr->max_sge) };
@@ -29,13 +30,14 @@ int srq_create(struct object *pd, const struct ibv_srq_attr *attr, uint64_t user
 	if (error || (error = check_depth(pd->context, attr->max_wr)) ||
 	    (error = object_check_size(pd->context, "an SRQ", "max_sge", attr->max_sge, 0,
 				       LIMIT_SRQ_SGE)) ||
-	    (error = object_create(pd->context, pd, claim, sizeof(*srq), (void **)&srq)))
+	    (error = object_create(pd->context, pd, claim, size, (void **)&srq)))
 		return error;
 	srq->object.async.element = user_handle;
-	srq->srq = (struct lane_srq){
-		.queue = { .shared = true, .pd = pd->handle, .max_sge = max_u64(attr->max_sge, 1) },
-		.async = &srq->object.async
-	};
+	srq->srq = (struct lane_srq){ .queue = { .shared = true,
+						 .pd = pd_number(pd),
+						 .max_sge = max_u64(attr->max_sge, 1),
+						 .allocator = pd_allocator(pd, QUEUE_OF_SRQ) },
+				      .async = &srq->object.async };
 	error = set_depth(srq, attr->max_wr);
 	if (error) {
 		object_free(&srq->object);

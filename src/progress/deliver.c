@@ -7,7 +7,8 @@ static void deliver_to(struct lane *lane, struct lane_qp *qp, const struct trans
 	const struct packet *packet = &transit->packet;
 
 	qp_count_arrival(&qp->qp, packet->span, transit->wire_size);
-	if (unlikely(packet->syndrome & AETH_KIND_MASK) && packet->opcode == OP_ACKNOWLEDGE)
+	if (unlikely(packet->syndrome & AETH_KIND_MASK) &&
+	    opcode_base(packet->opcode) == OP_ACKNOWLEDGE)
 		lane_read_clock(lane); /* an RNR delay must not end early */
 	qp_receive(&qp->qp, packet, &transit->envelope->flow, transit->wire_size);
 	if (unlikely(packet->placed))

@@ -22,6 +22,9 @@ int engine_start(struct engine *engine, struct client *client,
 
 	engine->client = client;
 	engine->on_change = on_change;
+	engine->xrc_table.process = client->slot;
+	pthread_mutex_init(&engine->moderation_lock, NULL);
+	list_init(&engine->moderated_cqs);
 	engine->waits_for_stopped = text_switch("UROCE_WAIT_FOR_STOPPED", false);
 	engine->shortcuts = text_switch("UROCE_SHORTCUTS", true);
 	engine->epoll_fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
@@ -39,8 +42,7 @@ int engine_start(struct engine *engine, struct client *client,
 	return error;
 }
 
-/* Waits until whatever a lane began before the call has ended. */
-static void quiesce(struct engine *engine)
+void engine_quiesce(struct engine *engine)
 {
 	for (uint32_t i = 0; i < engine_lane_count(engine); i++) {
 		lane_acquire(engine->lanes[i]);
@@ -52,7 +54,7 @@ void engine_set_address(struct engine *engine, uint32_t handle, struct address *
 {
 	store_release(&engine->addresses[handle], address);
 	if (!address)
-		quiesce(engine);
+		engine_quiesce(engine);
 }
 
 void engine_revoke_copies(struct engine *engine, uint32_t key)
@@ -63,7 +65,7 @@ void engine_revoke_copies(struct engine *engine, uint32_t key)
 
 void engine_withdraw_key(struct engine *engine, uint32_t key)
 {
-	quiesce(engine);
+	engine_quiesce(engine);
 	engine_revoke_copies(engine, key);
 }
 
@@ -95,8 +97,8 @@ bool engine_has_connections(const struct engine *engine)
 		for (uint32_t slot = 0; slot < load_acquire(&header->summaries_used); slot++) {
 			const struct qp_summary *qp = &header->summaries[slot];
 
-			if (load_acquire(&qp->qpn) && qp->type == IBV_QPT_RC &&
-			    load_relaxed(&qp->state) == IBV_QPS_RTS)
+			if (load_acquire(&qp->qpn) && qp->type != IBV_QPT_UC &&
+			    qp->type != IBV_QPT_UD && load_relaxed(&qp->state) == IBV_QPS_RTS)
 				return true;
 		}
 	}

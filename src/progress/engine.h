@@ -1,10 +1,12 @@
 /* All the lanes of a process. */
 #pragma once
 
+#include "base/list.h"
 #include "base/spinlock.h"
 #include "client/client.h"
 #include "device/path.h"
 #include "fault/stream.h"
+#include "transport/xrc.h"
 
 struct engine {
 	struct client *client;
@@ -21,6 +23,11 @@ struct engine {
 	bool (*on_change)(struct engine *engine);
 	/* If it is set, the thread calls this ten times a second. */
 	void (*watchdog)(struct engine *engine, uint64_t now);
+
+	pthread_mutex_t moderation_lock;
+	struct list moderated_cqs;
+	bool moderates; /* that list is not empty */
+	struct xrc_table xrc_table;
 };
 
 /* So that a signal handler which calls in again is refused, and does not wait for itself. */
@@ -55,6 +62,8 @@ static inline uint32_t engine_lane_count(const struct engine *engine)
 /* Starts its thread too. `engine` must be zeroed. Logs the cause of a failure. */
 int engine_start(struct engine *engine, struct client *client,
 		 bool (*on_change)(struct engine *engine));
+/* Waits until whatever a lane began before the call has ended. */
+void engine_quiesce(struct engine *engine);
 /* Makes an address handle known to requests, or with NULL forgets it and waits for its users. */
 void engine_set_address(struct engine *engine, uint32_t handle, struct address *address);
 /* Waits until no access that was allowed by this key, now withdrawn, is still under way. */
@@ -64,7 +73,7 @@ void engine_revoke_copies(struct engine *engine, uint32_t key);
 /* Locks the lanes, as far as that is safe within free(). Returns a bit for each that it has. */
 uint32_t engine_pause(struct engine *engine);
 void engine_resume(struct engine *engine, uint32_t paused);
-/* Whether any RC QP is in RTS. Takes no lock. */
+/* Whether any reliable QP is in RTS. Takes no lock. */
 bool engine_has_connections(const struct engine *engine);
 /* Sends what the process still owes its peers, such as ACKs. For when it exits. */
 void engine_flush(struct engine *engine);

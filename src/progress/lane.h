@@ -26,12 +26,19 @@ struct lane_cq {
 	struct event_queue *channel;
 	struct event event;
 	struct event_source *async;
+	struct list moderated; /* in the engine */
 };
 
 struct lane_srq {
 	struct receive_queue queue;
 	struct lane *home;
 	struct event_source *async;
+};
+
+/* One of those who hear an XRC target's events. */
+struct qp_listener {
+	struct list node;
+	struct event_source events;
 };
 
 struct lane_qp {
@@ -52,8 +59,9 @@ struct lane_qp {
 	struct direct_memo direct;
 	uint32_t streak, streak_msn; /* WRITEs in a row, since the peer's last message */
 	uint64_t streak_time;
-	uint32_t groups; /* multicast groups that it is attached to */
-	struct event_source *async;
+	uint32_t groups;	    /* multicast groups that it is attached to */
+	struct event_source *async; /* NULL for an XRC target, which has listeners */
+	struct list listeners;
 };
 
 struct lane {
@@ -84,6 +92,10 @@ struct lane {
 	uint32_t qp_count, free_summary_count;
 	uint32_t faults_cleared, map_generations[MAX_HOST_DEVICES];
 	bool is_spared; /* its host has rules, but they are for peers that no QP here has */
+	bool paces;	/* a QP has had a rate limit, so the lane needs the time */
+	/* For XRC initiators, and for targets until their first request. */
+	struct receive_queue no_receives;
+	struct lane_cq no_cq;
 	struct peer_lookup lookup;
 	struct tx_queue wire_requests, wire_responses;
 	struct link link;

@@ -14,12 +14,18 @@
 /* QPs that share a queue share a lane, so that polling it takes one lock. */
 static struct lane *preferred_lane(const struct lane_qp_setup *setup)
 {
-	if (setup->send_cq->home)
-		return setup->send_cq->home;
-	return setup->receive_cq->home || !setup->srq ? setup->receive_cq->home : setup->srq->home;
+	struct lane *const homes[] = { setup->send_cq ? setup->send_cq->home : NULL,
+				       setup->receive_cq ? setup->receive_cq->home : NULL,
+				       setup->srq ? setup->srq->home : NULL,
+				       setup->home ? *setup->home : NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(homes); i++)
+		if (homes[i])
+			return homes[i];
+	return NULL;
 }
 
-static void attach_cq(struct lane_cq *cq, struct lane *lane)
+void lane_attach_cq(struct lane *lane, struct lane_cq *cq)
 {
 	if (!cq->home)
 		store_release(&cq->home, lane);
@@ -86,25 +92,28 @@ static void join_lane(struct lane *lane, struct lane_qp *qp, const struct lane_q
 
 	qp->lane = lane;
 	qp->async = setup->async;
+	list_init(&qp->listeners);
 	qp->summary = take_summary(lane, qpn, setup);
 	qp->responder.responds = true;
-	qp->qp = (struct qp){ .transport = &lane->transport,
-			      .counters = qp->summary->counters,
-			      .port_counters = link_counters(&lane->link, setup->device),
-			      .qpn = qpn,
-			      .pd = setup->pd,
-			      .service = *service_find(setup->type),
-			      .mtu = setup->mtu,
-			      .signals_all = setup->signals_all,
-			      .send_queue = setup->send_queue,
-			      .receive_queue = setup->receive_queue,
-			      .send_cq = &setup->send_cq->cq,
-			      .receive_cq = &setup->receive_cq->cq,
-			      .path = { .device = setup->device, .socket = -1 },
-			      .fault_cursor = stage_start_cursor(&lane->link, qpn, stream),
-			      .adapter =
-				      &lane->engine->client->state->devices[setup->device].adapter,
-			      .attr.cap = setup->cap };
+	qp->qp = (struct qp){
+		.transport = &lane->transport,
+		.counters = qp->summary->counters,
+		.port_counters = link_counters(&lane->link, setup->device),
+		.qpn = qpn,
+		.pd = setup->pd,
+		.service = *service_find(setup->type),
+		.mtu = setup->mtu,
+		.signals_all = setup->signals_all,
+		.send_queue = setup->send_queue,
+		.receive_queue = setup->receive_queue ? setup->receive_queue : &lane->no_receives,
+		.send_cq = setup->send_cq ? &setup->send_cq->cq : &lane->no_cq.cq,
+		.receive_cq = setup->receive_cq ? &setup->receive_cq->cq : &lane->no_cq.cq,
+		.xrc_domain = setup->xrc_domain,
+		.path = { .device = setup->device, .socket = -1 },
+		.fault_cursor = stage_start_cursor(&lane->link, qpn, stream),
+		.adapter = &lane->engine->client->state->devices[setup->device].adapter,
+		.attr.cap = setup->cap
+	};
 	congestion_init(&qp->qp.congestion);
 	choose_queues(lane, qp);
 	list_append(&lane->qps, &qp->node);
@@ -117,8 +126,12 @@ int lane_qp_create(struct engine *engine, struct lane_qp *qp, const struct lane_
 
 	if (error)
 		return error;
-	attach_cq(setup->send_cq, lane);
-	attach_cq(setup->receive_cq, lane);
+	if (setup->send_cq) {
+		lane_attach_cq(lane, setup->send_cq);
+		lane_attach_cq(lane, setup->receive_cq);
+	}
+	if (setup->home && !*setup->home)
+		*setup->home = lane;
 	if (setup->srq && !setup->srq->home)
 		setup->srq->home = lane;
 	lane_lock(lane);
@@ -146,6 +159,15 @@ static void meet_local_peer(struct lane *lane, struct lane_qp *qp)
 	}
 }
 
+/* Header prediction does without the clock, so the lane's QPs must decide their routes again. */
+static void start_pacing(struct lane *lane)
+{
+	lane->paces = lane->transport.now_is_exact = true;
+	lane_read_clock(lane);
+	list_for_each(qp, &lane->qps, struct lane_qp, node)
+		qp->route.generation = qp->predicted_generation = 0;
+}
+
 static void apply_change(struct lane *lane, struct lane_qp *qp, const struct ibv_qp_attr *attr,
 			 int mask, struct qp_resources *resources)
 {
@@ -168,6 +190,8 @@ static void apply_change(struct lane *lane, struct lane_qp *qp, const struct ibv
 	}
 	if (state == IBV_QPS_RESET)
 		cursor_forget_order(qp->qp.fault_cursor);
+	if (mask & IBV_QP_RATE_LIMIT && attr->rate_limit && !lane->paces)
+		start_pacing(lane);
 	qp_modify(&qp->qp, attr, mask);
 	if (mask & IBV_QP_AV && path_is_local(&qp->qp.path))
 		meet_local_peer(lane, qp);
@@ -212,6 +236,40 @@ void lane_qp_query(struct lane_qp *qp, struct ibv_qp_attr *attr)
 	lane_catch_up(qp->lane);
 	qp_query(&qp->qp, attr);
 	lane_flush_and_unlock(qp->lane);
+}
+
+void lane_qp_set_burst(struct lane_qp *qp, uint32_t bytes)
+{
+	lane_lock(qp->lane);
+	qp->qp.congestion.burst = bytes;
+	lane_unlock(qp->lane);
+}
+
+void lane_qp_forbid_probes(struct lane_qp *qp, bool forbidden)
+{
+	lane_lock(qp->lane);
+	qp->qp.never_probes = forbidden;
+	lane_unlock(qp->lane);
+}
+
+void lane_qp_listen(struct lane_qp *qp, struct qp_listener *listener, bool listens)
+{
+	lane_lock(qp->lane);
+	if (listens)
+		list_append(&qp->listeners, &listener->node);
+	else
+		list_remove(&listener->node);
+	lane_unlock(qp->lane);
+}
+
+void lane_qp_forget_srq(struct lane_qp *qp, const struct lane_srq *srq)
+{
+	struct lane *lane = qp->lane;
+
+	lane_lock(lane);
+	if (qp->qp.receive_queue == &srq->queue)
+		xrc_leave_srq(&qp->qp, &lane->no_receives, &lane->no_cq.cq);
+	lane_unlock(lane);
 }
 
 void lane_qp_offer_rule(struct lane_qp *qp, struct fault_rule *rule)

@@ -22,6 +22,7 @@ static void init_transport(struct lane *lane, int socket)
 				    .keys = &engine->client->file->keys,
 				    .binding_lock = &engine->binding_lock,
 				    .addresses = engine->addresses,
+				    .xrc_table = &engine->xrc_table,
 				    .budget.limit = min_u64(capacity / 4, MAX_TX_BUDGET) };
 }
 
@@ -39,6 +40,7 @@ static void init_lane(struct lane *lane, struct engine *engine, uint32_t number,
 	list_init(&lane->unclocked);
 	list_init(&lane->qps);
 	list_init(&lane->groups);
+	lane->no_cq.cq.failed = true; /* so that no fault raises an event for it */
 	lane->timers.heap = lane->heap;
 	peer_lookup_init(&lane->lookup, &engine->client->directory);
 	link_init(&lane->link,

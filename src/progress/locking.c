@@ -74,7 +74,7 @@ static COLD void follow_devices(struct lane *lane)
 	lane_read_clock(lane);
 	lane->transport.now_is_exact = link_has_socket(&lane->link) ||
 				       link_intercepting(&lane->link) || !lane->engine->shortcuts ||
-				       state->devices[0].member_count;
+				       state->devices[0].member_count || lane->paces;
 	follow_rules(lane, state);
 	follow_bonds(lane, state);
 }

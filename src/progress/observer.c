@@ -4,11 +4,19 @@
 #include "device/verb_names.h"
 #include "progress/settle.h"
 
+static void raise_for_qp(struct lane_qp *qp, enum ibv_event_type type)
+{
+	if (qp->async)
+		event_source_raise(qp->async, type);
+	list_for_each(listener, &qp->listeners, struct qp_listener, node)
+		event_source_raise(&listener->events, type);
+}
+
 static void on_event(struct qp *qp, void *source, enum ibv_event_type type)
 {
 	trace_note(TRACE_EVENT, qp->qpn, "event", "%s", async_event_name(type));
 	if (source == qp)
-		event_source_raise(lane_qp_of(qp)->async, type);
+		raise_for_qp(lane_qp_of(qp), type);
 	else if (source == qp->receive_queue)
 		event_source_raise(container_of(source, struct lane_srq, queue)->async, type);
 	else

@@ -9,7 +9,8 @@
 
 void lane_predict_for(struct lane *lane, struct lane_qp *qp)
 {
-	bool qualifies = qp->qp.service.reliable && !qp->qp.held && !lane->transport.now_is_exact &&
+	bool qualifies = qp->qp.service.opcode_prefix == SERVICE_RC && !qp->qp.held &&
+			 !lane->transport.now_is_exact &&
 			 route_is_predictable(&lane->link, &qp->route);
 
 	qp->predicted_generation = qualifies ? qp->route.generation : 0;

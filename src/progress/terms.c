@@ -7,6 +7,8 @@ static struct qp_terms terms_of(const struct qp_summary *summary)
 {
 	struct qp_terms terms = { .state = load_acquire(&summary->state) };
 
+	if (summary->type == IBV_QPT_XRC_RECV && terms.state == IBV_QPS_RTS)
+		terms.state = IBV_QPS_RTR; /* it sends no requests */
 	terms.qpn = load_relaxed(&summary->qpn);
 	terms.mtu = load_relaxed(&summary->mtu);
 	terms.sq_psn = load_relaxed(&summary->first_psn);
@@ -14,6 +16,13 @@ static struct qp_terms terms_of(const struct qp_summary *summary)
 	terms.max_rd_atomic = load_relaxed(&summary->max_rd_atomic);
 	terms.max_dest_rd_atomic = load_relaxed(&summary->max_dest_rd_atomic);
 	return terms;
+}
+
+static uint8_t type_of_peer(uint8_t type)
+{
+	if (type == IBV_QPT_XRC_SEND)
+		return IBV_QPT_XRC_RECV;
+	return type == IBV_QPT_XRC_RECV ? IBV_QPT_XRC_SEND : type;
 }
 
 static bool read_peer(struct lane_qp *qp, struct qp_terms *terms)
@@ -29,7 +38,7 @@ static bool read_peer(struct lane_qp *qp, struct qp_terms *terms)
 	epoch = load_acquire(&peer->epoch);
 	*terms = terms_of(peer);
 	if ((terms->state != IBV_QPS_RTR && terms->state != IBV_QPS_RTS) ||
-	    peer->type != qp->summary->type || peer->dest_qpn != qp->qp.qpn ||
+	    peer->type != type_of_peer(qp->summary->type) || peer->dest_qpn != qp->qp.qpn ||
 	    !gid_equal(&peer->sgid, &qp->qp.path.flow.dgid))
 		return false;
 	full_fence();

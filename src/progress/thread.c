@@ -10,6 +10,7 @@
 #include "link/inbox.h"
 #include "link/outlet.h"
 #include "progress/locking.h"
+#include "progress/moderation.h"
 #include "progress/progress.h"
 #include "progress/settle.h"
 
@@ -186,7 +187,7 @@ static void wait_for_work(struct thread *thread, uint64_t now)
 	struct pollfd fds[] = { { engine->client->wake_fd, POLLIN, 0 },
 				{ engine->epoll_fd, POLLIN, 0 },
 				{ thread->control, POLLRDHUP, 0 } };
-	uint64_t deadline = thread->next_sweep, count;
+	uint64_t deadline = min_u64(thread->next_sweep, moderation_expire(engine, now)), count;
 	struct timespec timeout;
 
 	if ((thread->control < 0 && !client_devices_are_gone(engine->client)) ||
@@ -235,6 +236,7 @@ static void run_maintenance(struct thread *thread, uint64_t now)
 	if (changes != thread->changes && engine->on_change(engine))
 		thread->changes = changes;
 	follow_devices(thread);
+	moderation_expire(engine, now);
 	if (now >= thread->last_look + NAP)
 		look_at_program(thread, now);
 	if (now >= thread->next_sweep)

@@ -21,7 +21,7 @@ static unsigned int cite(struct sources *sources, const char *text)
 /* No row has a figure for these. */
 static bool is_set_only_by_option(enum trait trait)
 {
-	return trait == LIMIT_MEMORY || trait == LIMIT_MEMLOCK;
+	return (trait >= LIMIT_XRCD && trait <= LIMIT_MEMORY) || trait == LIMIT_MEMLOCK;
 }
 
 static bool is_unknown(enum adapter_id id, enum trait trait)

@@ -72,7 +72,7 @@ struct short_text format_resource(enum resource resource, uint64_t amount)
 {
 	if (amount == UNLIMITED)
 		return (struct short_text){ "none" };
-	return resource == RESOURCE_MEMORY ? format_bytes((double)amount) : format_count(amount);
+	return resource_is_bytes(resource) ? format_bytes((double)amount) : format_count(amount);
 }
 
 /* How much of the text goes on a line of this width. */

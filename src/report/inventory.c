@@ -17,10 +17,13 @@ const struct process_slot *next_process(const struct state *state, const struct 
 
 static const char *type_name(uint8_t type)
 {
-	return type == IBV_QPT_RC   ? "RC"
-	       : type == IBV_QPT_UC ? "UC"
-	       : type == IBV_QPT_UD ? "UD"
-				    : "?";
+	static const char *const names[] = { [IBV_QPT_RC] = "RC",
+					     [IBV_QPT_UC] = "UC",
+					     [IBV_QPT_UD] = "UD",
+					     [IBV_QPT_XRC_SEND] = "XRC_INI",
+					     [IBV_QPT_XRC_RECV] = "XRC_TGT" };
+
+	return type < ARRAY_SIZE(names) && names[type] ? names[type] : "?";
 }
 
 static const char *state_name(uint8_t state)

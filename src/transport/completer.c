@@ -128,9 +128,10 @@ static bool fits(const struct qp *qp, const struct send_wqe *wqe, const struct p
 	case OPERATION_READ:
 		return fits_read(qp, wqe, packet, psn);
 	case OPERATION_ATOMIC:
-		return packet->opcode == OP_ATOMIC_ACKNOWLEDGE && !packet->length;
+		return opcode_base(packet->opcode) == OP_ATOMIC_ACKNOWLEDGE && !packet->length;
 	case OPERATION_ATOMIC_WRITE:
-		return packet->opcode == OP_READ_RESPONSE_ONLY && !packet->length;
+	case OPERATION_FLUSH:
+		return opcode_base(packet->opcode) == OP_READ_RESPONSE_ONLY && !packet->length;
 	default:
 		return false;
 	}
@@ -140,7 +141,7 @@ static void on_response(struct qp *qp, const struct packet *packet, uint32_t psn
 {
 	struct requester *requester = &qp->requester;
 	struct send_wqe *wqe = wqe_oldest(qp);
-	bool atomic = packet->opcode == OP_ATOMIC_ACKNOWLEDGE;
+	bool atomic = opcode_base(packet->opcode) == OP_ATOMIC_ACKNOWLEDGE;
 	uint32_t end = psn + packet->span;
 	struct access access;
 	int error;
@@ -192,7 +193,7 @@ static COLD void note_stray(struct qp *qp, const struct packet *packet)
 	bool acknowledges = (packet->syndrome & AETH_KIND_MASK) == AETH_ACK;
 	uint32_t expected = (packet->psn + acknowledges) & PSN_MASK;
 
-	if (packet->opcode != OP_ACKNOWLEDGE || expected == qp->attr.sq_psn)
+	if (opcode_base(packet->opcode) != OP_ACKNOWLEDGE || expected == qp->attr.sq_psn)
 		return;
 	qp->requester.psn_mismatch = true;
 	qp->requester.peer_psn = expected;
@@ -210,7 +211,7 @@ bool completer_receive(struct qp *qp, const struct packet *packet)
 	}
 	if (unlikely(qp->transport->rules) && faults_offer_response(qp, psn))
 		return true;
-	if (packet->opcode != OP_ACKNOWLEDGE)
+	if (opcode_base(packet->opcode) != OP_ACKNOWLEDGE)
 		return receive_response(qp, packet, psn);
 	if (likely((packet->syndrome & AETH_KIND_MASK) == AETH_ACK))
 		acknowledge(qp, psn + 1);

@@ -24,6 +24,20 @@ void congestion_init(struct congestion *congestion)
 	*congestion = (struct congestion){ .window = MAX_CONGESTION_WINDOW };
 }
 
+void congestion_restart(struct congestion *congestion)
+{
+	*congestion = (struct congestion){ .window = MAX_CONGESTION_WINDOW,
+					   .rate = congestion->ceiling,
+					   .ceiling = congestion->ceiling,
+					   .burst = congestion->burst };
+}
+
+void congestion_limit_rate(struct congestion *congestion, uint32_t kilobits_per_second)
+{
+	congestion->rate = congestion->ceiling = kilobits_per_second * MEGABIT / 1000;
+	congestion->next_send = congestion->paused_until = 0;
+}
+
 void congestion_start_slowly(struct congestion *congestion)
 {
 	congestion->window = INITIAL_WINDOW;
@@ -89,21 +103,31 @@ void congestion_resume(struct congestion *congestion, bool on_wire)
 	congestion->threshold = MAX_CONGESTION_WINDOW;
 	if (!on_wire)
 		congestion->window = MAX_CONGESTION_WINDOW;
-	congestion->rate = 0;
+	congestion->rate = congestion->ceiling;
 	congestion->next_send = congestion->paused_until = 0;
+}
+
+static bool is_cut(const struct congestion *congestion)
+{
+	return congestion->rate != congestion->ceiling;
+}
+
+static void respect_ceiling(struct congestion *congestion)
+{
+	if (congestion->rate >= (congestion->ceiling > 0 ? congestion->ceiling : UNLIMITED_RATE))
+		congestion->rate = congestion->ceiling;
 }
 
 /* Catches up on the steps of recovery since the last call, so that no timer is needed. */
 static void recover(struct congestion *congestion, uint64_t now)
 {
-	while (congestion->rate > 0 && now >= congestion->last_step + STEP_INTERVAL) {
+	while (is_cut(congestion) && now >= congestion->last_step + STEP_INTERVAL) {
 		congestion->last_step += STEP_INTERVAL;
 		congestion->alpha *= 1 - ALPHA_GAIN;
 		if (++congestion->quiet_steps > FAST_RECOVERY_STEPS)
 			congestion->target += congestion->target / 16 + MIN_RATE;
 		congestion->rate = (congestion->rate + congestion->target) / 2;
-		if (congestion->rate >= UNLIMITED_RATE)
-			congestion->rate = 0;
+		respect_ceiling(congestion);
 	}
 }
 
@@ -120,7 +144,7 @@ void congestion_on_cnp(struct congestion *congestion, uint64_t now)
 	double recent = recent_rate(congestion, now);
 
 	recover(congestion, now);
-	if (congestion->rate == 0)
+	if (!is_cut(congestion))
 		congestion->alpha = 1;
 	else if (now < congestion->last_cut + CUT_INTERVAL)
 		return;
@@ -132,6 +156,8 @@ void congestion_on_cnp(struct congestion *congestion, uint64_t now)
 	congestion->rate *= 1 - congestion->alpha / 2;
 	if (congestion->rate < MIN_RATE)
 		congestion->rate = MIN_RATE;
+	if (congestion->ceiling > 0)
+		respect_ceiling(congestion);
 	congestion->quiet_steps = 0;
 	congestion->last_cut = congestion->last_step = now;
 }
@@ -162,5 +188,7 @@ uint32_t congestion_allowance(struct congestion *congestion, uint64_t now, uint3
 	if (likely(congestion->rate == 0))
 		return UINT32_MAX;
 	recover(congestion, now);
+	if (congestion->burst)
+		return max_u64(congestion->burst / mtu, 1);
 	return 1 + (uint32_t)(congestion->rate * BURST_TIME / mtu);
 }

@@ -12,6 +12,8 @@ struct congestion {
 	uint32_t window_credit; /* towards the next increase */
 
 	double rate, target;  /* bytes a nanosecond; a rate of 0 is unlimited */
+	double ceiling;	      /* the rate that the program allows, or 0 */
+	uint32_t burst;	      /* bytes that may leave back to back under it; 0 for the default */
 	double alpha;	      /* how congested the path has been of late, 0 to 1 */
 	uint32_t quiet_steps; /* of recovery since the last cut */
 	uint64_t last_cut, last_step;
@@ -25,6 +27,10 @@ struct congestion {
 
 /* A ring within the host loses nothing, so a QP starts with no limit unless it is on the wire. */
 void congestion_init(struct congestion *congestion);
+/* The same for a new path. It keeps the program's limit. */
+void congestion_restart(struct congestion *congestion);
+/* 0 lifts the limit. */
+void congestion_limit_rate(struct congestion *congestion, uint32_t kilobits_per_second);
 void congestion_start_slowly(struct congestion *congestion);
 void congestion_on_ack(struct congestion *congestion, uint32_t packets, uint32_t in_flight);
 /* `round_trip` is 0 if it is not known. */

@@ -5,6 +5,7 @@ _Static_assert(sizeof(struct completion) % 16 == 0, "the ring has no padding");
 static void disarm(struct cq *cq)
 {
 	store_relaxed(&cq->arming, CQ_UNARMED);
+	store_relaxed(&cq->held, 0);
 	cq->notified = cq->ring.producer;
 }
 
@@ -26,22 +27,41 @@ static void store(struct cq *cq, const struct completion *completion)
 	ring_set_producer(&cq->ring, index + 1);
 }
 
+/* Returns false if the event is due now. */
+static NOINLINE bool hold_event(struct cq *cq)
+{
+	uint32_t held = cq->held + 1;
+
+	if (held == cq->moderation.count)
+		return false;
+	if (held == 1)
+		store_relaxed(&cq->deadline, cq->clock() + cq->moderation.period);
+	store_release(&cq->held, held);
+	if (held == 1)
+		cq->moderation.on_deadline(cq);
+	return true;
+}
+
 static enum cq_outcome push(struct cq *cq, const struct completion *completion, bool solicited)
 {
 	uint32_t index = cq->ring.producer;
 	bool urgent = solicited || completion->status != IBV_WC_SUCCESS;
 
-	if (unlikely(load_relaxed(&cq->failed)))
-		return CQ_FAILED;
 	if (unlikely(!ring_has_room(&cq->ring, index))) {
-		if (cq->ignores_overrun)
+		if (cq->ignores_overrun && !load_relaxed(&cq->failed))
 			return CQ_STORED;
 		return exchange(&cq->failed, true) ? CQ_FAILED : CQ_OVERRUN;
+	}
+	if (unlikely(load_relaxed(&cq->is_unusual))) {
+		if (load_relaxed(&cq->failed))
+			return CQ_FAILED;
+		*cq_timestamp(cq, index) = cq->clock();
 	}
 	store(cq, completion);
 	if (unlikely(urgent))
 		cq->urgent = index + 1;
-	if (likely(cq->arming < (urgent ? CQ_ARMED_SOLICITED : CQ_ARMED)))
+	if (likely(cq->arming < (urgent ? CQ_ARMED_SOLICITED : CQ_ARMED)) ||
+	    (unlikely(cq->moderation.period) && hold_event(cq)))
 		return CQ_STORED;
 	disarm(cq);
 	return CQ_NOTIFY;
@@ -62,7 +82,7 @@ bool cq_push_quietly(struct cq *cq, const struct completion *completion)
 	bool quiet;
 
 	spin_lock(&cq->push_lock);
-	quiet = !load_relaxed(&cq->failed) && cq->arming != CQ_ARMED &&
+	quiet = !load_relaxed(&cq->is_unusual) && cq->arming != CQ_ARMED &&
 		ring_has_room(&cq->ring, cq->ring.producer);
 	if (likely(quiet))
 		store(cq, completion);
@@ -103,7 +123,7 @@ bool cq_arm(struct cq *cq, bool solicited_only)
 	bool due;
 
 	spin_lock(&cq->push_lock);
-	due = !cq->ignores_backlog &&
+	due = !cq->ignores_backlog && !cq->held &&
 	      is_unannounced(cq, solicited_only ? cq->urgent : cq->ring.producer);
 	if (due)
 		disarm(cq);
@@ -111,6 +131,13 @@ bool cq_arm(struct cq *cq, bool solicited_only)
 		store_relaxed(&cq->arming, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
 	spin_unlock(&cq->push_lock);
 	return due;
+}
+
+static void move_entry(struct cq *cq, uint32_t to, uint32_t from)
+{
+	*cq_entry(cq, to) = *cq_entry(cq, from);
+	if (cq->has_timestamps)
+		*cq_timestamp(cq, to) = *cq_timestamp(cq, from);
 }
 
 /* Entries move towards the producer, and a mark between two of them moves with them. */
@@ -129,29 +156,80 @@ void cq_purge(struct cq *cq, uint32_t qpn)
 		if (end == urgent)
 			cq->urgent = to;
 		if (cq_entry(cq, end - 1)->qpn != qpn)
-			*cq_entry(cq, --to) = *cq_entry(cq, end - 1);
+			move_entry(cq, --to, end - 1);
 	}
 	ring_set_consumer(&cq->ring, to);
 	spin_unlock(&cq->push_lock);
 	spin_unlock(&cq->poll_lock);
 }
 
+static bool release_event(struct cq *cq, uint64_t now)
+{
+	bool due = cq->held && cq->deadline <= now;
+
+	if (due)
+		disarm(cq);
+	return due;
+}
+
+bool cq_moderate(struct cq *cq, struct cq_moderation moderation)
+{
+	bool due;
+
+	spin_lock(&cq->push_lock);
+	cq->moderation = moderation;
+	due = release_event(cq, NEVER);
+	spin_unlock(&cq->push_lock);
+	return due;
+}
+
+bool cq_expire(struct cq *cq, uint64_t now)
+{
+	bool due;
+
+	spin_lock(&cq->push_lock);
+	due = release_event(cq, now);
+	spin_unlock(&cq->push_lock);
+	return due;
+}
+
+static void swap_storage(struct cq *cq, struct ring *entries, struct ring *timestamps)
+{
+	ring_swap_storage(&cq->ring, entries);
+	if (!cq->has_timestamps)
+		return;
+	cq->timestamps.stride = timestamps->stride;
+	cq->timestamps.consumer = cq->ring.consumer;
+	cq->timestamps.producer = cq->ring.producer;
+	ring_swap_storage(&cq->timestamps, timestamps);
+}
+
 int cq_set_capacity(struct cq *cq, uint32_t entries)
 {
-	struct ring spare;
-	int error = ring_init(&spare, entries, sizeof(struct completion));
+	struct ring spare, timestamps = { 0 };
+	int error = ring_init_from(&spare, entries, sizeof(struct completion), cq->allocator);
 
-	if (error)
+	if (error ||
+	    (cq->has_timestamps && (error = ring_init(&timestamps, entries, sizeof(uint64_t))))) {
+		ring_free(&spare);
 		return error;
+	}
 	spin_lock(&cq->poll_lock);
 	spin_lock(&cq->push_lock);
 	cq->ring.stride = spare.stride;
 	if (ring_count(&cq->ring) > entries)
 		error = -EINVAL;
 	else
-		ring_swap_storage(&cq->ring, &spare);
+		swap_storage(cq, &spare, &timestamps);
 	spin_unlock(&cq->push_lock);
 	spin_unlock(&cq->poll_lock);
 	ring_free(&spare);
+	ring_free(&timestamps);
 	return error;
+}
+
+void cq_free(struct cq *cq)
+{
+	ring_free(&cq->ring);
+	ring_free(&cq->timestamps);
 }

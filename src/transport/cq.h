@@ -3,6 +3,7 @@
 
 #include <infiniband/verbs.h>
 
+#include "base/clock.h"
 #include "base/spinlock.h"
 #include "transport/ring.h"
 
@@ -23,6 +24,14 @@ enum cq_arming {
 	CQ_ARMED
 };
 
+struct cq;
+
+struct cq_moderation {
+	uint64_t period; /* the longest that an event waits; 0 if it never does */
+	uint32_t count;	 /* completions that end the wait; 0 for no limit */
+	void (*on_deadline)(struct cq *cq); /* cq_deadline() has come nearer; runs under a lock */
+};
+
 struct cq {
 	struct ring ring;
 	/* Two, since a program may post, and so cause a completion, in the middle of a poll. */
@@ -32,7 +41,19 @@ struct cq {
 	uint32_t notified, urgent;
 	bool ignores_overrun;
 	bool ignores_backlog; /* arming gives no event for what is there already */
-	bool failed;
+	union {
+		struct {
+			bool failed, has_timestamps;
+		};
+		uint16_t is_unusual; /* so that one test covers both */
+	};
+
+	const struct ring_allocator *allocator; /* or NULL */
+	uint64_t (*clock)(void);		/* for timestamps and moderation */
+	struct ring timestamps;			/* under the same indexes as the entries */
+	struct cq_moderation moderation;
+	uint32_t held;	   /* completions whose event waits */
+	uint64_t deadline; /* of that event */
 };
 
 enum cq_outcome {
@@ -43,7 +64,7 @@ enum cq_outcome {
 };
 
 enum cq_outcome cq_push(struct cq *cq, const struct completion *completion, bool solicited);
-/* Does nothing, and returns false, if the CQ is full or failed, or would give an event. */
+/* Does nothing, and returns false, if the CQ is full or unusual, or would give an event. */
 bool cq_push_quietly(struct cq *cq, const struct completion *completion);
 /* Returns true if an event is due at once, for completions that no event has announced. */
 bool cq_arm(struct cq *cq, bool solicited_only);
@@ -54,6 +75,21 @@ void cq_forget_unannounced(struct cq *cq);
 void cq_purge(struct cq *cq, uint32_t qpn);
 /* Returns -ENOMEM, or -EINVAL if the CQ holds more than that. */
 int cq_set_capacity(struct cq *cq, uint32_t entries);
+void cq_free(struct cq *cq);
+
+/* These two return true if an event that was waiting is due. */
+bool cq_moderate(struct cq *cq, struct cq_moderation moderation);
+bool cq_expire(struct cq *cq, uint64_t now);
+
+static inline uint64_t cq_deadline(const struct cq *cq)
+{
+	return load_acquire(&cq->held) ? load_relaxed(&cq->deadline) : NEVER;
+}
+
+static inline uint64_t *cq_timestamp(const struct cq *cq, uint32_t index)
+{
+	return ring_entry(&cq->timestamps, index);
+}
 
 static inline bool cq_is_armed(const struct cq *cq)
 {

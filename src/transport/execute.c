@@ -1,5 +1,7 @@
 #include "transport/execute.h"
 
+#include "base/compat.h"
+#include "base/memory.h"
 #include "transport/memory_window.h"
 #include "transport/receives.h"
 #include "transport/responses.h"
@@ -40,16 +42,17 @@ static bool refuse_memory(struct refusal *refusal, int error)
 	return false;
 }
 
-/* A transfer of no bytes needs no key. */
-static bool resolve_remote(struct qp *qp, struct key_request request, void **address,
-			   struct refusal *refusal)
+static bool check_qp_access(const struct qp *qp, uint32_t access, struct refusal *refusal)
 {
-	*address = NULL;
-	if (unlikely(!(qp->attr.qp_access_flags & request.access)))
-		return refuse_invalid(refusal, COUNTER_RES_UNSUP_OPCODE,
-				      "that the QP's qp_access_flags do not allow");
-	if (unlikely(request.length > MAX_MESSAGE_SIZE))
-		return refuse_invalid(refusal, COUNTER_RES_EXCEED_MAX, "of more than 2 GiB");
+	return likely(!(access & ~qp->attr.qp_access_flags)) ||
+	       refuse_invalid(refusal, COUNTER_RES_UNSUP_OPCODE,
+			      "that the QP's qp_access_flags do not allow");
+}
+
+/* A transfer of no bytes needs no key. */
+static bool resolve_key(struct qp *qp, struct key_request request, void **address,
+			struct refusal *refusal)
+{
 	request.pd = qp->pd;
 	if (!request.length || !memory_resolve(qp, request, address, &refusal->access))
 		return true;
@@ -60,6 +63,17 @@ static bool resolve_remote(struct qp *qp, struct key_request request, void **add
 	refusal->status = IBV_WC_LOC_ACCESS_ERR;
 	refusal->error = -EACCES;
 	return false;
+}
+
+static bool resolve_remote(struct qp *qp, struct key_request request, void **address,
+			   struct refusal *refusal)
+{
+	*address = NULL;
+	if (!check_qp_access(qp, request.access, refusal))
+		return false;
+	if (unlikely(request.length > MAX_MESSAGE_SIZE))
+		return refuse_invalid(refusal, COUNTER_RES_EXCEED_MAX, "of more than 2 GiB");
+	return resolve_key(qp, request, address, refusal);
 }
 
 static bool claim_receive(struct qp *qp, struct refusal *refusal)
@@ -229,7 +243,7 @@ static NOINLINE bool execute_atomic(struct qp *qp, const struct packet *packet,
 				    struct refusal *refusal)
 {
 	static const char misaligned[] = "on an address that is no multiple of 8";
-	bool writes = packet->opcode == OP_ATOMIC_WRITE;
+	bool writes = opcode_base(packet->opcode) == OP_ATOMIC_WRITE;
 	uint64_t original;
 	void *target;
 
@@ -255,6 +269,47 @@ static NOINLINE bool execute_atomic(struct qp *qp, const struct packet *packet,
 	if (writes)
 		store_relaxed(&qp->transport->memory_written, true);
 	responses_add(qp, packet)->original = original;
+	return true;
+}
+
+static struct key_request flush_range(const struct qp *qp, const struct packet *packet)
+{
+	const struct key_entry *region = key_find(qp->transport->keys, packet->rkey);
+	uint32_t feth = packet->immediate;
+	struct key_request request = {
+		.key = packet->rkey,
+		.access = (feth & FETH_GLOBAL ? IBV_ACCESS_FLUSH_GLOBAL : 0) |
+			  (feth & FETH_PERSISTENT ? IBV_ACCESS_FLUSH_PERSISTENT : 0),
+		.iova = packet->va,
+		.length = packet->dma_length
+	};
+
+	if (feth & FETH_WHOLE_REGION) {
+		request.iova = region ? load_relaxed(&region->iova) : 0;
+		request.length = region ? load_relaxed(&region->length) : UINT64_MAX;
+	}
+	return request;
+}
+
+/* The WRITEs before it have been placed, so only persistence takes any work. */
+static NOINLINE bool execute_flush(struct qp *qp, const struct packet *packet,
+				   struct refusal *refusal)
+{
+	struct key_request range = flush_range(qp, packet);
+	void *start = NULL;
+
+	if (!adapter_has(qp->adapter, FEATURE_FLUSH))
+		return refuse_invalid(refusal, COUNTER_RES_UNSUP_OPCODE, "that its adapter lacks");
+	if (!feth_is_valid(packet->immediate))
+		return refuse_invalid(refusal, COUNTER_RES_UNSUP_OPCODE,
+				      "with an unknown placement type or level");
+	if (!check_qp_access(qp, range.access, refusal) || !resolve_key(qp, range, &start, refusal))
+		return false;
+	if (packet->immediate & FETH_PERSISTENT && memory_persist(start, range.length))
+		return refuse_as(refusal, AETH_NAK_REMOTE_OPERATION, COUNTER_RES_RX_PCI_ERR,
+				 "whose data could not be written to its file");
+	qp_count(qp, COUNTER_RX_FLUSH_REQUESTS, 1);
+	responses_add(qp, packet);
 	return true;
 }
 
@@ -316,6 +371,8 @@ bool execute_request(struct qp *qp, const struct packet *packet, const struct fl
 					     : execute_datagram(qp, packet, flow, refusal);
 	case OPERATION_READ:
 		return execute_read(qp, packet, refusal);
+	case OPERATION_FLUSH:
+		return execute_flush(qp, packet, refusal);
 	default:
 		return execute_store(qp, packet, refusal);
 	}

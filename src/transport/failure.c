@@ -11,7 +11,7 @@ void qp_fail(struct qp *qp)
 		held_flush(qp);
 	wqe_flush(qp);
 	receives_flush(qp);
-	if (qp->receive_queue->shared)
+	if (qp->receive_queue->shared && !qp->service.selects_srq)
 		qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 

@@ -193,7 +193,10 @@ bool held_take_completion(struct qp *qp, enum queue_side side, struct completion
 
 	if (completion.status == IBV_WC_SUCCESS && !due)
 		return false;
-	late = completion.status == IBV_WC_SUCCESS ? malloc(sizeof(*late)) : NULL;
+	/* An XRC target's next message may be for another CQ. */
+	late = completion.status == IBV_WC_SUCCESS && !qp->service.selects_srq
+		       ? malloc(sizeof(*late))
+		       : NULL;
 	if (!late) {
 		held_flush(qp);
 		return false;

@@ -3,6 +3,9 @@
 #include "base/guard.h"
 #include "transport/held.h"
 
+/* What a null region reads as. No frame is longer. */
+static char zeroes[128 * MAX_MTU];
+
 int memory_resolve(struct qp *qp, struct key_request request, void **address, struct access *failed)
 {
 	enum key_verdict verdict;
@@ -45,10 +48,13 @@ static NOINLINE int map_entries(struct qp *qp, struct sge_list list, uint32_t of
 			offset -= sge->length;
 			continue;
 		}
-		if (map_entry(qp, sge, list.pd, rights, &address, failed))
+		if (likely(!map_entry(qp, sge, list.pd, rights, &address, failed)))
+			pieces->iov_base = (char *)address + offset;
+		else if (failed->verdict == KEY_NO_MEMORY)
+			pieces->iov_base = zeroes;
+		else
 			return -EACCES;
 		*keys++ = sge->lkey;
-		pieces->iov_base = (char *)address + offset;
 		pieces->iov_len = min_u64(sge->length - offset, length);
 		length -= pieces++->iov_len;
 		offset = 0;
@@ -93,10 +99,9 @@ int memory_map_list(struct qp *qp, struct sge_list list, uint32_t offset, uint32
 {
 	void *address;
 
-	if (!lies_in_first_entry(list, offset, length) || pins_any_displaced())
+	if (!lies_in_first_entry(list, offset, length) || pins_any_displaced() ||
+	    map_entry(qp, list.sges, list.pd, rights, &address, failed))
 		return map_to_pieces(qp, list, offset, length, rights, pieces, failed);
-	if (map_entry(qp, list.sges, list.pd, rights, &address, failed))
-		return -EACCES;
 	pieces[0] = (struct iovec){ (char *)address + offset, length };
 	return 0;
 }
@@ -120,8 +125,9 @@ static NOINLINE int scatter_to_entries(struct qp *qp, struct sge_list list, uint
 		pins_note_peer_access(list.sges[i].lkey, list.sges[i].addr, list.sges[i].length);
 	for (const struct iovec *piece = pieces; !error && length; piece++) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): pieces cover length */
-		error = memory_store(qp, keys[piece - pieces], piece->iov_base, from,
-				     piece->iov_len);
+		if (piece->iov_base != zeroes)
+			error = memory_store(qp, keys[piece - pieces], piece->iov_base, from,
+					     piece->iov_len);
 		from += piece->iov_len;
 		length -= piece->iov_len;
 	}
@@ -133,10 +139,9 @@ int memory_scatter(struct qp *qp, struct sge_list list, uint32_t offset, const v
 {
 	void *address;
 
-	if (!lies_in_first_entry(list, offset, length) || pins_any_displaced())
+	if (!lies_in_first_entry(list, offset, length) || pins_any_displaced() ||
+	    map_entry(qp, list.sges, list.pd, IBV_ACCESS_LOCAL_WRITE, &address, failed))
 		return scatter_to_entries(qp, list, offset, from, length, failed);
-	if (map_entry(qp, list.sges, list.pd, IBV_ACCESS_LOCAL_WRITE, &address, failed))
-		return -EACCES;
 	return memory_store(qp, list.sges->lkey, (char *)address + offset, from, length);
 }
 
@@ -151,9 +156,9 @@ static void run_atomic(void *argument)
 	struct atomic *atomic = argument;
 	const struct packet *packet = atomic->packet;
 
-	if (packet->opcode == OP_FETCH_ADD) {
+	if (opcode_base(packet->opcode) == OP_FETCH_ADD) {
 		atomic->original = fetch_add(atomic->target, packet->swap_add);
-	} else if (packet->opcode == OP_COMPARE_SWAP) {
+	} else if (opcode_base(packet->opcode) == OP_COMPARE_SWAP) {
 		atomic->original = packet->compare;
 		__atomic_compare_exchange_n(atomic->target, &atomic->original, packet->swap_add,
 					    false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);

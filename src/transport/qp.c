@@ -20,8 +20,11 @@ static bool accepts(struct qp *qp, const struct packet *packet, const struct flo
 		count(qp->port_counters, COUNTER_BAD_PKEY, packet->span);
 		return false;
 	}
-	if (likely(qp->service.connected))
+	if (likely(qp->service.one_destination))
 		return qp_is_connected_to(qp, flow);
+	if (qp->service.connected)
+		return qp_is_connected_to(qp, flow) &&
+		       (qp->service.responds || !opcode_is_request(packet->opcode));
 	if (!(opcode_traits(packet->opcode) & HAS_DETH))
 		return packet->opcode == OP_CNP;
 	count(qp->port_counters, COUNTER_BAD_QKEY, packet->qkey != qp->attr.qkey);

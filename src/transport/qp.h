@@ -20,6 +20,7 @@
 
 struct held;
 struct qp;
+struct xrc_table;
 
 /* Why a QP failed or lost a message. */
 struct failure {
@@ -59,6 +60,7 @@ struct transport {
 	const struct transport_observer *observer;
 	struct spinlock *binding_lock;	  /* for changes to memory windows and to their regions */
 	struct address *const *addresses; /* MAX_HANDLES of them, by handle; may hold NULL */
+	const struct xrc_table *xrc_table;
 };
 
 /* What a QP asks of its caller, who clears the bits. */
@@ -117,7 +119,7 @@ struct requester {
 struct response {
 	uint64_t va;
 	uint64_t original;
-	uint32_t rkey, length;
+	uint32_t pd, rkey, length;
 	uint32_t psn, packets, msn;
 	uint32_t first, next, end; /* what to send, in packets from `psn` */
 	uint8_t operation;
@@ -171,6 +173,8 @@ struct qp {
 	struct ibv_qp_attr attr;
 	struct responder responder;
 	const struct adapter *adapter; /* its device's */
+	const void *xrc_domain;	       /* of a target */
+	bool never_probes;	       /* it retransmits only on a NAK or a timeout */
 };
 
 /* A frame on its way out of a QP. */

@@ -18,7 +18,7 @@
 		UC_RUNNING | IBV_QP_MIN_RNR_TIMER, UC_RUNNING, IBV_QP_CUR_STATE | IBV_QP_QKEY \
 	}
 
-/* Masks for RC, UC and UD, in that order. Any state may go to RESET, any other to ERR. */
+/* Masks for RC and XRC, UC and UD, in that order. Any state may go to RESET, any other to ERR. */
 static const struct transition {
 	enum ibv_qp_state from, to;
 	int required[SERVICES], optional[SERVICES];
@@ -85,6 +85,7 @@ static const struct field {
 	FIELD(IBV_QP_SQ_PSN, sq_psn, 0, 0),
 	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0, MAX_RD_ATOMIC),
 	FIELD(IBV_QP_DEST_QPN, dest_qp_num, 0, QPN_MASK),
+	FIELD(IBV_QP_RATE_LIMIT, rate_limit, 0, MAX_RATE_LIMIT),
 };
 
 static const char *mask_name(int mask)
@@ -110,8 +111,10 @@ static int check_transition(const struct qp *qp, enum ibv_qp_state to, int mask)
 		return refuse(EINVAL,
 			      "QP 0x%x cannot go from %s to %s; the order is RESET, INIT, RTR, RTS",
 			      qp->qpn, qp_state_name(qp->state), qp_state_name(to));
-	missing = found->required[service] & ~mask;
+	missing = found->required[service] & ~mask & ~qp->service.ignored;
 	extra = mask & ~(found->required[service] | found->optional[service] | IBV_QP_STATE);
+	if (to == IBV_QPS_RTS && qp->service.requests)
+		extra &= ~IBV_QP_RATE_LIMIT;
 	if (missing || extra)
 		return refuse(EINVAL, "QP 0x%x: going from %s to %s %s %s; see ibv_modify_qp(3)",
 			      qp->qpn, qp_state_name(qp->state), qp_state_name(to),
@@ -239,6 +242,8 @@ void qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 		qp->attr.en_sqd_async_notify = 0;
 	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
 		responses_drop(qp);
+	if (mask & IBV_QP_RATE_LIMIT)
+		congestion_limit_rate(&qp->congestion, attr->rate_limit);
 	if (mask & IBV_QP_RETRY_CNT)
 		qp->requester.retries_left = qp->attr.retry_cnt;
 	if (mask & IBV_QP_RNR_RETRY)

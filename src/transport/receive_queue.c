@@ -3,8 +3,10 @@
 int receive_queue_set_capacity(struct receive_queue *queue, uint32_t entries)
 {
 	struct ring spare;
-	int error = ring_init(&spare, entries,
-			      sizeof(struct receive_wqe) + queue->max_sge * sizeof(struct ibv_sge));
+	int error =
+		ring_init_from(&spare, entries,
+			       sizeof(struct receive_wqe) + queue->max_sge * sizeof(struct ibv_sge),
+			       queue->allocator);
 
 	if (error)
 		return error;

@@ -19,8 +19,9 @@ struct receive_queue {
 	bool shared;
 	bool failed;
 	uint32_t pd;
-	uint32_t max_sge; /* at least 1 */
-	uint32_t limit;	  /* 0 while the limit event is not armed */
+	uint32_t max_sge;			/* at least 1 */
+	uint32_t limit;				/* 0 while the limit event is not armed */
+	const struct ring_allocator *allocator; /* or NULL */
 };
 
 /* A receive request, out of its ring. */

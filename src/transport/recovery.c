@@ -54,7 +54,7 @@ void recovery_start_ack_timer(struct qp *qp)
 
 static bool path_is_lossy(const struct qp *qp)
 {
-	return qp->transport->now < qp->requester.lossy_until;
+	return qp->transport->now < qp->requester.lossy_until && !qp->never_probes;
 }
 
 static void start_probe_timer(struct qp *qp)

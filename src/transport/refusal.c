@@ -13,6 +13,7 @@ static const char *const request_names[] = {
 	[OPERATION_RESERVED] = "request", [OPERATION_SEND] = "SEND",
 	[OPERATION_WRITE] = "WRITE",	  [OPERATION_READ] = "READ",
 	[OPERATION_ATOMIC] = "atomic",	  [OPERATION_ATOMIC_WRITE] = "atomic write",
+	[OPERATION_FLUSH] = "FLUSH",
 };
 
 enum counter refusal_counter(enum key_verdict verdict, bool reading)
@@ -52,6 +53,8 @@ static void identify(const struct qp *qp, const struct packet *packet, char *tex
 	else
 		text_append(text, size, "%u bytes%s", responder->offset + packet->length,
 			    traits & IS_LAST ? "" : " so far");
+	if (traits & HAS_XRCETH)
+		text_append(text, size, "; SRQ 0x%x", packet->srqn);
 	if (!responder->has_receive)
 		return;
 	text_append(text, size, "; receive wr_id 0x%" PRIx64 ", %u bytes", receive->wr_id,

@@ -21,7 +21,7 @@ void requester_adopt_path(struct qp *qp)
 	qp->on_wire = qp->service.reliable && !path_is_local(&qp->path);
 	qp->requester.read_chunk =
 		qp->on_wire ? max_u64(wire_read / max_u64(qp->mtu, KIB), 1) : MAX_LOCAL_READ;
-	congestion_init(&qp->congestion);
+	congestion_restart(&qp->congestion);
 	if (qp->on_wire)
 		congestion_start_slowly(&qp->congestion);
 }
@@ -217,6 +217,16 @@ static bool ends_burst(const struct qp *qp, uint32_t span, uint32_t quantum_left
 	       (qp->on_wire && budget_is_spent(qp, span));
 }
 
+static void name_destination(const struct qp *qp, const struct send_wqe *wqe, struct packet *frame)
+{
+	if (qp->service.connected) {
+		frame->srqn = wqe->remote.srqn & SRQN_MASK;
+		return;
+	}
+	frame->src_qp = qp->qpn;
+	frame->qkey = wqe->datagram.qkey & USE_OWN_QKEY ? qp->attr.qkey : wqe->datagram.qkey;
+}
+
 static void build_data(struct qp *qp, struct outgoing *out, uint32_t offset, uint32_t room,
 		       uint32_t quantum_left)
 {
@@ -225,7 +235,7 @@ static void build_data(struct qp *qp, struct outgoing *out, uint32_t offset, uin
 	uint32_t left = wqe->end_psn - qp->requester.next_psn, span = min_u64(left, room);
 	bool last = span == left;
 
-	frame->opcode = opcode_of_part(frame->opcode, !offset, last) | qp->service.opcode_prefix;
+	frame->opcode = opcode_of_part(frame->opcode, !offset, last);
 	frame->span = span;
 	frame->length = last ? wqe->length - offset : span * qp->mtu;
 	frame->solicited = unlikely(wqe->flags & IBV_SEND_SOLICITED) && last &&
@@ -235,11 +245,6 @@ static void build_data(struct qp *qp, struct outgoing *out, uint32_t offset, uin
 	frame->ack_request =
 		qp->service.reliable && (last || qp->requester.unrequested + span >= ACK_INTERVAL ||
 					 ends_burst(qp, span, quantum_left));
-	if (unlikely(!qp->service.connected)) {
-		frame->src_qp = qp->qpn;
-		frame->qkey =
-			wqe->datagram.qkey & USE_OWN_QKEY ? qp->attr.qkey : wqe->datagram.qkey;
-	}
 	out->end_psn = qp->requester.next_psn + span;
 }
 
@@ -262,6 +267,14 @@ static void build_atomic(struct qp *qp, struct outgoing *out)
 
 	out->frame.swap_add = swaps ? wqe->remote.swap : wqe->remote.compare_add;
 	out->frame.compare = swaps ? wqe->remote.compare_add : 0;
+	out->frame.ack_request = true;
+	out->end_psn = qp->requester.next_psn + 1;
+}
+
+static void build_flush(struct qp *qp, struct outgoing *out)
+{
+	out->frame.immediate = out->wqe->immediate;
+	out->frame.dma_length = out->wqe->remote.flush_length;
 	out->frame.ack_request = true;
 	out->end_psn = qp->requester.next_psn + 1;
 }
@@ -289,17 +302,22 @@ bool requester_build(struct qp *qp, struct outgoing *out, uint32_t room, uint32_
 	uint32_t psn = qp->requester.next_psn, offset = (psn - wqe->first_psn) * qp->mtu;
 
 	ASSERT(psn - wqe->first_psn < wqe->end_psn - wqe->first_psn);
-	qp_begin_frame(qp, &out->frame, wqe->kind.packet_opcode, out->dest_qpn, psn);
+	qp_begin_frame(qp, &out->frame, qp->service.opcode_prefix | wqe->kind.packet_opcode,
+		       out->dest_qpn, psn);
+	if (unlikely(!qp->service.one_destination))
+		name_destination(qp, wqe, &out->frame);
 	if (!(wqe->kind.traits & WQE_SENDS)) {
 		out->frame.va = wqe->remote.address;
 		out->frame.rkey = wqe->remote.rkey;
 	}
-	if (likely(!(wqe->kind.traits & WQE_FETCHES))) {
+	if (likely(!(wqe->kind.traits & (WQE_FETCHES | WQE_FLUSHES)))) {
 		build_data(qp, out, offset, room, quantum_left);
 		return map_payload(qp, out, offset);
 	}
 	if (wqe->kind.traits & WQE_ATOMIC)
 		build_atomic(qp, out);
+	else if (wqe->kind.traits & WQE_FLUSHES)
+		build_flush(qp, out);
 	else
 		build_read(qp, out, offset);
 	return true;

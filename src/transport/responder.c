@@ -4,6 +4,7 @@
 #include "transport/faults.h"
 #include "transport/responses.h"
 #include "transport/timing.h"
+#include "transport/xrc.h"
 
 static void accept_request(struct qp *qp, const struct packet *packet)
 {
@@ -131,6 +132,8 @@ bool responder_receive(struct qp *qp, const struct packet *packet, const struct 
 		if (verdict != SEQUENCE_EXECUTE)
 			return verdict == SEQUENCE_DONE;
 	}
+	if (unlikely(qp->service.selects_srq) && !xrc_select_srq(qp, packet, &refusal))
+		return refuse_frame(qp, packet, &refusal);
 	if (unlikely(qp->transport->rules) && faults_offer_incoming(qp, packet, flow))
 		return true;
 	if (timing_may_be_hostile(qp))

@@ -41,6 +41,7 @@ struct response *responses_add(struct qp *qp, const struct packet *packet)
 	    responder->responses_sent == responder->oldest_response++)
 		responder->responses_sent++;
 	*response = (struct response){ .va = packet->va,
+				       .pd = qp->pd,
 				       .rkey = packet->rkey,
 				       .length = length,
 				       .psn = packet->psn,
@@ -146,7 +147,7 @@ static bool map_payload(struct qp *qp, const struct response *response, uint64_t
 
 	if (unlikely(memory_resolve(qp,
 				    (struct key_request){ .key = response->rkey,
-							  .pd = qp->pd,
+							  .pd = response->pd,
 							  .access = IBV_ACCESS_REMOTE_READ,
 							  .iova = response->va + offset,
 							  .length = pieces->iov_len },
@@ -174,6 +175,7 @@ bool responses_build(struct qp *qp, struct outgoing *out, uint32_t room)
 		frame->opcode =
 			opcode_of_part(OP_READ_RESPONSE_ONLY, response->next == response->first,
 				       response->next + span == response->end);
+	frame->opcode |= qp->service.opcode_prefix;
 	frame->span = span;
 	frame->length = min_u64(response->length - offset, (uint64_t)span * qp->mtu);
 	frame->syndrome = AETH_ACK_UNLIMITED;
@@ -213,7 +215,8 @@ void responses_take_notice(struct qp *qp, struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
 
-	qp_begin_frame(qp, packet, OP_ACKNOWLEDGE, qp->attr.dest_qp_num, responder->pending_psn);
+	qp_begin_frame(qp, packet, qp->service.opcode_prefix | OP_ACKNOWLEDGE, qp->attr.dest_qp_num,
+		       responder->pending_psn);
 	packet->syndrome = responder->pending_syndrome;
 	packet->msn = responder->msn;
 	if (unlikely(responder->cnp_pending)) {

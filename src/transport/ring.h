@@ -3,6 +3,13 @@
 
 #include "base/util.h"
 
+/* The program's own source of memory for queues. */
+struct ring_allocator {
+	/* Leaves `*memory` NULL where the program wants ours. Returns -ENOMEM if it has none. */
+	int (*alloc)(const struct ring_allocator *allocator, size_t size, void **memory);
+	void (*free)(const struct ring_allocator *allocator, void *memory);
+};
+
 /* The indexes run on without wrapping at the ring's size. */
 struct ring {
 	char *entries;
@@ -10,10 +17,14 @@ struct ring {
 	uint32_t stride;
 	uint32_t producer, consumer;
 	uint32_t capacity; /* the number of entries that fit: the mask, or fewer */
+	const struct ring_allocator *allocator; /* that the entries came from, or NULL */
 };
 
 /* The process must serialise these two. This one rounds the capacity up, or returns -ENOMEM. */
 int ring_init(struct ring *ring, uint32_t entries, size_t entry_size);
+/* The same with an allocator, which may be NULL. */
+int ring_init_from(struct ring *ring, uint32_t entries, size_t entry_size,
+		   const struct ring_allocator *allocator);
 /* Does nothing to a ring that is zero. */
 void ring_free(struct ring *ring);
 /* Moves the entries, under their indexes, to the storage of `spare`, which gets the old storage. */

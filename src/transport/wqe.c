@@ -40,6 +40,9 @@ static const struct {
 	[IBV_WR_ATOMIC_WRITE] = { { WQE_AWAITS_RESPONSE | WQE_ATOMIC, OP_ATOMIC_WRITE,
 				    IBV_WC_ATOMIC_WRITE, 0, COUNTER_TX_WRITE_REQ },
 				  "an atomic write" },
+	[IBV_WR_FLUSH] = { { WQE_AWAITS_RESPONSE | WQE_FLUSHES, OP_FLUSH, IBV_WC_FLUSH, 0,
+			     COUNTER_TX_FLUSH_REQ },
+			   "a FLUSH" },
 	[IBV_WR_LOCAL_INV] = { { WQE_LOCAL, 0, IBV_WC_LOCAL_INV, 0, 0 }, "a local invalidate" },
 	[IBV_WR_BIND_MW] = { { WQE_LOCAL, 0, IBV_WC_BIND_MW, 0, 0 }, "a bind" },
 };
@@ -62,7 +65,8 @@ static void identify(const struct send_wqe *wqe, char *text, size_t size)
 	text_append(text, size, "wr_id 0x%" PRIx64, wqe->wr_id);
 	if (wqe->kind.traits & WQE_LOCAL)
 		return;
-	text_append(text, size, ", %" PRIu64 " bytes", wqe->length);
+	text_append(text, size, ", %" PRIu64 " bytes",
+		    wqe->kind.traits & WQE_FLUSHES ? wqe->remote.flush_length : wqe->length);
 	if (wqe->flags & IBV_SEND_INLINE)
 		text_append(text, size, " inline");
 	else if (wqe->num_sge)
@@ -104,13 +108,20 @@ static const char *format_problem(const struct qp *qp, const struct send_wqe *wq
 		return "on a QP whose max_rd_atomic is 0";
 	if (wqe->kind.traits & WQE_FETCHES && wqe->flags & IBV_SEND_INLINE)
 		return "that is marked inline";
+	if (wqe->kind.traits & WQE_FLUSHES && !feth_is_valid(wqe->immediate))
+		return "without a placement type and level that ibv_wr_flush knows";
 	return NULL;
 }
 
 static const char *length_problem(const struct qp *qp, const struct send_wqe *wqe)
 {
-	if (unlikely(wqe->kind.traits & WQE_ATOMIC))
-		return wqe->length == 8 ? NULL : "whose length is not 8";
+	if (unlikely(wqe->kind.traits & (WQE_ATOMIC | WQE_FLUSHES))) {
+		if (wqe->kind.traits & WQE_ATOMIC)
+			return wqe->length == 8 ? NULL : "whose length is not 8";
+		if (wqe->length)
+			return "with data";
+		return wqe->remote.flush_length > UINT32_MAX ? "of 4 GiB or more" : NULL;
+	}
 	if (likely(wqe->length <= qp->mtu))
 		return NULL;
 	if (!qp->service.connected)

@@ -13,13 +13,14 @@ enum wqe_trait {
 	WQE_ATOMIC = 1 << 3,	      /* its length is 8 */
 	WQE_SENDS = 1 << 4,
 	WQE_EXECUTED = 1 << 5, /* a local request that has been carried out */
+	WQE_FLUSHES = 1 << 6,
 };
 
 struct send_wqe {
 	/* As posted. */
 	uint64_t wr_id;
 	uint64_t length;
-	uint32_t immediate; /* in host order, or the key to invalidate */
+	uint32_t immediate; /* in host order, or the key to invalidate, or the FETH */
 	uint8_t opcode;	    /* enum ibv_wr_opcode */
 	uint8_t flags;	    /* enum ibv_send_flags */
 	uint8_t num_sge;
@@ -31,8 +32,13 @@ struct send_wqe {
 	union {
 		struct {
 			uint64_t address;
-			uint64_t compare_add, swap;
+			uint64_t compare_add;
+			union {
+				uint64_t swap;
+				uint64_t flush_length;
+			};
 			uint32_t rkey;
+			uint32_t srqn; /* on XRC, also for a SEND */
 		} remote;
 		struct {
 			uint32_t address_handle, qpn, qkey;

@@ -188,27 +188,18 @@ static int write_response(const struct message *message, const struct uverbs_cal
 
 static int run_locked(const struct command *command, struct uverbs_call *call)
 {
-	struct process *process = call->context->process;
-	int error, cancel_state;
+	int cancel_state,
+		error = context_enter(call->context, command->flags & DESTROYS, &cancel_state);
 
-	if (context_is_dead(call->context) && !(command->flags & DESTROYS))
-		return -EIO;
-	if (thread_holds_locks())
-		return refuse(
-			EDEADLK,
-			"a signal handler cannot make verbs calls while it interrupts one; set a flag there, and clean up outside it");
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	note_locking();
-	pthread_mutex_lock(&process->lock);
+	if (error)
+		return error;
 	if (call->context->object.async.queue || command->handler == uverbs_get_context)
 		error = command->handler(call);
 	else
 		error = -EINVAL;
 	if (checker_is_on())
 		checker_note_new_objects(call->context);
-	pthread_mutex_unlock(&process->lock);
-	note_unlocked();
-	pthread_setcancelstate(cancel_state, NULL);
+	context_leave(call->context, cancel_state);
 	return error;
 }
 

@@ -5,14 +5,7 @@
 void *uverbs_find(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,
 		  int *error)
 {
-	struct object *object = object_find(call->context->process, handle);
-	bool ours = object && object->context == call->context;
-
-	if (ours && object->kind == kind)
-		return object;
-	if (!*error)
-		*error = ours && object->kind != OBJECT_CONTEXT ? -EINVAL : -ENOENT;
-	return NULL;
+	return context_find(call->context, handle, kind, error);
 }
 
 int uverbs_destroy(const struct uverbs_call *call, uint32_t handle, enum object_kind kind,

@@ -1,7 +1,9 @@
 #include "uapi/uverbs_qp.h"
 
 #include "check/checker.h"
+#include "objects/xrc.h"
 #include "progress/multicast.h"
+#include "verbs/amendment.h"
 #include "verbs/install.h"
 
 /* The attributes that libibverbs and the kernel's messages both have, under the same names. */
@@ -50,10 +52,9 @@
 		(to).max_inline_data = (from).max_inline_data; \
 	} while (0)
 
-static int decode_creation(const struct uverbs_call *call, struct qp_request *qp)
+static struct ib_uverbs_ex_create_qp decode_creation(const struct uverbs_call *call)
 {
 	struct ib_uverbs_ex_create_qp request = { 0 };
-	int error = 0;
 
 	/* The classic request is the extended one's first fields, after the response's address. */
 	if (call->extended)
@@ -61,35 +62,76 @@ static int decode_creation(const struct uverbs_call *call, struct qp_request *qp
 	else
 		memcpy(&request, (const char *)call->request + sizeof(uint64_t),
 		       offsetof(struct ib_uverbs_ex_create_qp, comp_mask));
-	if (request.comp_mask || request.create_flags || !service_find(request.qp_type))
-		return -EOPNOTSUPP;
-	qp->pd = uverbs_find(call, request.pd_handle, OBJECT_PD, &error);
-	qp->send_cq = uverbs_find(call, request.send_cq_handle, OBJECT_CQ, &error);
-	qp->receive_cq = uverbs_find(call, request.recv_cq_handle, OBJECT_CQ, &error);
-	qp->srq = request.is_srq ? uverbs_find(call, request.srq_handle, OBJECT_SRQ, &error) : NULL;
-	COPY_CAPACITIES(qp->cap, request);
-	qp->type = request.qp_type;
-	qp->signals_all = request.sq_sig_all;
-	qp->user_handle = request.user_handle;
-	return error ? -EINVAL : 0;
+	if (amendment.qp_type)
+		request.qp_type = amendment.qp_type;
+	if (request.qp_type == IBV_QPT_XRC_SEND)
+		request.recv_cq_handle = request.send_cq_handle;
+	return request;
+}
+
+/* These two give the object whose handle the program gets, and its QP. */
+static int create_qp(const struct uverbs_call *call, const struct ib_uverbs_ex_create_qp *command,
+		     struct object **held, struct qp_object **qp)
+{
+	struct qp_request request = { .type = command->qp_type,
+				      .signals_all = command->sq_sig_all,
+				      .user_handle = command->user_handle };
+	int error = 0;
+
+	request.pd = uverbs_find(call, command->pd_handle, OBJECT_PD, &error);
+	request.send_cq = uverbs_find(call, command->send_cq_handle, OBJECT_CQ, &error);
+	request.receive_cq = uverbs_find(call, command->recv_cq_handle, OBJECT_CQ, &error);
+	if (command->is_srq && request.type != IBV_QPT_XRC_SEND)
+		request.srq = uverbs_find(call, command->srq_handle, OBJECT_SRQ, &error);
+	COPY_CAPACITIES(request.cap, *command);
+	error = error ? -EINVAL : qp_object_create(&request, qp);
+	if (error)
+		return error;
+	*held = &(*qp)->object;
+	verbs_install_late(*held, call->fd);
+	return 0;
+}
+
+static int get_target(const struct uverbs_call *call, const struct ib_uverbs_ex_create_qp *command,
+		      struct object **held, struct qp_object **qp)
+{
+	struct qp_handle *handle;
+	int error = 0;
+	struct xrcd_object *xrcd = uverbs_find(call, command->pd_handle, OBJECT_XRCD, &error);
+
+	if (!xrcd)
+		return refuse(EINVAL, "%s: an XRC_RECV QP needs an XRC domain of its own context",
+			      call->context->device->name);
+	error = amendment.opens
+			? xrc_target_open(xrcd, amendment.qpn, command->user_handle, &handle)
+			: xrc_target_create(xrcd, command->user_handle, &handle);
+	if (error)
+		return error;
+	*held = &handle->object;
+	*qp = handle->target;
+	return 0;
 }
 
 int uverbs_create_qp(struct uverbs_call *call)
 {
 	struct ib_uverbs_ex_create_qp_resp *response = call->response;
 	struct rxe_create_qp_resp *driver = call->driver_response;
-	struct qp_request request;
+	struct ib_uverbs_ex_create_qp request = decode_creation(call);
 	struct qp_object *qp;
-	int error = decode_creation(call, &request);
+	struct object *held;
+	int error;
 
-	if (error || (error = qp_object_create(&request, &qp)))
+	if (request.comp_mask || request.create_flags || !service_find(request.qp_type))
+		return -EOPNOTSUPP;
+	error = request.qp_type == IBV_QPT_XRC_RECV ? get_target(call, &request, &held, &qp)
+						    : create_qp(call, &request, &held, &qp);
+	if (error)
 		return error;
-	verbs_install_late(&qp->object, call->fd);
-	response->base.qp_handle = qp->object.handle;
+	response->base.qp_handle = held->handle;
 	response->base.qpn = qp_object_number(qp);
 	COPY_CAPACITIES(response->base, qp->cap);
 	response->response_length = sizeof(*response);
-	if (qp->srq)
+	if (request.is_srq)
 		stub_rings_place(call->rings, &driver->sq_mi, NULL);
 	else
 		stub_rings_place(call->rings, &driver->rq_mi, &driver->sq_mi);
@@ -102,7 +144,7 @@ int uverbs_query_qp(struct uverbs_call *call)
 	struct ib_uverbs_query_qp_resp *response = call->response;
 	struct ibv_qp_attr attr;
 	int error = 0;
-	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
+	struct qp_object *qp = qp_find(call->context, request->qp_handle, &error);
 
 	if (!qp)
 		return error;
@@ -118,9 +160,10 @@ int uverbs_query_qp(struct uverbs_call *call)
 int uverbs_modify_qp(struct uverbs_call *call)
 {
 	const struct ib_uverbs_modify_qp *request = call->request;
+	const struct ibv_qp_rate_limit_attr *limit = amendment.rate_limit;
 	struct ibv_qp_attr attr = { .en_sqd_async_notify = request->en_sqd_async_notify };
 	int error = 0;
-	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
+	struct qp_object *qp = qp_find(call->context, request->qp_handle, &error);
 
 	if (!qp)
 		return error;
@@ -128,7 +171,11 @@ int uverbs_modify_qp(struct uverbs_call *call)
 		return -EOPNOTSUPP;
 	COPY_ATTRIBUTES(&attr, request);
 	COPY_ADDRESS(attr.ah_attr, attr.ah_attr.grh, request->dest, request->dest);
-	error = qp_object_modify(qp, &attr, (int)request->attr_mask);
+	attr.rate_limit = limit ? limit->rate_limit : 0;
+	error = qp_object_modify(qp, &attr,
+				 (int)request->attr_mask | (limit ? IBV_QP_RATE_LIMIT : 0));
+	if (!error && limit)
+		lane_qp_set_burst(&qp->qp, limit->max_burst_sz);
 	if (!error && checker_is_on())
 		checker_note_modified(qp, (int)request->attr_mask);
 	return error;
@@ -138,8 +185,12 @@ int uverbs_destroy_qp(struct uverbs_call *call)
 {
 	const struct ib_uverbs_destroy_qp *request = call->request;
 	struct events_reported reported = { 0 };
-	int error = uverbs_destroy(call, request->qp_handle, OBJECT_QP, &reported);
+	int error = 0;
+	struct qp_object *qp = qp_find(call->context, request->qp_handle, &error);
 
+	if (qp) /* an XRC target goes only by way of its handles */
+		error = uverbs_destroy(call, request->qp_handle,
+				       qp->send_cq ? OBJECT_QP : OBJECT_QP_HANDLE, &reported);
 	((struct ib_uverbs_destroy_qp_resp *)call->response)->events_reported = reported.async;
 	return error;
 }
@@ -160,7 +211,7 @@ static int change_membership(const struct uverbs_call *call,
 	const struct ib_uverbs_attach_mcast *request = call->request;
 	union ibv_gid gid;
 	int error = 0;
-	struct qp_object *qp = uverbs_find(call, request->qp_handle, OBJECT_QP, &error);
+	struct qp_object *qp = qp_find(call->context, request->qp_handle, &error);
 
 	memcpy(&gid, request->gid, sizeof(gid));
 	return qp ? change(&qp->qp, &gid) : error;

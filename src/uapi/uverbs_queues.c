@@ -1,8 +1,10 @@
 #include "uapi/uverbs_queues.h"
 
 #include "base/guard.h"
+#include "objects/xrc.h"
 #include "progress/polling.h"
 #include "uapi/event_file.h"
+#include "verbs/amendment.h"
 #include "verbs/install.h"
 
 int uverbs_create_comp_channel(struct uverbs_call *call)
@@ -28,17 +30,33 @@ static struct ib_uverbs_ex_create_cq decode_cq_creation(const struct uverbs_call
 						.comp_channel = classic->comp_channel };
 }
 
+static int find_parent_domain(const struct uverbs_call *call, struct object **domain)
+{
+	int error = 0;
+
+	*domain = NULL;
+	if (!amendment.parent_domain)
+		return 0;
+	*domain = uverbs_find(call, amendment.parent_domain->handle, OBJECT_PD, &error);
+	if (*domain && (*domain)->pd)
+		return 0;
+	return refuse(EINVAL, "%s: a CQ's parent_domain must come from ibv_alloc_parent_domain",
+		      call->context->device->name);
+}
+
 int uverbs_create_cq(struct uverbs_call *call)
 {
 	struct ib_uverbs_ex_create_cq request = decode_cq_creation(call);
 	struct ib_uverbs_ex_create_cq_resp *response = call->response;
 	struct event_queue *channel = NULL;
+	struct object *parent_domain;
 	struct cq_object *cq;
 	int error;
 
 	if (request.comp_mask || request.reserved ||
 	    object_check_limit(call->context, "a CQ", "comp_vector", request.comp_vector, 0,
-			       COMPLETION_VECTORS - 1))
+			       COMPLETION_VECTORS - 1) ||
+	    find_parent_domain(call, &parent_domain))
 		return -EINVAL;
 	if (request.flags & ~IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
 		return -EOPNOTSUPP;
@@ -51,7 +69,8 @@ int uverbs_create_cq(struct uverbs_call *call)
 			call->context,
 			&(struct cq_request){ request.cqe, channel,
 					      request.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN,
-					      request.user_handle },
+					      request.user_handle, amendment.has_timestamps,
+					      parent_domain },
 			&cq);
 	event_queue_put(channel);
 	if (error)
@@ -99,6 +118,21 @@ int uverbs_req_notify_cq(struct uverbs_call *call)
 	return error;
 }
 
+static int create_any_srq(const struct uverbs_call *call, struct object *pd,
+			  const struct ibv_srq_attr *attr, uint64_t user_handle,
+			  struct srq_object **srq)
+{
+	int error = 0;
+	struct xrcd_object *xrcd;
+	struct cq_object *cq;
+
+	if (!amendment.xrcd)
+		return srq_create(pd, attr, user_handle, sizeof(**srq), srq);
+	xrcd = uverbs_find(call, amendment.xrcd, OBJECT_XRCD, &error);
+	cq = uverbs_find(call, amendment.cq, OBJECT_CQ, &error);
+	return xrcd && cq ? xrc_srq_create(pd, xrcd, cq, attr, user_handle, srq) : -EINVAL;
+}
+
 static int create_srq(struct uverbs_call *call, uint32_t pd_handle, struct ibv_srq_attr attr,
 		      uint64_t user_handle)
 {
@@ -108,7 +142,7 @@ static int create_srq(struct uverbs_call *call, uint32_t pd_handle, struct ibv_s
 	int error = 0;
 	struct object *pd = uverbs_find(call, pd_handle, OBJECT_PD, &error);
 
-	if (!pd || (error = srq_create(pd, &attr, user_handle, &srq)))
+	if (!pd || (error = create_any_srq(call, pd, &attr, user_handle, &srq)))
 		return error;
 	verbs_install_late(&srq->object, call->fd);
 	srq_query(srq, &attr);

@@ -4,55 +4,31 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "base/compat.h"
 #include "base/guard.h"
+#include "verbs/amendment.h"
+#include "verbs/capabilities.h"
+#include "verbs/device_memory.h"
+#include "verbs/domains.h"
 #include "verbs/lookup.h"
 #include "verbs/poll.h"
 #include "verbs/probe.h"
+#include "verbs/qp_options.h"
 #include "verbs/receive.h"
+#include "verbs/regions.h"
 #include "verbs/send.h"
 #include "verbs/send_ex.h"
 #include "verbs/stand_ins.h"
+#include "verbs/timing.h"
+#include "verbs/xrc.h"
 
 typedef struct ibv_cq_ex *create_cq_ex_fn(struct ibv_context *shell,
 					  struct ibv_cq_init_attr_ex *attr);
-typedef struct ibv_qp *create_qp_ex_fn(struct ibv_context *shell, struct ibv_qp_init_attr_ex *attr);
-
-/*
- * Each context is patched once, and these are kept from that moment. So another tool that wraps the
- * same pointers later stays in front of us, and neither ends up calling itself.
- */
-struct installation {
-	struct ibv_context *shell;
-	const struct adapter *adapter;
-	create_cq_ex_fn *create_cq_ex; /* NULL if its slot is unknown */
-	create_qp_ex_fn *create_qp_ex;
-};
-
-/* Returns false, having set errno, for a context that a forked child has inherited. */
-static bool find_installation(const struct ibv_context *shell, struct installation *found)
-{
-	struct process *process = load_acquire(&current_process);
-
-	*found = (struct installation){ 0 };
-	if (process) {
-		pthread_mutex_lock(&process->contexts_lock);
-		list_for_each(context, &process->contexts, struct context, object.node) {
-			const struct installation *installation = load_acquire(&context->verbs);
-
-			if (installation && installation->shell == shell)
-				*found = *installation;
-		}
-		pthread_mutex_unlock(&process->contexts_lock);
-	}
-	if (!found->shell)
-		errno = verbs_refuse_inherited();
-	return found->shell;
-}
 
 /* Sets errno if it does. */
 static bool lacks(const struct installation *installation, enum trait feature)
 {
-	if (!adapter_require(installation->adapter, feature))
+	if (!object_require(installation->context, feature))
 		return false;
 	errno = EOPNOTSUPP;
 	return true;
@@ -60,12 +36,25 @@ static bool lacks(const struct installation *installation, enum trait feature)
 
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *shell, struct ibv_cq_init_attr_ex *attr)
 {
-	struct installation provider;
+	const struct installation *provider = installation_find(shell);
+	bool has_timestamps = attr->wc_flags & TIMESTAMP_FLAGS;
+	struct ibv_cq_init_attr_ex plain = { 0 };
 	struct ibv_cq_ex *cq;
 
-	if (!find_installation(shell, &provider) || lacks(&provider, FEATURE_EXTENDED_CQ))
+	if (!provider || lacks(provider, FEATURE_EXTENDED_CQ) ||
+	    (has_timestamps && lacks(provider, FEATURE_TIMESTAMPS)))
 		return NULL;
-	cq = provider.create_cq_ex(shell, attr);
+	/* An older program's struct ends before the parent domain. */
+	memcpy(&plain, attr,
+	       attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD
+		       ? sizeof(plain)
+		       : offsetof(struct ibv_cq_init_attr_ex, parent_domain));
+	plain.wc_flags &= ~(uint64_t)TIMESTAMP_FLAGS;
+	plain.comp_mask &= ~IBV_CQ_INIT_ATTR_MASK_PD;
+	cq = AMENDED(provider->create_cq_ex(shell, &plain), .has_timestamps = has_timestamps,
+		     .parent_domain = plain.parent_domain);
+	if (cq && has_timestamps)
+		verbs_add_timestamps(cq);
 	if (cq)
 		verbs_extend_cq(cq);
 	return cq;
@@ -73,14 +62,18 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *shell, struct ibv_cq_i
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *shell, struct ibv_qp_init_attr_ex *attr)
 {
-	struct installation provider;
-	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	const struct installation *provider = installation_find(shell);
+	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS &&
+			attr->qp_type != IBV_QPT_XRC_RECV;
+	bool xrc = attr->qp_type == IBV_QPT_XRC_SEND || attr->qp_type == IBV_QPT_XRC_RECV;
 	struct ibv_qp *qp;
 
-	if (!find_installation(shell, &provider) ||
-	    (extended && lacks(&provider, FEATURE_EXTENDED_QP)))
+	if (!provider || (extended && lacks(provider, FEATURE_EXTENDED_QP)) ||
+	    (extended && attr->send_ops_flags & IBV_QP_EX_WITH_FLUSH &&
+	     lacks(provider, FEATURE_FLUSH)))
 		return NULL;
-	qp = provider.create_qp_ex(shell, attr);
+	qp = xrc && provider->create_qp ? verbs_create_xrc_qp(provider, attr)
+					: provider->create_qp_ex(shell, attr);
 	if (qp && extended)
 		verbs_extend_qp((struct ibv_qp_ex *)qp, attr->send_ops_flags);
 	return qp;
@@ -95,8 +88,10 @@ static void install_public(struct context *context, struct ibv_context *shell,
 
 	if (!installation)
 		return;
-	*installation = (struct installation){ shell, &context->device->adapter,
-					       provider_create_cq_ex, extended->create_qp_ex };
+	*installation = (struct installation){ .context = context,
+					       .shell = shell,
+					       .create_cq_ex = provider_create_cq_ex,
+					       .create_qp_ex = extended->create_qp_ex };
 	store_release(&context->verbs, installation);
 	if (extended->create_qp_ex)
 		extended->create_qp_ex = create_qp_ex;
@@ -121,7 +116,8 @@ static void warn_of_unknown_table(void)
 }
 
 /* Nothing tells which providers look up a MAC address, so address handles are always ours. */
-static void choose_stand_ins(const struct slots *slots, void *const table[], void *ours[])
+static void choose_stand_ins(struct installation *installation, const struct slots *slots,
+			     void *const table[], void *ours[])
 {
 	if (slots->create_ah >= 0 && slots->destroy_ah >= 0) {
 		ours[slots->create_ah] = verbs_create_ah;
@@ -132,7 +128,18 @@ static void choose_stand_ins(const struct slots *slots, void *const table[], voi
 		ours[slots->dealloc_mw] = verbs_dealloc_mw;
 	}
 	if (slots->create_qp_ex >= 0 && !table[slots->create_qp_ex])
-		ours[slots->create_qp_ex] = verbs_refuse_qp_ex;
+		installation->create_qp_ex = verbs_refuse_qp_ex;
+}
+
+static void install_extensions(const struct extension_site *site)
+{
+	install_region_verbs(site);
+	install_device_memory_verbs(site);
+	install_domain_verbs(site);
+	install_timing_verbs(site);
+	install_qp_option_verbs(site);
+	install_xrc_verbs(site);
+	install_capabilities(site);
 }
 
 void verbs_install(struct context *context, struct ibv_context *shell, void *start,
@@ -157,7 +164,9 @@ void verbs_install(struct context *context, struct ibv_context *shell, void *sta
 	probe_slots(set_ops, offset, &slots);
 	probe_allow_optional_access(set_ops, offset, &slots, shell->device);
 	ours[slots.create_cq_ex] = create_cq_ex;
-	choose_stand_ins(&slots, table, ours);
+	choose_stand_ins(context->verbs, &slots, table, ours);
+	install_extensions(&(struct extension_site){
+		context->verbs, container_of(shell, struct verbs_context, context), &slots, ours });
 	set_ops(start, ours); /* it leaves the slots that are NULL as they were */
 }
 

@@ -7,6 +7,16 @@ int verbs_refuse_inherited(void)
 	return EIO;
 }
 
+int verbs_refuse_qp(const struct ibv_qp *shell)
+{
+	if (shell->qp_type != IBV_QPT_XRC_RECV)
+		return verbs_refuse_inherited();
+	return -refuse(
+		EINVAL,
+		"QP 0x%x is an XRC target, and has no queues; post to an XRC_SEND QP or to an SRQ",
+		shell->qp_num);
+}
+
 static void (*listener)(struct object *object);
 
 void verbs_listen(void (*function)(struct object *object))

@@ -18,6 +18,8 @@ static inline void *verbs_lookup(const void *shell, uint32_t handle)
 
 /* Says why the lookup failed, and returns the error for a verb: a positive errno value. */
 int verbs_refuse_inherited(void) COLD;
+/* The same for a verb that posts to a QP, which also fails to find an XRC target. */
+int verbs_refuse_qp(const struct ibv_qp *shell) COLD;
 
 /* Notes that a shell has got our functions, so that a layer can stand in front of them. */
 void verbs_announce(struct object *object, void *shell);

@@ -18,7 +18,7 @@ typedef void caller_fn(void *verb, struct ibv_context *context);
 /* What the stub that ran last has to say, or -1. The process's lock serialises its users. */
 static int answer;
 
-static void *find_verb(const char *name)
+void *probe_find_verb(const char *name)
 {
 	void *library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	void *verb = library ? dlsym(library, name) : NULL;
@@ -57,7 +57,7 @@ static void call_ece(void *verb, struct ibv_context *context)
 static int find_slot(set_ops_fn *set_ops, const struct scratch *scratch, const char *name,
 		     caller_fn *call)
 {
-	void *verb = find_verb(name), *table[MAX_SLOTS];
+	void *verb = probe_find_verb(name), *table[MAX_SLOTS];
 	int found = 0;
 
 	if (!verb)
@@ -127,7 +127,7 @@ static int find_support_word(reg_mr_fn *reg_mr, struct ibv_context *context)
 void probe_allow_optional_access(set_ops_fn *set_ops, size_t offset, const struct slots *slots,
 				 struct ibv_device *device)
 {
-	reg_mr_fn *reg_mr = find_verb("ibv_reg_mr_iova2");
+	reg_mr_fn *reg_mr = probe_find_verb("ibv_reg_mr_iova2");
 	void *table[MAX_SLOTS] = { 0 };
 	struct scratch scratch;
 	uint64_t *words = (uint64_t *)(device + 1);

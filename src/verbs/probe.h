@@ -3,6 +3,8 @@
 
 #include "verbs/slots.h"
 
+/* A function of the shared libibverbs itself, or NULL. */
+void *probe_find_verb(const char *name);
 /* Fills in the slots that slots_learn() leaves, as far as this libibverbs has their verbs. */
 void probe_slots(set_ops_fn *set_ops, size_t offset, struct slots *slots);
 /*

@@ -39,6 +39,15 @@ static COLD int refuse_for_qp(const struct qp_object *qp)
 	return EINVAL;
 }
 
+static COLD int explain_for_qp(const struct qp_object *qp, int error)
+{
+	if (!qp->own_receives.ring.entries)
+		return -refuse(EINVAL, "QP 0x%x is an XRC initiator, and takes no receives",
+			       qp_object_number(qp));
+	explain(&qp->own_receives, error);
+	return error;
+}
+
 HOT int verbs_post_recv(struct ibv_qp *shell, struct ibv_recv_wr *list, struct ibv_recv_wr **bad)
 {
 	struct qp_object *qp = verbs_lookup(shell, shell->handle);
@@ -49,7 +58,7 @@ HOT int verbs_post_recv(struct ibv_qp *shell, struct ibv_recv_wr *list, struct i
 		return EINVAL;
 	*bad = list;
 	if (unlikely(!qp || !list))
-		return qp ? EINVAL : verbs_refuse_inherited();
+		return qp ? EINVAL : verbs_refuse_qp(shell);
 	if (unlikely(qp->srq || load_relaxed(&qp_transport(qp)->state) == IBV_QPS_RESET))
 		return refuse_for_qp(qp);
 	spin_lock(&qp->own_receives.lock);
@@ -59,9 +68,7 @@ HOT int verbs_post_recv(struct ibv_qp *shell, struct ibv_recv_wr *list, struct i
 	spin_unlock(&qp->own_receives.lock);
 	if (unlikely(state == IBV_QPS_ERR))
 		doorbell_flush_receives(&qp->qp);
-	if (unlikely(error))
-		explain(&qp->own_receives, error);
-	return error;
+	return unlikely(error) ? explain_for_qp(qp, error) : 0;
 }
 
 HOT int verbs_post_srq_recv(struct ibv_srq *shell, struct ibv_recv_wr *list,

@@ -25,19 +25,30 @@ static NOINLINE int set_other_target(const struct qp *qp, struct send_wqe *wqe,
 		wqe->remote.swap = request->wr.atomic.swap;
 	} else if (request->opcode == IBV_WR_LOCAL_INV || request->opcode == IBV_WR_SEND_WITH_INV) {
 		wqe->immediate = request->invalidate_rkey;
+	} else if (request->opcode == IBV_WR_FLUSH) {
+		wqe->remote.flush_length = wqe->immediate =
+			0; /* only ibv_wr_flush() can say these */
 	}
 	return verbs_lacks_opcode(qp, request->opcode) ? EINVAL : 0;
+}
+
+static int set_remote(struct qp_object *qp, struct send_wqe *wqe, const struct ibv_send_wr *request)
+{
+	wqe->remote.address = request->wr.rdma.remote_addr;
+	wqe->remote.rkey = request->wr.rdma.rkey;
+	if (unlikely(request->opcode > IBV_WR_RDMA_READ))
+		return set_other_target(qp_transport(qp), wqe, request);
+	return 0;
 }
 
 static int set_target(struct qp_object *qp, struct send_wqe *wqe, const struct ibv_send_wr *request)
 {
 	wqe->immediate = be32toh(request->imm_data);
-	if (likely(qp_transport(qp)->service.connected)) {
-		wqe->remote.address = request->wr.rdma.remote_addr;
-		wqe->remote.rkey = request->wr.rdma.rkey;
-		if (unlikely(request->opcode > IBV_WR_RDMA_READ))
-			return set_other_target(qp_transport(qp), wqe, request);
-		return 0;
+	if (likely(qp_transport(qp)->service.one_destination))
+		return set_remote(qp, wqe, request);
+	if (qp_transport(qp)->service.connected) {
+		wqe->remote.srqn = request->qp_type.xrc.remote_srqn;
+		return set_remote(qp, wqe, request);
 	}
 	/* Any other opcode completes with an error, and may have no address handle. */
 	if (request->opcode != IBV_WR_SEND && request->opcode != IBV_WR_SEND_WITH_IMM) {
@@ -128,7 +139,7 @@ NOINLINE HOT int verbs_post_send(struct ibv_qp *shell, struct ibv_send_wr *list,
 		return EINVAL;
 	*bad = list;
 	if (unlikely(!qp || !list))
-		return qp ? EINVAL : verbs_refuse_inherited();
+		return qp ? EINVAL : verbs_refuse_qp(shell);
 	lock_take(&qp->post_lock);
 	error = list->next ? write_list(qp, bad) : write_one(qp, bad);
 	lock_release(&qp->post_lock);

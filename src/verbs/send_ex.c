@@ -6,9 +6,6 @@
 #include "verbs/lookup.h"
 #include "verbs/send.h"
 
-#define WR_FLUSH 14
-#define QP_EX_WITH_FLUSH (1 << 11)
-
 /* What struct ibv_qp_ex has after wr_abort, in a libibverbs that may be newer than our headers. */
 struct later_operations {
 	void (*atomic_write)(struct ibv_qp_ex *shell, uint32_t rkey, uint64_t address,
@@ -169,11 +166,15 @@ static void wr_atomic_write(struct ibv_qp_ex *shell, uint32_t rkey, uint64_t add
 	}
 }
 
-/* We lack FLUSH, so it completes with an error. */
 static void wr_flush(struct ibv_qp_ex *shell, uint32_t rkey, uint64_t address, size_t length,
 		     uint8_t type, uint8_t level)
 {
-	add_remote(shell, WR_FLUSH, 0, rkey, address);
+	uint32_t feth = type & ~FETH_PLACEMENT_MASK ? 0 : type | level << FETH_LEVEL_SHIFT;
+	struct send_wqe *wqe = add_remote(shell, IBV_WR_FLUSH, feth, rkey, address);
+
+	if (likely(wqe))
+		wqe->remote.flush_length =
+			feth & FETH_WHOLE_REGION ? min_u64(length, UINT32_MAX) : length;
 }
 
 static void wr_bind_mw(struct ibv_qp_ex *shell, struct ibv_mw *mw, uint32_t rkey,
@@ -206,6 +207,14 @@ static void wr_set_ud_addr(struct ibv_qp_ex *shell, struct ibv_ah *ah, uint32_t 
 	qp->list.last->datagram.address_handle = ah ? ah->handle : 0;
 	qp->list.last->datagram.qpn = qpn;
 	qp->list.last->datagram.qkey = qkey;
+}
+
+static void wr_set_xrc_srqn(struct ibv_qp_ex *shell, uint32_t srqn)
+{
+	struct qp_object *qp = qp_to_set(shell);
+
+	if (likely(qp) && qp->list.last->opcode != IBV_WR_BIND_MW)
+		qp->list.last->remote.srqn = srqn;
 }
 
 static void wr_set_sge_list(struct ibv_qp_ex *shell, size_t count, const struct ibv_sge *sges)
@@ -265,6 +274,7 @@ void verbs_extend_qp(struct ibv_qp_ex *shell, uint64_t operations)
 	shell->wr_atomic_fetch_add = wr_atomic_fetch_add;
 	shell->wr_bind_mw = wr_bind_mw;
 	shell->wr_set_ud_addr = wr_set_ud_addr;
+	shell->wr_set_xrc_srqn = wr_set_xrc_srqn;
 	shell->wr_set_sge = wr_set_sge;
 	shell->wr_set_sge_list = wr_set_sge_list;
 	shell->wr_set_inline_data = wr_set_inline_data;
@@ -272,7 +282,7 @@ void verbs_extend_qp(struct ibv_qp_ex *shell, uint64_t operations)
 	/* Only a provider that accepts these flags has room for their functions. */
 	if (operations & IBV_QP_EX_WITH_ATOMIC_WRITE)
 		later->atomic_write = wr_atomic_write;
-	if (operations & QP_EX_WITH_FLUSH)
+	if (operations & IBV_QP_EX_WITH_FLUSH)
 		later->flush = wr_flush;
 	verbs_announce((struct object *)qp_of(shell), shell);
 }

@@ -50,21 +50,24 @@ void mad_put_bits(uint8_t *bytes, unsigned int bit, unsigned int width, uint64_t
 struct field {
 	uint16_t member, bit;
 	uint8_t width; /* 0 ends a list */
+	uint8_t shift; /* of a part of the member */
 };
 
-#define AT(member, byte, bit, width)                                         \
-	{                                                                    \
-		offsetof(struct cm_message, member), (byte)*8 + (bit), width \
+#define PART(member, shift, byte, bit, width)                                       \
+	{                                                                           \
+		offsetof(struct cm_message, member), (byte)*8 + (bit), width, shift \
 	}
+#define AT(member, byte, bit, width) PART(member, 0, byte, bit, width)
 #define BOTH_IDS AT(local_id, 0, 0, 32), AT(remote_id, 4, 0, 32)
 
 /* From the InfiniBand specification, volume 1, chapter 12. */
 static const struct layout {
 	uint8_t private_offset;
-	struct field fields[28];
+	struct field fields[30];
 } layouts[] = {
 	{ 140, /* REQ */
 	  { AT(local_id, 0, 0, 32),
+	    AT(ece_vendor, 5, 0, 24),
 	    AT(service_id, 8, 0, 64),
 	    AT(guid, 16, 0, 64),
 	    AT(qkey, 28, 0, 32),
@@ -82,6 +85,7 @@ static const struct layout {
 	    AT(rnr_retry_count, 50, 5, 3),
 	    AT(max_cm_retries, 51, 0, 4),
 	    AT(srq, 51, 4, 1),
+	    AT(extended_transport, 51, 5, 3),
 	    AT(local_lid, 52, 0, 16),
 	    AT(remote_lid, 54, 0, 16),
 	    AT(flow_label, 88, 0, 20),
@@ -95,10 +99,11 @@ static const struct layout {
 	  { BOTH_IDS, AT(answered, 8, 0, 2), AT(info_length, 9, 0, 7), AT(reason, 10, 0, 16),
 	    AT(guid, 12, 0, 64) } },
 	{ 36, /* REP */
-	  { BOTH_IDS, AT(qkey, 8, 0, 32), AT(qpn, 12, 0, 24), AT(psn, 20, 0, 24),
-	    AT(responder_resources, 24, 0, 8), AT(initiator_depth, 25, 0, 8),
-	    AT(ack_delay, 26, 0, 5), AT(flow_control, 26, 7, 1), AT(rnr_retry_count, 27, 0, 3),
-	    AT(srq, 27, 3, 1), AT(guid, 28, 0, 64) } },
+	  { BOTH_IDS, AT(qkey, 8, 0, 32), AT(qpn, 12, 0, 24), AT(eecn, 16, 0, 24),
+	    AT(psn, 20, 0, 24), PART(ece_vendor, 16, 15, 0, 8), PART(ece_vendor, 8, 19, 0, 8),
+	    PART(ece_vendor, 0, 23, 0, 8), AT(responder_resources, 24, 0, 8),
+	    AT(initiator_depth, 25, 0, 8), AT(ack_delay, 26, 0, 5), AT(flow_control, 26, 7, 1),
+	    AT(rnr_retry_count, 27, 0, 3), AT(srq, 27, 3, 1), AT(guid, 28, 0, 64) } },
 	{ 8, /* RTU */
 	  { BOTH_IDS } },
 	{ 12, /* DREQ; the QP number is the receiver's */
@@ -129,10 +134,11 @@ int cm_decode(const uint8_t mad[MAD_SIZE], struct cm_message *message)
 		return -EBADMSG;
 	layout = &layouts[header.attribute - CM_REQ];
 	*message = (struct cm_message){ .attribute = header.attribute,
-					.transaction = header.transaction };
+					.transaction = header.transaction,
+					.ece_options = header.modifier };
 	for (const struct field *field = layout->fields; field->width; field++)
-		*(uint64_t *)((char *)message + field->member) =
-			mad_get_bits(body, field->bit, field->width);
+		*(uint64_t *)((char *)message + field->member) |=
+			mad_get_bits(body, field->bit, field->width) << field->shift;
 	if (header.attribute == CM_REQ) {
 		memcpy(&message->local_gid, body + REQ_LOCAL_GID_OFFSET, 16);
 		memcpy(&message->remote_gid, body + REQ_REMOTE_GID_OFFSET, 16);
@@ -149,12 +155,13 @@ void cm_encode(const struct cm_message *message, uint8_t mad[MAD_SIZE])
 
 	memset(mad, 0, MAD_SIZE);
 	mad_encode_header(&(struct mad_header){ MAD_BASE_VERSION, MAD_CLASS_CM, CM_CLASS_VERSION,
-						MAD_SEND, 0, message->attribute, 0,
-						message->transaction },
+						MAD_SEND, 0, message->attribute,
+						message->ece_options, message->transaction },
 			  mad);
 	for (const struct field *field = layout->fields; field->width; field++)
 		mad_put_bits(body, field->bit, field->width,
-			     *(const uint64_t *)((const char *)message + field->member));
+			     *(const uint64_t *)((const char *)message + field->member) >>
+				     field->shift);
 	if (message->attribute == CM_REQ) {
 		memcpy(body + REQ_LOCAL_GID_OFFSET, &message->local_gid, 16);
 		memcpy(body + REQ_REMOTE_GID_OFFSET, &message->remote_gid, 16);

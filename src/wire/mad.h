@@ -73,6 +73,14 @@ enum {
 	ANSWERS_OTHER
 };
 
+/* In a REQ. */
+enum cm_transport {
+	CM_TRANSPORT_RC,
+	CM_TRANSPORT_UC,
+	CM_TRANSPORT_EXTENDED = 3,
+	CM_EXTENDED_XRC = 1,
+};
+
 enum sidr_status {
 	SIDR_SUCCESS,
 	SIDR_UNSUPPORTED,
@@ -89,7 +97,10 @@ struct cm_message {
 	uint64_t service_id, guid;
 	uint64_t qpn, qkey, psn, pkey;
 	uint64_t responder_resources, initiator_depth;
-	uint64_t transport, flow_control, srq;
+	uint64_t transport, extended_transport, flow_control, srq;
+	uint64_t eecn; /* a REP from an XRC target has its QP number here */
+	uint64_t ece_vendor;
+	uint32_t ece_options; /* the header's attribute modifier */
 	uint64_t retry_count, rnr_retry_count, ack_timeout, ack_delay;
 	uint64_t local_cm_timeout, remote_cm_timeout, max_cm_retries;
 	uint64_t mtu, local_lid, remote_lid, flow_label, rate, traffic_class, hop_limit;

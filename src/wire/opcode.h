@@ -7,6 +7,7 @@ enum service {
 	SERVICE_RC = 0x00,
 	SERVICE_UC = 0x20,
 	SERVICE_UD = 0x60,
+	SERVICE_XRC = 0xa0,
 	SERVICE_MASK = 0xe0
 };
 
@@ -34,7 +35,8 @@ enum opcode {
 	OP_FETCH_ADD,
 	OP_SEND_LAST_INV = 0x16,
 	OP_SEND_ONLY_INV,
-	OP_ATOMIC_WRITE = 0x1d,
+	OP_FLUSH = 0x1c,
+	OP_ATOMIC_WRITE,
 	OP_CNP = 0x81,
 };
 
@@ -45,6 +47,7 @@ enum operation {
 	OPERATION_READ,
 	OPERATION_ATOMIC,
 	OPERATION_ATOMIC_WRITE,
+	OPERATION_FLUSH,
 	/* Everything from here on answers a request. */
 	OPERATION_READ_RESPONSE,
 	OPERATION_ACK,
@@ -65,6 +68,8 @@ enum opcode_trait {
 	HAS_IMM = 1 << 8,
 	HAS_IETH = 1 << 9,
 	HAS_CNP_PADDING = 1 << 10,
+	HAS_XRCETH = 1 << 11, /* on every packet of an XRC request */
+	HAS_FETH = 1 << 12,
 };
 
 struct opcode_info {
@@ -83,6 +88,12 @@ static inline unsigned int opcode_traits(uint8_t opcode)
 static inline enum operation opcode_operation(uint8_t opcode)
 {
 	return opcode_table[opcode].operation;
+}
+
+/* The RC opcode that does the same. */
+static inline uint8_t opcode_base(uint8_t opcode)
+{
+	return opcode & ~SERVICE_MASK;
 }
 
 static inline bool opcode_is_request(uint8_t opcode)

@@ -23,6 +23,32 @@ static void encode_bth(const struct packet *packet, uint8_t *out)
 	put_be32(out + 8, ack_request << 24 | (packet->psn & PSN_MASK));
 }
 
+/* These two handle the headers that come before all others, and return their size. */
+static NOINLINE size_t encode_leading_headers(const struct packet *packet, uint8_t *out)
+{
+	unsigned int traits = opcode_traits(packet->opcode);
+	size_t size = traits & HAS_XRCETH ? 4 : 0;
+
+	if (traits & HAS_XRCETH)
+		put_be32(out, packet->srqn & SRQN_MASK);
+	if (traits & HAS_FETH)
+		put_be32(out + size, packet->immediate & (FETH_PLACEMENT_MASK | FETH_LEVEL_MASK));
+	return traits & HAS_FETH ? size + 4 : size;
+}
+
+static NOINLINE size_t decode_leading_headers(const uint8_t *bytes, struct packet *packet)
+{
+	unsigned int traits = opcode_traits(packet->opcode);
+	size_t size = traits & HAS_XRCETH ? 4 : 0;
+
+	if (traits & HAS_XRCETH)
+		packet->srqn = get_be32(bytes) & SRQN_MASK;
+	if (traits & HAS_FETH)
+		packet->immediate =
+			get_be32(bytes + size) & (FETH_PLACEMENT_MASK | FETH_LEVEL_MASK);
+	return traits & HAS_FETH ? size + 4 : size;
+}
+
 uint32_t packet_encode_headers(const struct packet *packet, uint8_t *out)
 {
 	unsigned int traits = opcode_traits(packet->opcode);
@@ -30,6 +56,8 @@ uint32_t packet_encode_headers(const struct packet *packet, uint8_t *out)
 	uint8_t *extension = out + BTH_SIZE;
 
 	encode_bth(packet, out);
+	if (unlikely(traits & (HAS_XRCETH | HAS_FETH)))
+		extension += encode_leading_headers(packet, extension);
 	if (traits & (HAS_RETH | HAS_ATOMIC_ETH)) {
 		put_be64(extension, packet->va);
 		put_be32(extension + 8, packet->rkey);
@@ -65,6 +93,8 @@ void packet_decode_headers(uint8_t opcode, const uint8_t *bytes, struct packet *
 	packet->dest_qp = get_be32(bytes + 4) & QPN_MASK;
 	packet->ack_request = !!(bytes[8] & BTH_ACK_REQUEST);
 	packet->psn = get_be32(bytes + 8) & PSN_MASK;
+	if (unlikely(traits & (HAS_XRCETH | HAS_FETH)))
+		extension += decode_leading_headers(extension, packet);
 	if (traits & (HAS_RETH | HAS_ATOMIC_ETH)) {
 		packet->va = get_be64(extension);
 		packet->rkey = get_be32(extension + 8);

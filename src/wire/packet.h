@@ -6,11 +6,12 @@
 
 #define BTH_SIZE 12
 #define ICRC_SIZE 4
-#define MAX_HEADER_SIZE (BTH_SIZE + 28)
+#define MAX_HEADER_SIZE (BTH_SIZE + 32)
 #define MAX_MTU 4096
 #define MAX_PACKET_SIZE (MAX_HEADER_SIZE + MAX_MTU + ICRC_SIZE)
 #define PSN_MASK 0xffffff
 #define QPN_MASK 0xffffff
+#define SRQN_MASK 0xffffff
 #define GSI_QPN 1
 #define MULTICAST_QPN 0xffffff
 #define DEFAULT_PKEY 0xffff
@@ -26,6 +27,22 @@ enum syndrome {
 	AETH_NAK_REMOTE_ACCESS,
 	AETH_NAK_REMOTE_OPERATION,
 };
+
+/* The FETH of a FLUSH: how far the data must have come, and whether a range or a whole region. */
+enum feth {
+	FETH_GLOBAL = 1 << 0,
+	FETH_PERSISTENT = 1 << 1,
+	FETH_PLACEMENT_MASK = 0x0f,
+	FETH_LEVEL_SHIFT = 4,
+	FETH_WHOLE_REGION = 1 << FETH_LEVEL_SHIFT,
+	FETH_LEVEL_MASK = 3 << FETH_LEVEL_SHIFT,
+};
+
+static inline bool feth_is_valid(uint32_t feth)
+{
+	return feth & FETH_PLACEMENT_MASK &&
+	       !(feth & ~(FETH_GLOBAL | FETH_PERSISTENT | FETH_WHOLE_REGION));
+}
 
 /*
  * One packet, or a frame: `span` consecutive packets of one message, handled as a unit. A frame's
@@ -45,8 +62,11 @@ struct packet {
 	uint16_t mtu;	 /* of each packet but the last; matters only if span > 1 */
 	uint8_t syndrome;
 	uint8_t frame_kind; /* for the ring's own use */
-	uint32_t msn;
-	uint32_t immediate; /* or the key to invalidate; host order */
+	union {
+		uint32_t msn;
+		uint32_t srqn; /* in an XRC request */
+	};
+	uint32_t immediate; /* or the key to invalidate, or the FETH; host order */
 
 	uint64_t va;
 	uint32_t rkey, dma_length;
@@ -74,9 +94,12 @@ static inline uint32_t packet_size(const struct packet *packet)
 	uint32_t size = opcode_table[packet->opcode].extension_size + align_up(packet->length, 4) +
 			packet->span * (BTH_SIZE + ICRC_SIZE);
 
+	if (likely(packet->span == 1))
+		return size;
+	if (opcode_traits(packet->opcode) & HAS_XRCETH)
+		return size + (packet->span - 1) * 4;
 	/* Both the first and the last packet of a READ response have an AETH. */
-	return unlikely(packet->opcode == OP_READ_RESPONSE_ONLY) && packet->span > 1 ? size + 4
-										     : size;
+	return opcode_base(packet->opcode) == OP_READ_RESPONSE_ONLY ? size + 4 : size;
 }
 
 /* The same from the IP header on, which is what the byte counters count. */

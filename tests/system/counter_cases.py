@@ -314,6 +314,16 @@ def resized_cq(scene):
         qp.ask("resize", cq=qp.made.send_cq, cqe=entries)
 
 
+@case({"rereg_mr_cnt": 1}, links=("shm",))
+def reregistered_region(scene):
+    scene.requester.host.run("verbs_cases", "rereg_opens_a_region_to_peers")
+
+
+@case({"page_prefetch": 1}, links=("shm",))
+def prefetched_page(scene):
+    scene.requester.host.run("verbs_cases", "prefetch_brings_in_the_pages_that_it_names")
+
+
 def past_the_watermark(gauge, resource, details, scene):
     counters = scene.requester.host.counters()
     gap = counters[f"watermark_{gauge}"] - counters[f"active_{gauge}"]
@@ -324,6 +334,7 @@ def past_the_watermark(gauge, resource, details, scene):
 
 for gauge, (resource, details) in {
         **{f"{name}s": (name, {}) for name in ("pd", "ah", "qp", "srq", "cq", "mr", "mw")},
+        "dmabuf_mrs": ("dmabuf_mr", {}),
         "rc_qps": ("qp", {"type": RC}), "ud_qps": ("qp", {"type": UD})}.items():
     add(f"more_{gauge}", partial(past_the_watermark, gauge, resource, details),
         {f"active_{gauge}": 3, f"watermark_{gauge}": 3})

@@ -7,6 +7,7 @@ from counter_cases import CASES, MESSAGES, TRAFFIC, AtLeast
 from observing import eventually
 from puppets import Puppet, connect
 from raw_peer import RawPeer
+from two_ends import FLUSH_RISES
 
 # Other drivers' names for the same events.
 ALIASES = {
@@ -105,6 +106,8 @@ def test_exact_rise(networks, name, link):
 def test_every_counter_has_a_case(networks):
     provoked = {name for case in CASES.values() for rises in (case.requester, case.responder)
                 for name, rise in rises.items() if rise}
+    # FLUSH needs the newest libibverbs, so test_extensions.py provokes these.
+    provoked |= {name for rises in FLUSH_RISES.values() for name in rises}
     provoked |= {alias for alias, name in ALIASES.items() if name in provoked}
     assert set(networks["shm"][0].counters()) == provoked
 

@@ -9,7 +9,9 @@ import pytest
 import exchanges
 from guest import Guest
 from habits import BUGS, CAUGHT, play, read_survey
+from test_newest import prefix, use_prefix  # noqa: F401
 from testbed import BUILD
+from two_ends import run_two_ends
 
 ROLES = pytest.mark.parametrize("role", ["client", "server"])
 VERBS_PROGRAMS = {
@@ -70,3 +72,12 @@ def test_rxe_has_the_habits_of_its_profile(machines, name):
         guest.start("ip", "address", "add", "10.78.0.1/32", "dev", "lo").finish()
     buggy = play((guest, guest), name, "buggy", "./habits")
     assert (buggy.status == CAUGHT) == ("rxe" in BUGS[name].shows_on), str(buggy)
+
+
+def test_flush(machines, prefix):  # noqa: F811
+    host, guest = machines
+    use_prefix(host, prefix)
+    for hosts in [(host, guest), (guest, host)]:
+        run_two_ends(hosts, "flush", env={"LD_LIBRARY_PATH": f"{prefix}/lib"})
+    counters = host.counters()
+    assert (counters["tx_flush_req"], counters["rx_flush_requests"]) == (3, 2)

@@ -1,18 +1,31 @@
 """rdma-core's own test suite."""
-import re
 import shutil
+from pathlib import Path
 
 from testbed import REPOSITORY
 
-# Kernel rxe's 87, the 10 rdma_cm tests, and the 8 on-demand paging tests that need no prefetch.
-MUST_PASS = 105
+MUST_PASS = Path(__file__).with_name("pyverbs_passes.txt").read_text().split()
+# They reset a failed QP and never drain its CQ, so they need an adapter whose reset does that.
+NEED_MLX5 = ["tests.test_mr.MRTest.test_mr_rereg_addr", "tests.test_mr.MRTest.test_mr_rereg_pd"]
+
+
+def assert_passes(host, names, *arguments):
+    runner = shutil.copy(REPOSITORY / "tools/pyverbs-tests", host.folder)
+    suite = host.run(runner, "--dev", "uroce0", *arguments, timeout=300)
+    verdicts = dict(line.split("\t")[:2] for line in suite.stdout.splitlines() if "\t" in line)
+    assert [name for name in names if verdicts.get(name) != "pass"] == [], suite.stdout
+    assert "fail" not in verdicts.values(), suite.stdout
 
 
 def test_rdma_core_suite(bed):
     # The rdma_cm tests need an interface with an address.
     host, _ = bed.wire_pair()
     host.up()
-    runner = shutil.copy(REPOSITORY / "tools/pyverbs-tests", host.folder)
-    suite = host.run(runner, "--dev", "uroce0", "--gid", 0, timeout=300)
-    passed, failed = re.search(r"(\d+) passed, (\d+) failed", suite.stdout).groups()
-    assert int(failed) == 0 and int(passed) >= MUST_PASS, suite.stdout
+    assert len(MUST_PASS) >= 138
+    assert_passes(host, MUST_PASS, "--gid", 0, *(f"--without={name}" for name in NEED_MLX5))
+
+
+def test_rdma_core_suite_reregisters_on_mlx5(bed):
+    host = bed.host()
+    host.up("--adapter", "mlx5")
+    assert_passes(host, NEED_MLX5, "--gid", 3, "test_mr")

@@ -1,4 +1,8 @@
 /* Commands that create resources by the dozen, only to hold them. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/xrc.h"
 #include "puppet.h"
 
 #define MOST_HELD 4096
@@ -52,11 +56,39 @@ static void *make_ah(void)
 	return ibv_create_ah(adapter->pd, &route);
 }
 
+static void *make_xrcd(void)
+{
+	return xrcd_try_open(adapter->context, -1, 0);
+}
+
+static void *make_td(void)
+{
+	return ibv_alloc_td(adapter->context, &(struct ibv_td_init_attr){ 0 });
+}
+
+static void *make_dm(void)
+{
+	return ibv_alloc_dm(adapter->context,
+			    &(struct ibv_alloc_dm_attr){ .length = REGION_BYTES });
+}
+
+static void *make_dmabuf_mr(void)
+{
+	static int fd = -1;
+
+	if (fd < 0)
+		CHECK_OK(ftruncate(fd = memfd_create("gpu", 0), REGION_BYTES));
+	return ibv_reg_dmabuf_mr(adapter->pd, 0, REGION_BYTES, 0, fd, IBV_ACCESS_LOCAL_WRITE);
+}
+
 /* clang-format off */
 #define RESOURCES(each)                                                                  \
 	each(mr, ibv_dereg_mr) each(mw, ibv_dealloc_mw) each(qp, ibv_destroy_qp)         \
 	each(cq, ibv_destroy_cq) each(srq, ibv_destroy_srq) each(pd, ibv_dealloc_pd)     \
 	each(ah, ibv_destroy_ah)
+#define RESOURCES_WITHOUT_MAXIMUM(each)                                                  \
+	each(xrcd, ibv_close_xrcd) each(td, ibv_dealloc_td) each(dm, ibv_free_dm)        \
+	each(dmabuf_mr, ibv_dereg_mr)
 /* clang-format on */
 
 #define DEFINE_DROP(name, verb)              \
@@ -65,13 +97,14 @@ static void *make_ah(void)
 		return verb(object);         \
 	}
 RESOURCES(DEFINE_DROP)
+RESOURCES_WITHOUT_MAXIMUM(DEFINE_DROP)
 
 #define ROW(name, verb) { #name, make_##name, drop_##name },
 static const struct resource {
 	const char *name;
 	void *(*make)(void);
 	int (*drop)(void *object);
-} resources[] = { RESOURCES(ROW) };
+} resources[] = { RESOURCES(ROW) RESOURCES_WITHOUT_MAXIMUM(ROW) };
 
 static struct holding {
 	const struct resource *resource;

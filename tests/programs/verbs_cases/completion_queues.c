@@ -38,7 +38,7 @@ CASE(bad_cqs_are_refused)
 	CHECK_REFUSED(ibv_create_cq(context, 0, NULL, NULL, 0), EINVAL);
 	CHECK_REFUSED(ibv_create_cq(context, the_limits().max_cqe + 1, NULL, NULL, 0), EINVAL);
 	CHECK_REFUSED(ibv_create_cq(context, 1, NULL, NULL, context->num_comp_vectors), EINVAL);
-	CHECK_REFUSED(extended_cq(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP), EOPNOTSUPP);
+	CHECK_REFUSED(extended_cq(IBV_WC_EX_WITH_TM_INFO), EOPNOTSUPP);
 }
 
 CASE(cq_holds_as_many_entries_as_it_reports)

@@ -137,19 +137,25 @@ CASE(unknown_port_is_refused)
 	CHECK_EQ(ibv_query_port(the_context(), 2, &port), EINVAL);
 }
 
-CASE(xrc_and_raw_qps_are_unsupported)
+CASE(raw_qps_flows_tag_matching_and_importing_are_refused)
 {
-	static const enum ibv_qp_type types[] = { IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND };
-	struct ibv_xrcd_init_attr xrcd = {
-		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, .fd = -1
-	};
+	struct ibv_qp_init_attr raw = plain_qp_attr(IBV_QPT_RAW_PACKET);
+	struct ibv_srq_init_attr_ex matching = { .attr = { .max_wr = 1, .max_sge = 1 },
+						 .comp_mask = IBV_SRQ_INIT_ATTR_TYPE |
+							      IBV_SRQ_INIT_ATTR_PD |
+							      IBV_SRQ_INIT_ATTR_CQ |
+							      IBV_SRQ_INIT_ATTR_TM,
+						 .srq_type = IBV_SRQT_TM,
+						 .pd = the_pd(),
+						 .cq = raw.send_cq,
+						 .tm_cap = { 1, 1 } };
+	struct ibv_flow_attr flow = { .size = sizeof(flow), .port = ADAPTER_PORT };
+	struct rig rig = rig_of(IBV_QPT_UD);
 
-	CHECK(!(the_limits().device_cap_flags & IBV_DEVICE_XRC));
-	CHECK_REFUSED(ibv_open_xrcd(the_context(), &xrcd), EOPNOTSUPP);
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		struct ibv_qp_init_attr attr = plain_qp_attr(types[i]);
-
-		check_context("QP type %d", types[i]);
-		CHECK_REFUSED(ibv_create_qp(the_pd(), &attr), EOPNOTSUPP);
-	}
+	CHECK_REFUSED(ibv_create_qp(the_pd(), &raw), EOPNOTSUPP);
+	CHECK_REFUSED(ibv_create_flow(rig.a->qp, &flow), EOPNOTSUPP);
+	CHECK_REFUSED(ibv_create_srq_ex(the_context(), &matching), EOPNOTSUPP);
+	CHECK_REFUSED(ibv_import_pd(the_context(), the_pd()->handle), EOPNOTSUPP);
+	CHECK_REFUSED(ibv_import_mr(the_pd(), rig.local->handle), EOPNOTSUPP);
+	CHECK_REFUSED(ibv_import_dm(the_context(), 1), EOPNOTSUPP);
 }

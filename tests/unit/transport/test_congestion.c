@@ -226,7 +226,26 @@ TEST(resuming_ends_the_wait_for_the_next_timeout)
 	expect_sent(0, IBV_WC_SUCCESS);
 }
 
-RUN_PAIR_TESTS(CASE(loss_on_a_path_with_no_queue_leaves_a_window_that_fills_it),
+/* At 80 Mbit/s, 1 MiB takes 105 ms. */
+TEST(a_rate_limit_holds_through_marks_and_their_end)
+{
+	uint64_t start = now;
+
+	setup.attr.rate_limit = 80000;
+	pair_connect();
+	assert_int_equal(try_modify(&a, IBV_QPS_RTS, IBV_QP_RATE_LIMIT), 0);
+	post(&a, IBV_WR_RDMA_WRITE, 0, MIB);
+	a.marks_congestion = true;
+	run_for(MILLISECOND);
+	a.marks_congestion = false;
+	while (!ring_count(&a.send_cq.ring))
+		assert_true(step(NEVER / 2));
+	assert_true(a.counters[COUNTER_RP_CNP_HANDLED]);
+	assert_in_range(now - start, 100 * MILLISECOND, 125 * MILLISECOND);
+}
+
+RUN_PAIR_TESTS(CASE(a_rate_limit_holds_through_marks_and_their_end),
+	       CASE(loss_on_a_path_with_no_queue_leaves_a_window_that_fills_it),
 	       CASE(resuming_ends_the_wait_after_an_rnr_nak),
 	       CASE(resuming_ends_the_wait_for_the_next_timeout),
 	       CASE(the_budget_bounds_what_is_in_flight), CASE(a_turn_ends_by_asking_for_an_ack),

@@ -39,6 +39,7 @@ TEST(each_service_has_its_requests_and_no_other)
 		[IBV_WR_ATOMIC_CMP_AND_SWP] = { true },
 		[IBV_WR_ATOMIC_FETCH_AND_ADD] = { true },
 		[IBV_WR_ATOMIC_WRITE] = { true },
+		[IBV_WR_FLUSH] = { true },
 	};
 
 	for (unsigned int opcode = 0; opcode < ARRAY_SIZE(has); opcode++)
@@ -47,19 +48,23 @@ TEST(each_service_has_its_requests_and_no_other)
 					 has[opcode][i]);
 }
 
+TEST(xrc_is_rc_in_two_halves)
+{
+	assert_int_equal(service_find(IBV_QPT_XRC_SEND)->requests,
+			 service_find(IBV_QPT_RC)->requests);
+	assert_false(service_find(IBV_QPT_XRC_SEND)->responds);
+	assert_int_equal(service_find(IBV_QPT_XRC_RECV)->requests, 0);
+	assert_true(service_find(IBV_QPT_XRC_RECV)->responds);
+}
+
 TEST(other_types_have_no_service)
 {
-	static const int types[] = { -1,
-				     0,
-				     1,
-				     IBV_QPT_UD + 1,
-				     IBV_QPT_RAW_PACKET,
-				     IBV_QPT_XRC_SEND,
-				     IBV_QPT_XRC_RECV,
-				     IBV_QPT_DRIVER };
+	static const int types[] = {
+		-1, 0, 1, IBV_QPT_UD + 1, IBV_QPT_RAW_PACKET, IBV_QPT_XRC_RECV + 1, IBV_QPT_DRIVER
+	};
 
 	for_each_row(type, types) assert_null(service_find(*type));
 }
 
 RUN_TESTS(CASE(each_service_has_its_traits), CASE(each_service_has_its_requests_and_no_other),
-	  CASE(other_types_have_no_service))
+	  CASE(xrc_is_rc_in_two_halves), CASE(other_types_have_no_service))

@@ -57,7 +57,10 @@ static void round_trip(uint8_t opcode, uint32_t length)
 	expect_field(compare, traits & HAS_ATOMIC_ETH);
 	expect_field(syndrome, traits & HAS_AETH);
 	expect_field(msn, traits & HAS_AETH);
+	expect_field(srqn, traits & HAS_XRCETH);
 	expect_field(immediate, traits & (HAS_IMM | HAS_IETH));
+	if (traits & HAS_FETH) /* its other bits are reserved */
+		assert_int_equal(decoded.immediate, packet.immediate & 0x3f);
 }
 
 TEST(every_opcode_keeps_its_fields)
@@ -95,6 +98,10 @@ TEST(a_frame_is_the_sum_of_its_packets)
 		{ OP_WRITE_LAST, OP_WRITE_MIDDLE, OP_WRITE_MIDDLE, OP_WRITE_LAST },
 		{ SERVICE_UC | OP_WRITE_ONLY, SERVICE_UC | OP_WRITE_FIRST,
 		  SERVICE_UC | OP_WRITE_MIDDLE, SERVICE_UC | OP_WRITE_LAST },
+		{ SERVICE_XRC | OP_WRITE_ONLY, SERVICE_XRC | OP_WRITE_FIRST,
+		  SERVICE_XRC | OP_WRITE_MIDDLE, SERVICE_XRC | OP_WRITE_LAST },
+		{ SERVICE_XRC | OP_READ_RESPONSE_ONLY, SERVICE_XRC | OP_READ_RESPONSE_FIRST,
+		  SERVICE_XRC | OP_READ_RESPONSE_MIDDLE, SERVICE_XRC | OP_READ_RESPONSE_LAST },
 		{ OP_READ_RESPONSE_ONLY, OP_READ_RESPONSE_FIRST, OP_READ_RESPONSE_MIDDLE,
 		  OP_READ_RESPONSE_LAST },
 		{ OP_READ_RESPONSE_LAST, OP_READ_RESPONSE_MIDDLE, OP_READ_RESPONSE_MIDDLE,

@@ -1,0 +1,3 @@
+#include "verbs/amendment.h"
+
+THREAD_LOCAL struct amendment amendment;

@@ -1,0 +1,61 @@
+#include "verbs/timing.h"
+
+#include "objects/cq.h"
+#include "progress/moderation.h"
+#include "verbs/lookup.h"
+
+/* The entry has left the ring, but its slot is the spare one until the poll moves on. */
+static uint64_t read_completion_ts(struct ibv_cq_ex *shell)
+{
+	struct cq_object *cq = verbs_lookup(shell, shell->handle);
+
+	return cq ? *cq_timestamp(cq_queue(cq), ring_consumer(&cq_queue(cq)->ring) - 1) : 0;
+}
+
+static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *shell)
+{
+	uint64_t age = clock_now() - read_completion_ts(shell);
+
+	return clock_read(CLOCK_REALTIME) - age;
+}
+
+void verbs_add_timestamps(struct ibv_cq_ex *shell)
+{
+	shell->read_completion_ts = read_completion_ts;
+	shell->read_completion_wallclock_ns = read_completion_wallclock_ns;
+}
+
+/* As mlx5 does, it gives all the ticks in tv_nsec. */
+static int query_rt_values(struct ibv_context *shell, struct ibv_values_ex *values)
+{
+	const struct installation *installation = installation_find(shell);
+	int error = installation ? object_require(installation->context, FEATURE_TIMESTAMPS) : -EIO;
+
+	if (error)
+		return -error;
+	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
+		return -refuse(EINVAL, "ibv_query_rt_values_ex has only IBV_VALUES_MASK_RAW_CLOCK");
+	if (values->comp_mask)
+		values->raw_clock = (struct timespec){ .tv_nsec = (long)clock_now() };
+	return 0;
+}
+
+static int modify_cq(struct ibv_cq *shell, struct ibv_modify_cq_attr *attr)
+{
+	struct verb_call verb = verb_begin(shell->context, FEATURE_CQ_MODERATION);
+	struct cq_object *cq = verb_find(&verb, shell->handle, OBJECT_CQ);
+
+	if (cq && attr->attr_mask & ~IBV_CQ_ATTR_MODERATE)
+		verb.error = refuse(EINVAL, "%s: ibv_modify_cq has only IBV_CQ_ATTR_MODERATE",
+				    verb.context->device->name);
+	else if (cq && attr->attr_mask)
+		moderation_set(&cq->cq, attr->moderate.cq_count,
+			       attr->moderate.cq_period * MICROSECOND);
+	return verb_end(&verb);
+}
+
+void install_timing_verbs(const struct extension_site *site)
+{
+	site->context->query_rt_values = query_rt_values;
+	site->context->modify_cq = modify_cq;
+}
