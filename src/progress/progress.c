@@ -27,7 +27,7 @@ static NOINLINE void deliver_and_acknowledge(struct lane *lane, const struct tra
 	lane_deliver_out_of_line(lane, transit);
 	if (lane->link.by_chance && opcode_traits(transit->packet.opcode) & IS_LAST &&
 	    lane->transport.duplicates == duplicates)
-		lane_send_notices(lane);
+		lane_answer_at_once(lane, transit->packet.dest_qp);
 }
 
 static NOINLINE void deliver_staged(struct lane *lane)

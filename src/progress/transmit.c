@@ -220,8 +220,13 @@ static void send_all_notices(struct lane *lane, bool defer_acks)
 	}
 }
 
-void lane_send_notices(struct lane *lane)
+void lane_answer_at_once(struct lane *lane, uint32_t qpn)
 {
+	struct lane_qp *qp = lane_find_qp(lane, qpn);
+	uint32_t quantum = QUANTUM;
+
+	if (qp && sender_is_waiting(&qp->responder)) /* an ACK may not overtake a response */
+		run_sender(&qp->responder, &quantum);
 	send_all_notices(lane, false);
 }
 

@@ -13,5 +13,5 @@ bool lane_transmit_round(struct lane *lane, bool defer_acks);
 void lane_transmit(struct lane *lane);
 /* The same, for callers that expect nothing but frames that are written already. */
 void lane_flush(struct lane *lane);
-/* Sends the ACKs that are owed, without waiting for the round to end. */
-void lane_send_notices(struct lane *lane);
+/* Sends the QP's responses and the ACKs that are owed, without waiting for the round to end. */
+void lane_answer_at_once(struct lane *lane, uint32_t qpn);
