@@ -1,6 +1,7 @@
 #include "cli/fault.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
@@ -38,14 +39,32 @@ static int list(int argc, char **argv)
 	return EXIT_OK;
 }
 
+/* The devices of a plain run go with it, and no job is there to tell their seed. */
+static void mention_fleeting_seed(const struct state *state, uint32_t id)
+{
+	if (state->persistent || state->settings.seeded || getenv("UROCE_JOB"))
+		return;
+	for_each_fault_rule(rule, state->faults)
+		if (rule->id == id && fault_rule_takes_chances(rule) && !rule->seeded)
+			log_line(LOG_WARN, "to repeat this rule's faults, run with --seed %llu",
+				 (unsigned long long)state->settings.seed);
+}
+
 static int add_and_print_id(struct control_request *request)
 {
 	struct control_reply reply;
-	int status = ask_daemon_for(request, &reply);
+	struct session session;
+	int error = session_join(&session, &reply.reason);
 
-	if (status == EXIT_OK)
+	if (error)
+		return fail("%s", reply.reason.text);
+	error = session_call(&session, request, &reply);
+	if (!error) {
 		printf("%u\n", reply.number);
-	return status;
+		mention_fleeting_seed(session.state, reply.number);
+	}
+	session_close(&session);
+	return error ? fail("%s", reply.reason.text) : EXIT_OK;
 }
 
 static bool names_a_host(const struct host_list *hosts, const char *text)

@@ -9,13 +9,19 @@
 /* Whether the devices had a life before this run. */
 static bool devices_were_in_use;
 
-/* A job that is supervised anyway gets this too. One inside another leaves it to that one. */
+/*
+ * A job that is supervised anyway gets this too, and so does one that starts a cluster or gives a
+ * seed, since its script may add rules. One inside another job leaves it to that one.
+ */
 static bool wants_replay(const struct job *job)
 {
-	if (job->observers || job->options->report)
+	const struct device_options *options = job->options;
+
+	if (job->observers || options->report || options->settings.seeded ||
+	    (options->settings.hosts.count && job->session->host == NO_HOST))
 		return true;
 	return fault_rules_in_force(job->session->state->faults) &&
-	       (job->options->given || !getenv("UROCE_JOB"));
+	       (options->given || !getenv("UROCE_JOB"));
 }
 
 static int note_devices(struct job *job, struct reason *reason)

@@ -265,21 +265,15 @@ void session_unmap_lane(struct lane_header *header)
 	memory_unmap(header, LANE_RINGS_OFFSET);
 }
 
-int ask_daemon_for(struct control_request *request, struct control_reply *reply)
-{
-	struct session session;
-	int error = session_join(&session, &reply->reason);
-
-	if (!error) {
-		error = session_call(&session, request, reply);
-		session_close(&session);
-	}
-	return error ? fail("%s", reply->reason.text) : EXIT_OK;
-}
-
 int ask_daemon(struct control_request *request)
 {
 	struct control_reply reply;
+	struct session session;
+	int error = session_join(&session, &reply.reason);
 
-	return ask_daemon_for(request, &reply);
+	if (!error) {
+		error = session_call(&session, request, &reply);
+		session_close(&session);
+	}
+	return error ? fail("%s", reply.reason.text) : EXIT_OK;
 }

@@ -32,7 +32,6 @@ void session_tree_root(const struct session *session, char path[PATH_MAX]);
 
 /* A whole subcommand: joins, makes one request, and returns the exit status. */
 int ask_daemon(struct control_request *request);
-int ask_daemon_for(struct control_request *request, struct control_reply *reply);
 
 /* Maps a live lane's header, where its QP summaries are, or returns NULL. */
 struct lane_header *session_map_lane(struct session *session, uint32_t lane);

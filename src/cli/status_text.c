@@ -172,14 +172,14 @@ static void print_qps(FILE *out, const struct status *status)
 
 static void print_faults(FILE *out, const struct status *status)
 {
-	struct table table = { .alignment = "rrl" };
+	struct table table = { .alignment = "rlr" };
 	struct rule_list rules;
 
 	rule_list_read(&rules, status->state, status->host);
-	table_add(&table, "ID\tFIRED\tRULE");
+	table_add(&table, "FIRED\tRULE\tID");
 	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
-		table_add(&table, "%u\t%s\t%s", rule->id, format_count(rule->fired).text,
-			  rule->text);
+		table_add(&table, "%s\t%s\t%u", format_count(rule->fired).text, rule->text,
+			  rule->id);
 	print_section(out, "faults", &table);
 }
 

@@ -2,6 +2,15 @@
 
 #include "base/memory.h"
 
+void fault_history_free(struct fault_history *history)
+{
+	for (unsigned int slot = 0; slot < MAX_FAULT_RULES; slot++)
+		memory_unmap(history->positions[slot],
+			     FAULT_CURSORS * sizeof(struct fault_position));
+	memory_unmap(history->orders, FAULT_CURSORS * sizeof(struct packet_order));
+	memset(history, 0, sizeof(*history));
+}
+
 struct fault_position *cursor_position(const struct fault_cursor *cursor, unsigned int slot,
 				       uint32_t rule_id)
 {

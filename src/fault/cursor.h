@@ -37,6 +37,8 @@ struct fault_cursor {
 	uint32_t stream; /* tells this QP from all others, and is the same in each run */
 };
 
+void fault_history_free(struct fault_history *history);
+
 /* These return NULL if there is no memory. */
 struct fault_position *cursor_position(const struct fault_cursor *cursor, unsigned int slot,
 				       uint32_t rule_id);

@@ -138,7 +138,7 @@ void fault_table_clear(struct state *state)
 {
 	for_each_fault_rule(rule, state->faults)
 		store_release(&rule->id, 0);
-	state->settings.fault_count = state->next_fault_slot = 0;
+	state->settings.fault_count = 0;
 	announce_ending(state);
 }
 

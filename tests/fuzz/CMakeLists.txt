@@ -16,7 +16,7 @@ fuzz_target(frames uroce_link)
 fuzz_target(mads uroce_mgmt)
 fuzz_target(netlink uroce_nldev)
 fuzz_target(packets uroce_link)
-fuzz_target(rules uroce_fault)
+fuzz_target(rules uroce_fault uroce_report)
 fuzz_target(ucma uroce_mgmt)
 fuzz_target(uverbs uroce_uapi)
 add_dependencies(fuzz_uverbs uroce) # `run` brings a device up for it

@@ -92,7 +92,7 @@ def test_status_shows_devices_processes_qps_and_faults(host):
     assert has_row(text, 0, "127.0.0.1", "lo") and has_row(text, "memory", "3 MiB", "64 MiB")
     assert has_row(text, a.puppet.pid, "puppet")
     assert has_row(text, hex(a.qpn), "uroce0", "RC", "RTS", a.puppet.pid, "127.0.0.1", hex(b.qpn))
-    assert has_row(text, 1, 1, "duplicate,opcode=write,count=1")
+    assert has_row(text, 1, "duplicate,opcode=write,count=1", 1)
 
 
 def test_bond_members_show_everywhere(host):

@@ -101,6 +101,17 @@ def test_only_a_failure_after_a_firing_prints_a_command(host):
         assert re.findall("To repeat|the rule .* never fired", program.stderr) == notes
 
 
+def test_rules_that_a_script_adds_and_clears_can_be_repeated_too(host):
+    script = ("uroce fault add drop=1%; uroce fault clear; uroce fault add create=pd; "
+              "uroce status; uroce run --host host0 ibv_rc_pingpong -g 0")
+    supervised = host.uroce("run", "--hosts", 2, "sh", "-c", script, status=1)
+    seed = re.search(r"seed: (\d+)", supervised.stdout)[1]
+    assert f" --seed {seed} -- " in printed_command(supervised)
+    assert supervised.stderr.count("drop=1% never fired") == supervised.stderr.count("--seed") == 1
+    plain = host.run("sh", "-c", "uroce fault add drop=1%; uroce status")
+    assert re.findall(r"--seed (\d+)", plain.stderr) == [re.search(r"seed: (\d+)", plain.stdout)[1]]
+
+
 def test_a_run_without_rules_is_its_command(host):
     program = host.run("sh", "-c", "echo $$")
     assert int(program.stdout) == program.pid

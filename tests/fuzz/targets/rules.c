@@ -1,14 +1,29 @@
-/* What people type: fault rules and the other device options, one to a line. */
+/* What people type: fault rules, the other device options and conditions, one to a line. */
 #include <stdlib.h>
 
 #include "device/settings.h"
 #include "fault/match.h"
 #include "fault/parse.h"
 #include "fuzz.h"
+#include "report/condition.h"
+
+/* The text that messages and reports show must mean the same if it is typed in again. */
+static int check_condition(struct settings *unused, const char *text, struct reason *reason)
+{
+	struct condition condition, again;
+	int error = condition_parse(text, &condition, reason);
+
+	if (error)
+		return error;
+	error = condition_parse(condition.text, &again, reason);
+	assert(!error && again.name == condition.name && again.bound == condition.bound &&
+	       again.orderings == condition.orderings && again.port == condition.port);
+	return 0;
+}
 
 static int (*const setters[])(struct settings *, const char *, struct reason *) = {
-	settings_add_fault, settings_add_limit,	  settings_add_netdev,
-	settings_set_bond,  settings_set_address, settings_add_hosts,
+	settings_add_fault,   settings_add_limit, settings_add_netdev, settings_set_bond,
+	settings_set_address, settings_add_hosts, settings_set_seed,   check_condition,
 };
 
 /* A line's first character is the index of its option. */
@@ -22,6 +37,7 @@ void fuzz_start(void)
 		"0rate = 1 Gb/s after=1k seed=7\n1mr=1k,qp=5 memory=2M",
 		"5a,b:2,4\n0drop,host=a+host3,peer=b\n0gid-move,host=b",
 		"0call=ibv_post_send,errno=EAGAIN,site=0123abcd\n0connection=silence,step=reply",
+		"67\n0drop,duration=2min\n7tx_bytes >= 1.5M\n7listening=cm:7471",
 		"2eth0\n3eth1, eth2\n4192.0.2.1",
 	};
 

@@ -66,6 +66,7 @@ static inline void lane_end(struct test_lane *lane)
 	state->lanes[lane->number].generation = 0;
 	state_withdraw_routes(state);
 	memory_unmap(lane->header, LANE_FILE_SIZE);
+	fault_history_free(&lane->link->fault_history);
 	memory_unmap(lane->link, sizeof(*lane->link));
 	fd_release(&lane->file);
 	fd_release(&lane->wake);

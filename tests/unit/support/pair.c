@@ -51,6 +51,7 @@ static void release(struct end *end)
 	ring_free(&end->receives.ring);
 	ring_free(&end->send_cq.ring);
 	ring_free(&end->receive_cq.ring);
+	fault_history_free(&end->fault_history);
 	memset(end, 0, sizeof(*end));
 }
 
