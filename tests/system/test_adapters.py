@@ -63,7 +63,7 @@ def test_a_profile_reports_and_enforces_its_figures(host, adapter):
     found, log = survey(host, "--adapter", adapter)
     expected = figures_of(adapter)
     assert {name: found[name] for name in expected} == expected
-    assert adapter == "mlx5" or not (found["reports_xrc"] or found["reports_timestamps"])
+    assert found["reports_xrc"] == found["reports_timestamps"] == (adapter == "mlx5")
     assert f"give 0 to {expected['max_sge']} ({adapter}'s max_sge)" in log
     assert (f"the adapter {adapter} has no SRQs" in log) == (not expected["has_srq"])
 
