@@ -86,7 +86,7 @@ _uroce() {
 	connection=) words='reject silence disconnect remove' ;;
 	step=) words='address route request reply ready disconnect' ;;
 	--faults) words='calls messages connections' ;;
-	--timeout | --jobs) return ;;
+	--jobs) return ;;
 	opcode=) words='send write read atomic cm read-response ack cnp' ;;
 	direction=) words='tx rx both' ;;
 	--address | --hosts | --seed | --pid | --qp | --interval | *=) return ;;

@@ -43,7 +43,7 @@ def test_it_finds_a_planted_crash_hang_and_leak_under_a_script_that_hides_them(h
     assert [rule.split(",")[0] for rule in rules[0]] == ["call=ibv_reg_mr"]
     assert hang["outcome"] == "hung" and "await_completion" in functions(hang)
     assert [re.sub(",site=\\w+", "", rule) for rule in rules[1]] == [
-        "call=ibv_post_send,errno=ENOMEM,count=1", "call=ibv_post_send,errno=ENOMEM,after=1,count=1"]
+        f"call=ibv_post_send,errno=ENOMEM,{after}count=1" for after in ("", "after=1,")]
     assert leak["what"] == "leaks" and "create_queues" in functions(leak)
     assert [rule.split(",")[0] for rule in rules[2]] == ["call=ibv_create_qp"]
     assert "Segmentation fault" in host.spawn("sh", "-c", crash["repeat"]).finish().stderr
