@@ -85,3 +85,11 @@ def cold_start(lab: Lab) -> float:
 
 def cluster_start(lab: Lab) -> float:
     return milliseconds(lab.bed.host(), "uroce", "up", "--hosts", "64")
+
+
+def sweep_overhead(lab: Lab) -> float:
+    """A sweep's time for each run, less that of the command on devices that are up."""
+    host = lab.device_host()
+    sweep = ["uroce", "sweep", "--faults=calls", "error_paths"]
+    runs = 1 + number(host.spawn(*sweep).finish(), r"^(\d+) failure points")
+    return milliseconds(host, *sweep) / runs - milliseconds(host, "uroce", "run", "error_paths")

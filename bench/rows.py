@@ -110,6 +110,8 @@ WITH_NO_WORK = [
         Target("<=", 1.03)),
     Row("cold-start", "uroce run -- ibv_devices, with no daemon running", "ms",
         costs.cold_start, target=Target("<", 100)),
+    Row("sweep-run", "What uroce sweep adds to each run", "ms",
+        costs.sweep_overhead, target=Target("<", 50)),
 ]
 
 ROWS = [*ON_ONE_HOST, *IN_A_CLUSTER, *ON_THE_WIRE, *UNDER_THE_CHECKER, *AS_WORK_GROWS,

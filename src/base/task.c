@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 
 enum task_state task_state(pid_t process, pid_t thread)
 {
@@ -36,6 +37,28 @@ enum task_state task_state(pid_t process, pid_t thread)
 	default:
 		return TASK_UNKNOWN;
 	}
+}
+
+void task_describe(pid_t process, char *text, size_t size)
+{
+	char path[32] = "/proc/self/cmdline", words[1024] = "";
+	const char *start;
+	ssize_t length;
+	int fd;
+
+	if (process)
+		snprintf(path, sizeof(path), "/proc/%d/cmdline", process);
+	fd = (int)raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	length = raw_read(fd, words, sizeof(words) - 1);
+	raw_close(fd);
+	start = basename(words);
+	for (ssize_t i = 0; i < length - 1; i++)
+		if (!words[i] || words[i] == '\n' || words[i] == '\t')
+			words[i] = ' ';
+	copy_string(text, size, start);
+	if (strlen(start) >= size)
+		copy_string(text + size - 4, 4, "...");
+	text_make_printable(text);
 }
 
 uint64_t task_namespace(void)

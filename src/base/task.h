@@ -15,6 +15,8 @@ enum task_state {
 };
 
 enum task_state task_state(pid_t process, pid_t thread);
+/* Writes the program's name and as much of its arguments as fits, for people. 0 is this process. */
+void task_describe(pid_t process, char *text, size_t size);
 /* Identifies this process's PID namespace. Returns 0 if /proc shows another one, or none. */
 uint64_t task_namespace(void);
 

@@ -9,7 +9,9 @@
 #include "base/clock.h"
 #include "base/fd.h"
 
-#define RECORDS_PER_CHECK 1024
+#define RECORDS_PER_CHECK 256
+#define MAX_BACKLOG (4 * MIB)
+#define STALL_TIME SECOND
 
 static char *journal_path;
 static bool is_on;
@@ -30,10 +32,10 @@ bool trace_is_on(void)
 	return load_relaxed(&is_on);
 }
 
-static void append(int fd, struct trace_record *record)
+static bool append(int fd, struct trace_record *record)
 {
 	record->size = offsetof(struct trace_record, text) + strlen(record->text) + 1;
-	raw_write(fd, record, record->size);
+	return raw_write(fd, record, record->size) > 0;
 }
 
 static void introduce(int fd, pid_t pid, const char *host)
@@ -63,16 +65,6 @@ static int open_journal(pid_t pid)
 		return fd;
 	fd_release(&fd);
 	return (int)(uint32_t)seen;
-}
-
-/* A process that outlives its `uroce run` must not go on filling a deleted file. */
-static bool has_lost_its_reader(int fd)
-{
-	static uint32_t records;
-	struct stat status = { 0 };
-
-	return fetch_add(&records, 1) % RECORDS_PER_CHECK == 0 &&
-	       !raw_syscall(SYS_fstat, fd, &status) && !status.st_nlink;
 }
 
 static void visit_journals(int directory, struct trace_record *record,
@@ -116,14 +108,65 @@ void trace_remove_all(int directory)
 	visit_journals(directory, NULL, remove_journal);
 }
 
+/* The reader frees what it has read. A process that outlives it finds the file deleted, and stops.
+ */
+static uint64_t measure_backlog(int fd)
+{
+	struct stat status = { 0 };
+
+	if (!raw_syscall(SYS_fstat, fd, &status) && !status.st_nlink)
+		store_relaxed(&is_on, false);
+	return status.st_blocks * 512ULL;
+}
+
+/* A program slows down to the reader's pace, but goes on if the reader has stalled. */
+static void keep_pace(int fd)
+{
+	static bool has_stalled;
+	uint64_t give_up = clock_now() + STALL_TIME;
+
+	while (measure_backlog(fd) > MAX_BACKLOG && trace_is_on()) {
+		if (load_relaxed(&has_stalled) || clock_now() > give_up) {
+			store_relaxed(&has_stalled, true);
+			return;
+		}
+		raw_syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = MILLISECOND }, NULL);
+	}
+	store_relaxed(&has_stalled, false);
+}
+
+/* Returns false if there is still no room. */
+static bool report_losses(int fd, const struct trace_record *next, uint32_t lost)
+{
+	struct trace_record note = { .type = TRACE_EVENT,
+				     .pid = next->pid,
+				     .tid = next->tid,
+				     .time = next->time,
+				     .name = "lost" };
+
+	snprintf(note.text, sizeof(note.text), "%u records, as the state directory was full", lost);
+	return append(fd, &note);
+}
+
 static void append_to_own(struct trace_record *record)
 {
+	static uint32_t records, losses;
 	int fd = open_journal(record->pid);
+	uint32_t lost = exchange(&losses, 0);
 
-	if (fd == -ENOENT || (fd >= 0 && has_lost_its_reader(fd)))
+	if (fd == -ENOENT)
 		store_relaxed(&is_on, false);
-	else if (fd >= 0)
-		append(fd, record);
+	if (fd < 0)
+		return;
+	if (lost && report_losses(fd, record, lost))
+		lost = 0;
+	fetch_add(&losses, lost + !append(fd, record));
+	if (fetch_add(&records, 1) % RECORDS_PER_CHECK)
+		return;
+	if (record->type <= TRACE_COMPLETION)
+		keep_pace(fd);
+	else /* the caller may hold a lane's lock */
+		measure_backlog(fd);
 }
 
 void trace_write(struct trace_record *record)

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/task.h"
 #include "device/census.h"
 #include "fault/site.h"
 
@@ -51,7 +52,7 @@ static void publish(struct census_entry *entry, uint32_t site, unsigned int host
 {
 	entry->site = site;
 	entry->host = host;
-	copy_string(entry->command, sizeof(entry->command), program_invocation_short_name);
+	task_describe(0, entry->command, sizeof(entry->command));
 	store_release(&entry->order, fetch_add(&census->count, 1) + 1);
 }
 

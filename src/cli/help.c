@@ -50,7 +50,7 @@ static const struct command commands[] = {
 	  "Runs COMMAND to learn its failure points, and then once for each, on fresh devices.\n"
 	  "Exits 123 if a run crashed, hung or had findings, and 125 if COMMAND fails with no fault.\n\n"
 	  "  --faults LIST        calls, messages or connections; by default all three\n"
-	  "  --timeout TIME       when a run has hung; by default 10s, plus 5 times the first run\n"
+	  "  --timeout TIME       until a run counts as hung; by default 10s and 5 times the first\n"
 	  "  --jobs N             runs at once; they share this machine's TCP ports and files\n"
 	  "  --check[=LIST]       also look for misuse in each run, as `uroce run` does\n"
 	  "  --json               print every run and cause as JSON\n\n" DEVICE_OPTIONS },

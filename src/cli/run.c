@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/trace.h"
 #include "cli/cli.h"
 #include "cli/device_options.h"
 #include "cli/host_option.h"
@@ -118,6 +119,9 @@ static int exec_command(char **command)
 	else if (error == ENOENT && checks_are_named(command[0]))
 		fail("%s: command not found; for a list of checks, write --check=%s", command[0],
 		     command[0]);
+	else if (error == ENOENT && getenv(TRACE_VARIABLE))
+		fail("%s: command not found; check its name and PATH, or for a trace file, write --trace=%s",
+		     command[0], command[0]);
 	else if (error == ENOENT)
 		fail("%s: command not found; check its name and PATH", command[0]);
 	else

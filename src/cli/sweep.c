@@ -248,7 +248,7 @@ static void run_points(struct sweep *sweep, const json_t *points)
 	size_t next = 0, index;
 
 	append_time(timeout, sizeof(timeout), sweep->timeout);
-	fprintf(stderr, "uroce: %zu failure points; a run has hung after %s\n",
+	fprintf(stderr, "uroce: %zu failure points; a run counts as hung after %s\n",
 		json_array_size(points), timeout);
 	sweep->began = sweep->progress_shown = clock_now();
 	for (;;) {

@@ -65,14 +65,14 @@ static PRINTF(1) json_t *describe(const char *format, ...)
 }
 
 static struct short_name {
-	char text[HOST_NAME_SIZE + COMMAND_SIZE + 4];
+	char text[HOST_NAME_SIZE + 64];
 } name_process(const struct survey *survey, const struct census_entry *entry)
 {
 	const char *host = state_host_name(survey->state, entry->host);
 	struct short_name name = { "" };
 
-	text_append(name.text, sizeof(name.text), "%.15s%s%s", entry->command, *host ? " on " : "",
-		    host);
+	text_append(name.text, sizeof(name.text), "`%.47s`%s%s", entry->command,
+		    *host ? " on " : "", host);
 	return name;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/sweep_report.h"
 
 #include "base/text.h"
+#include "report/format.h"
 #include "report/json.h"
 #include "report/symbols.h"
 
@@ -46,7 +47,8 @@ static void print_heading(FILE *out, const json_t *cause, size_t number)
 		   *what = json_member_text(cause, "what");
 	char line[200] = "";
 
-	text_append(line, sizeof(line), "%zu. %s ", number, json_member_text(cause, "command"));
+	text_append(line, sizeof(line), "%zu. `%s` ", number,
+		    json_member_text(cause, "command_line"));
 	if (!strcmp(outcome, outcome_names[OUTCOME_FINDINGS]))
 		text_append(line, sizeof(line), "had the finding [%s]", what);
 	else
@@ -101,18 +103,57 @@ static void print_cause(FILE *out, const struct sweep_results *results, const js
 	print_other_rules(out, results, cause);
 }
 
+static bool has_outcome(const json_t *run, enum outcome outcome)
+{
+	return !strcmp(json_member_text(run, "outcome"), outcome_names[outcome]);
+}
+
 static void print_unreached(FILE *out, const struct sweep_results *results)
 {
-	if (!results->totals[OUTCOME_NOT_REACHED])
-		return;
-	fputs("Not reached, and so not tested:\n", out);
-	for (size_t i = 0; i < json_array_size(results->runs); i++) {
-		const json_t *run = json_array_get(results->runs, i);
+	const json_t *run, *last = NULL;
+	size_t index;
 
-		if (!strcmp(json_member_text(run, "outcome"), outcome_names[OUTCOME_NOT_REACHED]))
-			fprintf(out, "  %s\n    --fault %s\n", json_member_text(run, "fault"),
-				json_member_text(run, "rule"));
+	json_array_foreach(results->runs, index, run) {
+		if (!has_outcome(run, OUTCOME_NOT_REACHED))
+			continue;
+		fprintf(out, "%s  %s\n    --fault %s\n",
+			last ? "" : "Not reached, and so not tested:\n",
+			json_member_text(run, "fault"), json_member_text(run, "rule"));
+		last = run;
 	}
+	if (!last)
+		return;
+	if (json_integer_value(json_object_get(last, "status")))
+		sweep_print_output(out, json_object_get(last, "output"));
+	fputc('\n', out);
+}
+
+/* An error that the command should not have got over shows here. */
+static void print_survivors(FILE *out, const struct sweep_results *results)
+{
+	json_t *kinds = json_object(), *run, *count;
+	char list[4096] = "", kind[FAULT_TEXT_SIZE];
+	const char *name;
+	size_t index;
+
+	json_array_foreach(results->runs, index, run) {
+		if (!has_outcome(run, OUTCOME_SURVIVED))
+			continue;
+		name = json_member_text(run, "rule");
+		name += strncmp(name, "call=", 5) ? 0 : 5;
+		copy_string(kind, min_u64(strcspn(name, ",") + 1, sizeof(kind)), name);
+		json_object_set_new(
+			kinds, kind,
+			json_integer(json_integer_value(json_object_get(kinds, kind)) + 1));
+	}
+	json_object_foreach(kinds, name, count)
+		text_append(list, sizeof(list), "%s%s (%lld)", *list ? ", " : "", name,
+			    json_integer_value(count));
+	json_decref(kinds);
+	if (!*list)
+		return;
+	fputs("Survived (--json has each run):\n", out);
+	print_paragraph(out, 2, "%s", list);
 	fputc('\n', out);
 }
 
@@ -128,6 +169,7 @@ void sweep_print_text(FILE *out, const struct sweep_results *results)
 		fputc('\n', out);
 	}
 	json_decref(causes);
+	print_survivors(out, results);
 	print_unreached(out, results);
 	sweep_append_totals(totals, sizeof(totals), results);
 	if (left)

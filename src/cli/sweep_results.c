@@ -86,8 +86,10 @@ static uint64_t hash_stack(const json_t *frames, bool spins)
 
 /* Takes over `stacks`. `what` is a signal or a check, or "" for a hang. */
 static void add_cause(struct sweep_results *results, size_t run, enum outcome outcome,
-		      const char *command, const char *what, json_t *stacks, uint64_t hash)
+		      const json_t *process, const char *what, json_t *stacks, uint64_t hash)
 {
+	const char *command = json_member_text(process, "command");
+	const char *line = json_member_text(process, "command_line");
 	json_t *cause, *runs;
 	char key[128] = "";
 
@@ -96,9 +98,9 @@ static void add_cause(struct sweep_results *results, size_t run, enum outcome ou
 	if (!json_object_get(results->causes, key))
 		json_object_set_new(
 			results->causes, key,
-			json_pack("{ss ss so sO s[] sO}", "outcome", outcome_names[outcome],
-				  "command", command, "what", json_text(what), "stacks", stacks,
-				  "runs", "repeat",
+			json_pack("{ss ss ss so sO s[] sO}", "outcome", outcome_names[outcome],
+				  "command", command, "command_line", *line ? line : command,
+				  "what", json_text(what), "stacks", stacks, "runs", "repeat",
 				  json_object_get(json_array_get(results->runs, run), "repeat")));
 	json_decref(stacks);
 	cause = json_object_get(results->causes, key);
@@ -129,7 +131,7 @@ static void add_crash(struct sweep_results *results, size_t run, const json_t *c
 	json_t *frames = symbols_resolve(json_member_text(crash, "stack"));
 	uint64_t hash = hash_stack(frames, false);
 
-	add_cause(results, run, OUTCOME_CRASHED, json_member_text(crash, "command"),
+	add_cause(results, run, OUTCOME_CRASHED, crash,
 		  signal_name(json_integer_value(json_object_get(crash, "signal"))),
 		  json_pack("[o]", labelled("crashed", frames)), hash);
 }
@@ -158,8 +160,7 @@ static void add_hang(struct sweep_results *results, size_t run, const json_t *pr
 		json_decref(frames);
 	}
 	json_decref(seen);
-	add_cause(results, run, OUTCOME_HUNG, json_member_text(process, "command"), "", stacks,
-		  sum);
+	add_cause(results, run, OUTCOME_HUNG, process, "", stacks, sum);
 }
 
 /* Returns whether any counted. A program can do nothing about an object that will not go. */
@@ -175,8 +176,7 @@ static bool add_findings(struct sweep_results *results, size_t run, const json_t
 
 		if (!strcmp(check, "leaks") && json_is_true(json_object_get(point, "releases")))
 			continue;
-		add_cause(results, run, OUTCOME_FINDINGS, json_member_text(finding, "command"),
-			  check, json_incref(calls),
+		add_cause(results, run, OUTCOME_FINDINGS, finding, check, json_incref(calls),
 			  hash_stack(json_object_get(json_array_get(calls, 0), "stack"), false));
 		any = true;
 	}

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -19,6 +20,7 @@
 /* After the command has ended: until a process counts as a stayer, and for stayers to react. */
 #define STAYING_TIME (2 * SECOND)
 #define SETTLING_TIME (100 * MILLISECOND)
+#define LOOK_INTERVAL (250 * MILLISECOND)
 
 struct trial {
 	const struct sweep_run *run;
@@ -53,7 +55,7 @@ static void adapt_sanitizers(void)
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
 		char value[4096] = "";
 
-		text_append(value, sizeof(value), "detect_leaks=0:abort_on_error=1:%s",
+		text_append(value, sizeof(value), "abort_on_error=1:%s:detect_leaks=0",
 			    getenv(variables[i]) ?: "");
 		setenv(variables[i], value, true);
 	}
@@ -164,18 +166,6 @@ static enum tracer_event await_the_rest(struct trial *trial, uint64_t deadline)
 	return event;
 }
 
-static enum tracer_event await_end(struct trial *trial)
-{
-	uint64_t deadline = trial->began + min_u64(trial->run->timeout, NEVER / 2);
-	enum tracer_event event = tracer_wait(&trial->tracer, deadline);
-
-	trial->ended = clock_now();
-	if (event == TRACER_ROOT_ENDED &&
-	    (event = await_the_rest(trial, deadline)) != TRACER_ROOT_ENDED)
-		trial->ended = clock_now();
-	return event;
-}
-
 static bool uses_devices(const struct trial *trial, pid_t process)
 {
 	const struct state *state = trial->session.state;
@@ -184,6 +174,61 @@ static bool uses_devices(const struct trial *trial, pid_t process)
 		if (state->processes[i].live && state->processes[i].pid == process)
 			return true;
 	return false;
+}
+
+/* It is the last of the settings' rules. */
+static bool rule_has_fired(const struct trial *trial)
+{
+	return trial->run->rule &&
+	       trial->session.state->faults[trial->run->options->devices.settings.fault_count]
+		       .fired;
+}
+
+static bool is_uroce_wait(const struct traced_thread *thread)
+{
+	return !strncmp(thread->command_line, "uroce wait ", 11);
+}
+
+/* A script may wait for a server that the fault has ended. That is no hang, and need not take 30 s.
+ */
+static void end_hopeless_waits(struct trial *trial)
+{
+	size_t count;
+	struct traced_thread *threads = tracer_list(&trial->tracer, false, &count);
+	bool hopeless = true;
+
+	for (size_t i = 0; i < count; i++)
+		hopeless &= is_uroce_wait(&threads[i]) ||
+			    (threads[i].has_children && !uses_devices(trial, threads[i].process));
+	for (size_t i = 0; hopeless && i < count; i++)
+		if (is_uroce_wait(&threads[i]))
+			kill(threads[i].process, SIGTERM);
+	free(threads);
+}
+
+static enum tracer_event await_command(struct trial *trial, uint64_t deadline)
+{
+	for (;;) {
+		enum tracer_event event =
+			tracer_wait(&trial->tracer, min_u64(deadline, clock_now() + LOOK_INTERVAL));
+
+		if (event != TRACER_TIMEOUT || clock_now() >= deadline)
+			return event;
+		if (rule_has_fired(trial))
+			end_hopeless_waits(trial);
+	}
+}
+
+static enum tracer_event await_end(struct trial *trial)
+{
+	uint64_t deadline = trial->began + min_u64(trial->run->timeout, NEVER / 2);
+	enum tracer_event event = await_command(trial, deadline);
+
+	trial->ended = clock_now();
+	if (event == TRACER_ROOT_ENDED &&
+	    (event = await_the_rest(trial, deadline)) != TRACER_ROOT_ENDED)
+		trial->ended = clock_now();
+	return event;
 }
 
 static json_t *describe_process(const struct traced_thread *threads, size_t count, size_t first)
@@ -195,8 +240,8 @@ static json_t *describe_process(const struct traced_thread *threads, size_t coun
 			json_array_append_new(stacks, json_pack("{so sb}", "stack",
 								json_text(threads[i].stack),
 								"spins", threads[i].spins));
-	return json_pack("{so so}", "command", json_text(threads[first].command), "threads",
-			 stacks);
+	return json_pack("{so so so}", "command", json_text(threads[first].command), "command_line",
+			 json_text(threads[first].command_line), "threads", stacks);
 }
 
 /* A shell that waits for a hung program is not to blame, nor a server that always stays. */
@@ -244,14 +289,6 @@ static json_t *describe_hang(struct trial *trial)
 	return hung;
 }
 
-/* It is the last of the settings' rules. */
-static bool rule_has_fired(const struct trial *trial)
-{
-	return trial->run->rule &&
-	       trial->session.state->faults[trial->run->options->devices.settings.fault_count]
-		       .fired;
-}
-
 static json_t *describe_end(struct trial *trial, enum tracer_event event)
 {
 	const struct tracer *tracer = &trial->tracer;
@@ -259,11 +296,11 @@ static json_t *describe_end(struct trial *trial, enum tracer_event event)
 				   (double)(trial->ended - trial->began) / SECOND);
 
 	if (event == TRACER_CRASH)
-		json_object_set_new(result, "crash",
-				    json_pack("{so si so}", "command",
-					      json_text(tracer->crash.command), "signal",
-					      tracer->crash_signal, "stack",
-					      json_text(tracer->crash.stack)));
+		json_object_set_new(
+			result, "crash",
+			json_pack("{so so si so}", "command", json_text(tracer->crash.command),
+				  "command_line", json_text(tracer->crash.command_line), "signal",
+				  tracer->crash_signal, "stack", json_text(tracer->crash.stack)));
 	if (event == TRACER_TIMEOUT)
 		json_object_set_new(result, "hung", describe_hang(trial));
 	if (trial->census)

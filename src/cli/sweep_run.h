@@ -19,8 +19,8 @@ struct sweep_run {
  *
  *   "status"    the command's, as waitpid() gives it; -1 if it was stopped
  *   "seconds", "output" (its end), "reached" (whether the rule fired), "findings"
- *   "crash"     if any: {"command", "signal", "stack"}
- *   "hung"      for each such process: {"command", "threads": [{"stack", "spins"}]}
+ *   "crash"     if any: {"command", "command_line", "signal", "stack"}
+ *   "hung"      for each such process: {"command", "command_line", "threads": [{"stack", "spins"}]}
  *   "stayers", "points", "overflowed"     only without stayers
  */
 json_t *sweep_run(const struct sweep_run *run);

@@ -146,6 +146,7 @@ static void identify(struct traced_thread *found, pid_t thread)
 					 .process = (pid_t)read_status(thread, "Tgid:", 10),
 					 .thread = thread };
 	found->spins = task_state(found->process, thread) == TASK_RUNNABLE;
+	task_describe(thread, found->command_line, sizeof(found->command_line));
 	snprintf(path, sizeof(path), "/proc/%d/comm", found->process);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	raw_read(fd, found->command, sizeof(found->command) - 1);

@@ -14,7 +14,7 @@
 
 struct traced_thread {
 	pid_t parent, process, thread;
-	char command[16];
+	char command[16], command_line[72];
 	bool has_children; /* among those that are left */
 	bool spins;	   /* it was running, not asleep */
 	char stack[STACK_TEXT_SIZE];

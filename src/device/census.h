@@ -15,7 +15,7 @@ struct census_entry {
 	uint32_t site;	/* for a rule's site= */
 	uint32_t qpn;	/* 0 for a call site */
 	uint32_t host;
-	char command[16];
+	char command[48]; /* with its arguments */
 	union {
 		struct {
 			uint32_t name; /* enum call_name */

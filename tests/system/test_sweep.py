@@ -12,7 +12,7 @@ from testbed import wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RPING = """rping -s -a 127.0.0.1 -C 1 & server=$!
-until rdma resource show cm_id | grep -q LISTEN; do kill -0 $server || exit; sleep 0.01; done
+uroce wait listening=7174
 rping -c -a 127.0.0.1 -C 1; status=$?; kill $server; exit $status"""
 
 
@@ -52,11 +52,13 @@ def test_it_finds_a_planted_crash_hang_and_leak_under_a_script_that_hides_them(h
 
 def test_the_text_has_the_stack_the_fault_and_the_command(host):
     done = host.uroce("sweep", "--faults", " Calls ", "error_paths", "crash", "it's", status=123)
-    assert re.search(r"1\. error_paths crashed with SIG\w+, in 1 run\n  crashed at:\n(.*\n)*"
+    assert re.search(r"1\. `error_paths crash it's` crashed with SIG\w+, in 1 run\n"
+                     r"  crashed at:\n(.*\n)*"
                      r"    register_buffer \(.*main.c:\d+\)\n", done.stdout)
-    assert "  fault: ibv_reg_mr fails with ENOMEM in error_paths, at use 1" in done.stdout
+    assert "  fault: ibv_reg_mr fails with ENOMEM in `error_paths crash it's`, at" in done.stdout
     assert re.search(r"uroce run --fault call=ibv_reg_mr\S+ -- error_paths crash 'it'\\''s'\n",
                      done.stdout)
+    assert "  ibv_destroy_qp (1), ibv_destroy_cq (1), ibv_dereg_mr (1), " in done.stdout
     assert re.search(r"\n\d+ failure points: 1 crashed, \d+ failed cleanly, 5 survived",
                      done.stdout)
 
@@ -105,6 +107,12 @@ def test_connections_fail_at_each_step(host):
                        for step in steps[fault].split()}
 
 
+def test_waiting_for_a_server_that_has_failed_is_no_hang(host):
+    script = "ibv_devices | grep -q uroce0 || uroce wait --timeout 1h listening=1"
+    report = sweep(host, "sh", "-c", script, status=0)
+    assert [run["outcome"] for run in report["runs"]] == ["failed"]
+
+
 def test_a_point_that_no_run_reaches_is_not_passed(host):
     report = sweep(host, "--faults=messages", "sh", "-c", "mkdir once && error_paths; true",
                    status=0)
@@ -132,7 +140,7 @@ def test_an_interrupted_sweep_leaves_nothing_behind(host, ending):
     program.finish(-ending)
     wait_until(lambda: not is_alive(pid) and not Path(directory).exists(), "the clean-up")
     if ending == signal.SIGINT:
-        assert re.fullmatch(r"\d+ failure points: 1 survived, \d+ not run\n", program.stdout)
+        assert re.search(r"\n\d+ failure points: 1 survived, \d+ not run\n", program.stdout)
 
 
 @pytest.mark.parametrize("arguments, status, message", [

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 RPING = """{server} rping -s -a {address} -C 3 &
-until {server} rdma resource show cm_id | grep -q LISTEN; do sleep 0.01; done
+{server} uroce wait listening=7174
 {client} rping -c -a {address} -C 3 && wait $!"""
 LOCAL_RPING = RPING.format(server="", client="", address="127.0.0.1")
 
@@ -104,3 +104,9 @@ def test_a_programs_name_stays_text(host):
 def test_a_file_that_cannot_be_written_is_refused(host):
     host.options = ["--trace=missing/run.json"]
     assert "--trace cannot write missing/run.json" in host.run("true", status=125).stderr
+
+
+def test_a_busy_program_loses_no_line(host):
+    host.options = ["--trace=calls.txt"]
+    host.run("scale", "sends", 20000)
+    assert (host.folder / "calls.txt").read_text().count("ibv_post_send(") == 20000
