@@ -1,4 +1,6 @@
 """The installed Python module and its pytest plugin, and the example that uses them."""
+import json
+import re
 import signal
 import subprocess
 import sys
@@ -6,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from testbed import BUILD, wait_until
+from testbed import BUILD, REPOSITORY, wait_until
 
 pytestmark = pytest.mark.plain
 
@@ -88,6 +90,12 @@ def test_the_fixture_drives_a_cluster_and_explains_a_failure(host, prefix):
     assert "c: ibv_rc_pingpong -g 0 (exit status 1)" in programs
 
 
+def test_the_example_in_the_manual_passes(host, prefix):
+    code, = re.findall(r"(?s)```python\n(.*?)```", (REPOSITORY / "docs/ci.md").read_text())
+    (host.folder / "test_manual.py").write_text(code)
+    assert "1 passed" in run_pytest(host, prefix, "test_manual.py").finish().stdout
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
@@ -122,8 +130,19 @@ def test_the_replicated_log_passes_its_tests(host, prefix):
     assert "6 passed" in outcome.stdout, str(outcome)
 
 
-def test_the_replicated_log_runs_from_its_script(host, prefix):
-    example = prefix / "share/uroce/examples/cluster"
-    host.spawn("make", "-f", example / "Makefile", "CFLAGS=-Wall -Wextra -Werror").finish()
+@pytest.fixture
+def example(host, prefix):
+    folder = prefix / "share/uroce/examples/cluster"
+    host.spawn("make", "-f", folder / "Makefile", "CFLAGS=-g -Wall -Wextra -Werror").finish()
+    return folder
+
+
+def test_the_replicated_log_runs_from_its_script(host, example):
     output = host.uroce("run", "--hosts", "a,b,c", "--expect", "tx_send_req=20", example / "run")
     assert output.stdout.count("stored 5: 5\n") == 2 and "committed 5\n" in output.stdout
+
+
+def test_no_failed_call_crashes_or_hangs_the_replicated_log_or_makes_it_leak(host, example):
+    sweep = host.spawn("uroce", "sweep", "--hosts", "a,b,c", "--faults", "calls", "--check=all",
+                       "--jobs", 4, "--json", "--", example / "run").finish(timeout=600)
+    assert json.loads(sweep.stdout)["totals"]["survived"] > 50
