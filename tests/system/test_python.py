@@ -144,5 +144,5 @@ def test_the_replicated_log_runs_from_its_script(host, example):
 
 def test_no_failed_call_crashes_or_hangs_the_replicated_log_or_makes_it_leak(host, example):
     sweep = host.spawn("uroce", "sweep", "--hosts", "a,b,c", "--faults", "calls", "--check=all",
-                       "--jobs", 4, "--json", "--", example / "run").finish(timeout=600)
+                       "--jobs", 6, "--json", "--", example / "run").finish(timeout=600)
     assert json.loads(sweep.stdout)["totals"]["survived"] > 50

@@ -30,6 +30,23 @@ def test_a_seeded_lossy_run_gives_the_same_firings_each_time(host, exchange, tim
     assert firings(host, EXCHANGES[exchange], *LOSSY, "--seed", 8) != runs[0]
 
 
+def test_a_seed_holds_on_the_wire_too(wire):
+    server_host, client_host = wire
+    runs = []
+    for _ in range(3):
+        for host in wire:
+            host.uroce("up", *host.options, *LOSSY, "--seed", 7)
+        ping = ["uroce", "run", "rping", "-C", 50, "-S", 10000, "-a", server_host.address]
+        server = server_host.spawn(*server_host.testbed.sanitizer, *ping, "-s")
+        server_host.uroce("wait", "listening=7174")
+        client_host.uroce(*ping[1:], "-c")
+        server.finish(status=None)
+        runs.append([fired(host) for host in wire])
+        for host in wire:
+            host.uroce("down")
+    assert runs == [runs[0]] * 3 and min(map(min, runs[0])) > 0
+
+
 def survivors_of_three_senders(host, *options):
     """Two are QPs of one process, and the third is a replica of it."""
     host.uroce("up", *options)
