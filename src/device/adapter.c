@@ -61,6 +61,7 @@ const struct trait_info trait_infos[TRAITS] = {
 	[HABIT_BARE_FAILURES] = { "A failed completion has no opcode or length" },
 	[HABIT_ARMING_IGNORES_BACKLOG] = { "Arming a CQ that holds completions raises no event" },
 	[HABIT_PINS_MEMORY] = { "A region keeps the pages that it was given" },
+	[HABIT_FLUSH_ICRC_OF_RXE] = { "The ICRC of a FLUSH covers its headers twice" },
 	[HABIT_RESOLVES_NEIGHBOURS] = { "A silent neighbour gives ETIMEDOUT" },
 	[HABIT_NO_DEVICE_IS_ENODEV] = { "Binding to a local address with no device gives ENODEV" },
 	[HABIT_NO_REGION_IS_EINVAL] = { "Running out of regions gives EINVAL" },

@@ -42,7 +42,9 @@ bool datagram_check(struct link *link, const struct icrc_prefix *prefix, uint8_t
 	struct counters *counters = link_counters(link, envelope->device);
 	uint32_t size = prefix->size;
 	bool sized = size >= BTH_SIZE + ICRC_SIZE && size <= MAX_PACKET_SIZE && size % 4 == 0;
-	bool sealed = sized && icrc_check(&link->udp.solver, prefix, bytes, ip_id);
+	bool sealed = sized && (icrc_check(&link->udp.solver, prefix, bytes, ip_id) ||
+				(bytes[0] == OP_FLUSH &&
+				 icrc_check_as_rxe(&link->udp.solver, prefix, bytes, ip_id)));
 
 	if (likely(sealed && !packet_decode(bytes, size, &transit->packet)))
 		return true;

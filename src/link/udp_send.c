@@ -126,6 +126,16 @@ static void count_outcome(struct link *link, int error, uint32_t packets, uint32
 			 gid_format(&batch->flow.dgid).text, strerror(-error));
 }
 
+static void seal(const struct link *link, uint8_t ip_id, uint8_t *packet)
+{
+	const struct gso_batch *batch = &link->udp.out;
+
+	icrc_seal(&batch->prefix, ip_id, packet);
+	if (unlikely(packet[0] == OP_FLUSH) &&
+	    adapter_has(&link->state->devices[batch->device].adapter, HABIT_FLUSH_ICRC_OF_RXE))
+		icrc_reseal_as_rxe(packet, batch->prefix.size);
+}
+
 /* Alone, each packet has identification 0, and so needs another ICRC. */
 static COLD void send_one_by_one(struct link *link)
 {
@@ -136,7 +146,7 @@ static COLD void send_one_by_one(struct link *link)
 		int error;
 
 		icrc_prefix_init(&batch->prefix, &batch->flow, size);
-		icrc_seal(&batch->prefix, 0, batch->buffer + offset);
+		seal(link, 0, batch->buffer + offset);
 		error = send_bytes(link, batch->buffer + offset, size, size);
 		count_outcome(link, error, 1, size);
 		link->udp.segments &= error != 0;
@@ -219,7 +229,7 @@ static int add_packet(struct link *link, const struct packet *packet, struct gat
 
 	if (unlikely(datagram_write(packet, payload, bytes)))
 		return -EFAULT;
-	icrc_seal(&batch->prefix, batch->packets, bytes);
+	seal(link, batch->packets, bytes);
 	datagram_corrupt(bytes, size, corruption);
 	append(batch, size);
 	return 1;

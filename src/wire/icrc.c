@@ -142,3 +142,24 @@ bool icrc_check(struct icrc_solver *solver, const struct icrc_prefix *prefix, ui
 	return likely(!difference) ||
 	       (prefix->ipv4 && solve_for_id(solver, prefix->size, difference, ip_id));
 }
+
+COLD void icrc_reseal_as_rxe(uint8_t *flush, uint32_t size)
+{
+	uint32_t covered = size - ICRC_SIZE, crc;
+
+	memcpy(&crc, flush + covered, ICRC_SIZE);
+	crc = htole32(crc_by_table(le32toh(crc), flush, covered));
+	memcpy(flush + covered, &crc, ICRC_SIZE);
+}
+
+COLD bool icrc_check_as_rxe(struct icrc_solver *solver, const struct icrc_prefix *prefix,
+			    const uint8_t *flush, uint16_t *ip_id)
+{
+	uint32_t covered = prefix->size - ICRC_SIZE, received, difference;
+
+	memcpy(&received, flush + covered, ICRC_SIZE);
+	difference = le32toh(received) ^ crc_by_table(compute(prefix, 0, flush), flush, covered);
+	*ip_id = 0;
+	return !difference ||
+	       (prefix->ipv4 && solve_for_id(solver, prefix->size + covered, difference, ip_id));
+}

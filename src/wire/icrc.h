@@ -46,3 +46,11 @@ void icrc_fill_and_seal(const struct icrc_prefix *prefix, uint8_t ip_id, uint8_t
  */
 bool icrc_check(struct icrc_solver *solver, const struct icrc_prefix *prefix, uint8_t *packet,
 		uint16_t *ip_id);
+
+/*
+ * Kernel rxe takes the headers of a FLUSH for its payload, so its ICRC covers them a second time.
+ * The first turns a sealed packet's ICRC into that one, and the second is icrc_check() for it.
+ */
+void icrc_reseal_as_rxe(uint8_t *flush, uint32_t size);
+bool icrc_check_as_rxe(struct icrc_solver *solver, const struct icrc_prefix *prefix,
+		       const uint8_t *flush, uint16_t *ip_id);

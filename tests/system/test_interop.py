@@ -25,7 +25,8 @@ VERBS_PROGRAMS = {
 def machines(session_testbed):
     try:
         host = session_testbed.host()
-        shutil.copy(BUILD / "programs/habits", host.folder)  # the guest's working directory
+        for program in ("habits", "two_ends"):
+            shutil.copy(BUILD / "programs" / program, host.folder)  # the guest's working directory
         guest = Guest(host)
         host.up("--netdev", "eth0")
         yield host, guest
@@ -74,10 +75,21 @@ def test_rxe_has_the_habits_of_its_profile(machines, name):
     assert (buggy.status == CAUGHT) == ("rxe" in BUGS[name].shows_on), str(buggy)
 
 
+def restart(host, *options):
+    host.uroce("down")
+    host.options = ["--netdev", "eth0", *options]
+    host.up()
+
+
 def test_flush(machines, prefix):  # noqa: F811
     host, guest = machines
     use_prefix(host, prefix)
-    for hosts in [(host, guest), (guest, host)]:
-        run_two_ends(hosts, "flush", env={"LD_LIBRARY_PATH": f"{prefix}/lib"})
-    counters = host.counters()
-    assert (counters["tx_flush_req"], counters["rx_flush_requests"]) == (3, 2)
+    newest = {"LD_LIBRARY_PATH": f"{prefix}/lib"}
+    run_two_ends((host, guest), "flush", env=newest)
+    assert host.counters()["rx_flush_requests"] == 2
+    # rxe takes a FLUSH only with its own kind of ICRC.
+    restart(host, "--adapter", "rxe")
+    try:
+        run_two_ends((guest, host), "flush", env=newest, gid=1)
+    finally:
+        restart(host)

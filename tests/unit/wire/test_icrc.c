@@ -139,7 +139,36 @@ TEST(a_remembered_prefix_is_never_another_flows_or_sizes)
 	}
 }
 
-RUN_TESTS(CASE(a_remembered_prefix_is_never_another_flows_or_sizes),
+/* Linux 6.12 sent this FLUSH from 10.77.0.2:49206 to 10.77.0.1. */
+TEST(the_icrc_of_a_flush_from_rxe_is_recognised_and_imitated)
+{
+	static const uint8_t recorded[] = { 0x1c, 0x00, 0xff, 0xff, 0x00, 0x00, 0x80, 0x01, 0x80,
+					    0x12, 0x34, 0x5e, 0x00, 0x00, 0x00, 0x01, 0x00, 0x00,
+					    0x7f, 0x54, 0x55, 0x20, 0x00, 0x00, 0x2e, 0x92, 0x7d,
+					    0x8a, 0x00, 0x00, 0x20, 0x00, 0x1a, 0xa6, 0xfb, 0x84 };
+	uint16_t id = 0;
+
+	flow = (struct flow){ .sgid.raw = { [10] = 0xff, 0xff, 10, 77, 0, 2 },
+			      .dgid.raw = { [10] = 0xff, 0xff, 10, 77, 0, 1 },
+			      .source_port = 49206 };
+	icrc_prefix_init(&prefix, &flow, sizeof(recorded));
+	memcpy(packet, recorded, sizeof(recorded));
+	assert_false(passes());
+	assert_true(icrc_check_as_rxe(&solver, &prefix, packet, &id));
+	seal_plainly(id);
+	icrc_reseal_as_rxe(packet, prefix.size);
+	assert_memory_equal(packet, recorded, sizeof(recorded));
+
+	seal_plainly(0x1234);
+	icrc_reseal_as_rxe(packet, prefix.size);
+	assert_true(icrc_check_as_rxe(&solver, &prefix, packet, &id));
+	assert_int_equal(id, 0x1234);
+	packet[20] ^= 1;
+	assert_false(icrc_check_as_rxe(&solver, &prefix, packet, &id));
+}
+
+RUN_TESTS(CASE(the_icrc_of_a_flush_from_rxe_is_recognised_and_imitated),
+	  CASE(a_remembered_prefix_is_never_another_flows_or_sizes),
 	  CASE(copying_while_sealing_gives_the_same_packet),
 	  CASE(sealing_follows_the_specification), CASE(every_ipv4_id_is_solved_from_any_guess),
 	  CASE(the_id_is_solved_at_every_size),
