@@ -140,6 +140,8 @@ static void trace_send(struct qp_object *object, const struct send_wqe *wqe)
 	else if (!is_send(wqe) && !is_local(wqe))
 		print(&record, ", remote_addr=%#llx, rkey=%#x",
 		      (unsigned long long)wqe->remote.address, wqe->remote.rkey);
+	if (qp->service.opcode_prefix == SERVICE_XRC && !is_local(wqe))
+		print(&record, ", remote_srqn=%#x", wqe->remote.srqn);
 	print(&record, ") = 0");
 	trace_write(&record);
 }

@@ -28,7 +28,7 @@ const char *name_of_wr_opcode(unsigned int opcode)
 		NAME(IBV_WR_, LOCAL_INV),
 		NAME(IBV_WR_, BIND_MW),
 		NAME(IBV_WR_, SEND_WITH_INV),
-		[IBV_WR_ATOMIC_WRITE - 1] = "FLUSH",
+		NAME(IBV_WR_, FLUSH),
 		NAME(IBV_WR_, ATOMIC_WRITE),
 	};
 

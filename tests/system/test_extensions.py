@@ -107,6 +107,18 @@ def test_xrc_recovers_from_loss_and_rnr(new_host):
     assert counters["recoverable_errors"] and counters["out_of_buffer"]
 
 
+def test_xrc_and_dmabuf_survive_hostile_timing(new_host):
+    new_host.up("--fault", "late", "--fault", "unordered", "--fault", "arm-race")
+    for case in ("xrc", "dmabuf"):
+        run_two_ends((new_host, new_host), case)
+
+
+def test_trace_names_the_srq(new_host):
+    traced = new_host.spawn(*new_host.testbed.sanitizer, "uroce", "run", "--trace", "--",
+                            "verbs_cases", "xrc_target_lives_until_its_last_handle_goes").finish()
+    assert re.search(r"opcode=SEND, .*remote_srqn=0x[0-9a-f]+\) = 0", traced.stderr), str(traced)
+
+
 def test_xrc_says_what_it_cannot_do_across_processes(networks):
     messages = networks["shm"][0].run("verbs_cases", "xrc_across_processes_is_refused").stderr
     assert "which is another process's" in messages
@@ -151,6 +163,7 @@ def test_adapter_without_the_feature_refuses_it(new_host, adapter, case, feature
     ("xrc_target_lives_until_its_last_handle_goes", "XRC"),
     ("timestamps_tell_when_each_completion_was_made", "completion timestamps"),
     ("device_memory_is_reached_by_copies_and_by_its_region", "device memory"),
+    ("dmabuf_region_outlives_its_descriptor", "dma-buf regions"),
 ])
 def test_checker_knows_what_is_not_portable(new_host, case, feature):
     checked = start_checked(new_host, "verbs_cases", case, check="--check=portability").finish(123)

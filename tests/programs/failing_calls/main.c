@@ -67,6 +67,7 @@ static void fail_rare_verbs(struct ibv_qp *qp, struct ibv_mr *mr)
 	FAILS(ibv_open_xrcd(context, &(struct ibv_xrcd_init_attr){ 0 }), NULL);
 	FAILS(ibv_close_xrcd(&(struct ibv_xrcd){ context }), EPROTO);
 	FAILS(ibv_open_qp(context, &(struct ibv_qp_open_attr){ 0 }), NULL);
+	FAILS(ibv_modify_qp_rate_limit(qp, &(struct ibv_qp_rate_limit_attr){ 0 }), EPROTO);
 	FAILS(ibv_set_ece(qp, &(struct ibv_ece){ 0 }), EPROTO);
 	FAILS(ibv_query_ece(qp, &(struct ibv_ece){ 0 }), EPROTO);
 	FAILS(ibv_create_ah_from_wc(adapter.pd, &(struct ibv_wc){ 0 }, NULL, ADAPTER_PORT), NULL);

@@ -135,6 +135,7 @@ CASE(thread_domain_is_held_by_its_parent_domain)
 	struct ibv_pd *domain = NOT_NULL(parent_domain(the_pd(), td, NULL));
 	struct rig rig = rig_in(domain);
 
+	CHECK_EQ(rig.a->qp->qp_num >> 14, rig.b->qp->qp_num >> 14); /* their lanes */
 	rig_exchange(&rig);
 	rig_destroy(&rig);
 	CHECK_REFUSED(parent_domain(domain, NULL, NULL), EINVAL);

@@ -129,6 +129,22 @@ TEST(a_probe_on_a_lossy_path_spends_no_retry)
 			[COUNTER_RECOVERABLE_ERRORS] = 4);
 }
 
+TEST(the_ece_option_leaves_a_lost_tail_to_the_timeout)
+{
+	pair_connect();
+	a.qp.never_probes = true;
+	lose(&a, 0, 1);
+	write_packets(2);
+	settle();
+	expect_sent(0, IBV_WC_SUCCESS);
+	lose(&a, 2, 1);
+	write_packets(1);
+	run_for(ACK_TIMEOUT / 2);
+	expect_empty(&a.send_cq);
+	settle();
+	expect_sent(1, IBV_WC_SUCCESS);
+}
+
 TEST(probes_do_not_put_off_the_failure)
 {
 	setup.attr.retry_cnt = 1;
@@ -322,6 +338,7 @@ RUN_PAIR_TESTS(CASE(a_gap_gets_one_nak_and_the_requester_goes_back),
 	       CASE(a_send_whose_ack_was_lost_is_delivered_once), CASE(a_short_timeout_has_a_floor),
 	       CASE(a_timeout_of_zero_waits_for_ever), CASE(retries_run_out_even_at_seven),
 	       CASE(progress_restores_the_retries), CASE(a_probe_on_a_lossy_path_spends_no_retry),
+	       CASE(the_ece_option_leaves_a_lost_tail_to_the_timeout),
 	       CASE(probes_do_not_put_off_the_failure),
 	       CASE(a_missing_response_is_one_implied_nak_and_the_rest_is_read_again),
 	       CASE(an_ack_past_a_lost_atomic_response_replays_it_without_running_it),
