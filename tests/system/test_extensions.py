@@ -34,7 +34,8 @@ VERSION_DEPENDENT = [
     "rereg_moves_a_region", "relaxed_ordering_is_not_stripped",
     "prefetch_brings_in_the_pages_that_it_names", "dmabuf_region_outlives_its_descriptor",
     "null_region_takes_its_part_of_a_scatter_list", "rate_limit_is_set_queried_and_lifted",
-    "device_memory_is_reached_by_copies_and_by_its_region", "completions_lie_in_the_allocators_memory",
+    "device_memory_is_reached_by_copies_and_by_its_region",
+    "completions_lie_in_the_allocators_memory",
     "timestamps_tell_when_each_completion_was_made", "ece_accepts_only_the_options_that_exist",
     "xrc_target_lives_until_its_last_handle_goes",
 ]
