@@ -1,11 +1,13 @@
 #include "base/task.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/guard.h"
 #include "base/text.h"
 
 enum task_state task_state(pid_t process, pid_t thread)
@@ -72,22 +74,51 @@ uint64_t task_namespace(void)
 	return namespace.st_ino;
 }
 
-static bool waits_for_descriptors(long call)
+/* An eventfd or an epoll descriptor has no type of file. */
+static bool polls_an_eventfd(uint64_t address, uint64_t count)
 {
+	struct pollfd entry;
+	struct stat status;
+
+	for (const struct pollfd *next = u64_to_pointer(address); count--; next++) {
+		if (guard_copy(&entry, next, sizeof(entry)))
+			break;
+		if (!fstat(entry.fd, &status) && !(status.st_mode & S_IFMT))
+			return true;
+	}
+	return false;
+}
+
+static bool waits_for_events(long call, uint64_t first, uint64_t second)
+{
+	switch (call) {
 #ifdef SYS_poll
-	if (call == SYS_poll || call == SYS_select || call == SYS_epoll_wait)
-		return true;
+	case SYS_poll:
+#endif
+	case SYS_ppoll:
+		return polls_an_eventfd(first, second);
+#ifdef SYS_poll
+	case SYS_select:
+#endif
+	case SYS_pselect6:
+		return first;
+#ifdef SYS_poll
+	case SYS_epoll_wait:
 #endif
 #ifdef SYS_epoll_pwait2
-	if (call == SYS_epoll_pwait2)
-		return true;
+	case SYS_epoll_pwait2:
 #endif
-	return call == SYS_ppoll || call == SYS_pselect6 || call == SYS_epoll_pwait;
+	case SYS_epoll_pwait:
+		return true;
+	default:
+		return false;
+	}
 }
 
 struct task_wait task_wait(pid_t thread)
 {
 	char path[64], text[64] = "", *arguments;
+	uint64_t first;
 	long call;
 	int fd;
 
@@ -98,10 +129,13 @@ struct task_wait task_wait(pid_t thread)
 		raw_close(fd);
 	}
 	call = strtol(text, &arguments, 10);
-	if (arguments != text && call == SYS_futex)
-		return (struct task_wait){ WAITS_FOR_FUTEX, strtoull(arguments, NULL, 16) };
-	return (struct task_wait){ arguments != text && waits_for_descriptors(call)
-					   ? WAITS_FOR_DESCRIPTORS
+	if (arguments == text) /* it runs */
+		return (struct task_wait){ WAITS_FOR_OTHER, 0 };
+	first = strtoull(arguments, &arguments, 16);
+	if (call == SYS_futex)
+		return (struct task_wait){ WAITS_FOR_FUTEX, first };
+	return (struct task_wait){ waits_for_events(call, first, strtoull(arguments, NULL, 16))
+					   ? WAITS_FOR_EVENTS
 					   : WAITS_FOR_OTHER,
 				   0 };
 }

@@ -22,8 +22,9 @@ uint64_t task_namespace(void);
 
 struct task_wait {
 	enum {
-		WAITS_FOR_OTHER,       /* or runs, or /proc does not say */
-		WAITS_FOR_DESCRIPTORS, /* in poll(), select() or epoll_wait() */
+		WAITS_FOR_OTHER,  /* or runs, or /proc does not say */
+		WAITS_FOR_EVENTS, /* in a poll(), select() or epoll_wait() that may be for an
+				     eventfd */
 		WAITS_FOR_FUTEX,
 	} kind;
 	uint64_t address; /* of the futex */

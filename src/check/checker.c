@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "check/acknowledgements.h"
+#include "check/completions.h"
 #include "check/data_path.h"
 #include "check/leaks.h"
 #include "check/pairs.h"
@@ -111,6 +112,7 @@ void checker_finish(void)
 	    pthread_mutex_timedlock(&process->lock, &deadline))
 		return;
 	check_symptoms();
+	wakeups_check_sleepers(process, NEVER);
 	list_for_each(context, &process->contexts, struct context, object.node)
 		leaks_check(context, "the program ended");
 	pthread_mutex_unlock(&process->lock);
@@ -153,6 +155,8 @@ void checker_note_modified(struct qp_object *qp, int mask)
 			pairs_compare(watch);
 	}
 	lock_release(&watch->lock);
+	if (qp->srq && qp_transport(qp)->state == IBV_QPS_RTR)
+		completions_check_shared_locked(qp->srq);
 	portability_check_attributes(qp, mask);
 }
 

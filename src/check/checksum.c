@@ -25,7 +25,8 @@ static uint64_t sum_rows(const char *data, size_t rows, uint64_t sum)
 			pair words;
 
 			memcpy(&words, data + i * sizeof(words), sizeof(words));
-			sums[i] += words;
+			sums[i] += words ^
+				   words >> 32; /* or changes to high bits could add up to none */
 			sums_of_sums[i] += sums[i];
 		}
 	}

@@ -51,30 +51,46 @@ static uint64_t add_up_room(const struct srq_object *srq, struct cq_object **any
 	return room;
 }
 
-void completions_check_shared(struct srq_object *srq, const struct stack *posted)
+static uint32_t receives_in(const struct srq_object *srq)
 {
-	struct process *process = srq->object.context->process;
-	uint32_t receives = ring_count(&srq->srq.queue.ring);
+	return min_u64(ring_count(&srq->srq.queue.ring), srq->size);
+}
+
+void completions_check_shared_locked(struct srq_object *srq)
+{
 	struct watch *watch = srq->object.watch;
+	uint32_t receives = receives_in(srq);
 	struct cq_object *cq = NULL;
 	uint64_t room;
 
-	/* The program may be in the middle of a poll, which the lock's holder may be waiting for.
-	 */
-	if (!watch || receives <= load_relaxed(&watch->srq_room) ||
-	    (!load_relaxed(&srq->object.users) && !srq->xrcd) ||
-	    pthread_mutex_trylock(&process->lock))
+	if (!watch || receives <= load_relaxed(&watch->srq_room))
 		return;
 	room = add_up_room(srq, &cq);
 	if (cq && cq->object.watch && receives > room) {
 		check_report(
 			CHECK_CQ_TOO_SMALL, &srq->object,
-			BLAME({ "posted", posted },
+			BLAME({ "posted", load_relaxed(&watch->last_receive) },
 			      { "the CQ was created", cq->object.watch->made }),
 			"An SRQ holds %u receives, and the CQs of its QPs have room for %llu completions.",
 			receives, (unsigned long long)room);
 		room = UINT32_MAX; /* adding up again at each receive would be slow */
 	}
 	store_relaxed(&watch->srq_room, min_u64(room, UINT32_MAX));
+}
+
+void completions_check_shared(struct srq_object *srq, const struct stack *posted)
+{
+	struct process *process = srq->object.context->process;
+	struct watch *watch = srq->object.watch;
+
+	if (!watch)
+		return;
+	store_relaxed(&watch->last_receive, posted);
+	/* The program may be in a poll, which the lock's holder may be waiting for. */
+	if (receives_in(srq) <= load_relaxed(&watch->srq_room) ||
+	    (!load_relaxed(&srq->object.users) && !srq->xrcd) ||
+	    pthread_mutex_trylock(&process->lock))
+		return;
+	completions_check_shared_locked(srq);
 	pthread_mutex_unlock(&process->lock);
 }

@@ -94,7 +94,8 @@ static void receive_posted(struct object *queue, const struct ibv_recv_wr *reque
 	if (!watch)
 		return;
 	lock_take(&watch->lock);
-	if (!watch_qp_is_idle(watch)) {
+	/* The queue is larger than it is said to be; an adapter's would refuse the rest. */
+	if (!watch_qp_is_idle(watch) && watch->receives < (int64_t)watch->qp->cap.max_recv_wr) {
 		watch->receives++;
 		completions_expect(watch->qp->receive_cq, posted);
 	}
@@ -111,7 +112,9 @@ void data_path_forget(struct qp_watch *watch)
 
 static void note_receive(struct qp_watch *watch)
 {
-	requests_note_receive(watch);
+	if (!watch->qp->receive_cq) /* an XRC target, whose SRQs have the CQs */
+		return;
+	requests_note_receive(watch, ring_consumer(&cq_queue(watch->qp->receive_cq)->ring));
 	if (watch->qp->srq)
 		return;
 	watch->receives--;
@@ -121,7 +124,7 @@ static void note_receive(struct qp_watch *watch)
 /* The thread that posted the request may not have told us of it yet. */
 static bool wait_for_poster(struct qp_watch *watch)
 {
-	while (watch->qp && !watch->signalled && load_acquire(&watch->qp->layer_lock.held)) {
+	while (watch->qp && !watch->signalled && load_acquire(&watch->qp->layer_is_behind)) {
 		lock_release(&watch->lock);
 		sched_yield();
 		lock_take(&watch->lock);
@@ -132,8 +135,10 @@ static bool wait_for_poster(struct qp_watch *watch)
 /* A failed completion has no opcode. If the QP lives on, it is a datagram's receive. */
 static COLD void note_failure(struct qp_watch *watch, const struct ibv_wc *wc)
 {
-	if (wc->status == IBV_WC_LOC_PROT_ERR)
+	if (wc->status == IBV_WC_LOC_PROT_ERR) {
 		regions_note_failure(watch, wc->wr_id);
+		requests_note_completion(watch, wc->wr_id); /* its buffer may have been unmapped */
+	}
 	if (watch_qp_is_idle(watch))
 		data_path_forget(watch);
 	else if (!qp_transport(watch->qp)->service.connected && watch->receives > 0)

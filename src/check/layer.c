@@ -11,6 +11,8 @@
 /* The functions that we stand in front of. */
 struct wrapping {
 	struct ibv_context_ops ops;
+	void (*wr_start)(struct ibv_qp_ex *shell);
+	void (*wr_abort)(struct ibv_qp_ex *shell);
 	int (*wr_complete)(struct ibv_qp_ex *shell);
 	int (*start_poll)(struct ibv_cq_ex *shell, struct ibv_poll_cq_attr *attr);
 	int (*next_poll)(struct ibv_cq_ex *shell);
@@ -76,6 +78,7 @@ static uint32_t begin_posting(struct call *call)
 	struct qp_object *qp = (struct qp_object *)call->object;
 
 	lock_take(&qp->layer_lock);
+	store_release(&qp->layer_is_behind, true);
 	return ring_producer(&qp_transport(qp)->send_queue);
 }
 
@@ -94,6 +97,7 @@ static void end_posting(struct call *call, uint32_t first, const struct ibv_send
 	struct qp_object *qp = (struct qp_object *)call->object;
 
 	tell_of_sends(call, first, ring_producer(&qp_transport(qp)->send_queue), list);
+	store_release(&qp->layer_is_behind, false);
 	lock_release(&qp->layer_lock);
 }
 
@@ -129,6 +133,26 @@ static int bind_mw(struct ibv_qp *shell, struct ibv_mw *mw, struct ibv_mw_bind *
 	return leave_with(&call, error);
 }
 
+static void wr_start(struct ibv_qp_ex *shell)
+{
+	struct qp_object *qp = verbs_lookup(shell, shell->qp_base.handle);
+
+	if (!qp)
+		return;
+	lock_take(&qp->layer_lock);
+	qp->object.wrapping->wr_start(shell);
+}
+
+static void wr_abort(struct ibv_qp_ex *shell)
+{
+	struct qp_object *qp = verbs_lookup(shell, shell->qp_base.handle);
+
+	if (!qp)
+		return;
+	qp->object.wrapping->wr_abort(shell);
+	lock_release(&qp->layer_lock);
+}
+
 static int first_opcode_of_list(struct qp_object *qp)
 {
 	uint32_t first = ring_producer(&qp_transport(qp)->send_queue);
@@ -144,13 +168,15 @@ static int wr_complete(struct ibv_qp_ex *shell)
 	int error = qp ? enter(&call, first_opcode_of_list(qp)) : verbs_refuse_inherited();
 
 	if (error) {
-		shell->wr_abort(shell);
+		wr_abort(shell);
 		return leave_with(&call, error);
 	}
 	if (!qp->list.error)
 		tell_of_sends(&call, ring_producer(&qp_transport(qp)->send_queue), qp->list.end,
 			      NULL);
-	return leave_with(&call, qp->object.wrapping->wr_complete(shell));
+	error = qp->object.wrapping->wr_complete(shell);
+	lock_release(&qp->layer_lock);
+	return leave_with(&call, error);
 }
 
 static int end_receives(struct call *call, int error, struct ibv_recv_wr *list,
@@ -185,18 +211,27 @@ static int post_srq_recv(struct ibv_srq *shell, struct ibv_recv_wr *list, struct
 	return end_receives(&call, error, list, refused, bad);
 }
 
+static int poll_and_tell(struct call *call, struct ibv_cq *shell, int most,
+			 struct ibv_wc *completions)
+{
+	struct cq_object *cq = (struct cq_object *)call->object;
+	int count;
+
+	lock_take(&cq->layer_lock);
+	count = inner_ops(call)->poll_cq(shell, most, completions);
+	for (int i = 0; i < count; i++)
+		TELL(call, polled, cq, &completions[i]);
+	lock_release(&cq->layer_lock);
+	return count;
+}
+
 static int poll_cq(struct ibv_cq *shell, int most, struct ibv_wc *completions)
 {
 	struct call call = { VERB_POLL_CQ, verbs_lookup(shell, shell->handle), 0 };
-	int result;
+	int result = call.object ? -enter(&call, -1) : 0;
 
-	if (!call.object)
-		return 0;
-	result = -enter(&call, -1);
-	if (!result)
-		result = inner_ops(&call)->poll_cq(shell, most, completions);
-	for (int i = 0; i < result; i++)
-		TELL(&call, polled, (struct cq_object *)call.object, &completions[i]);
+	if (call.object && !result)
+		result = poll_and_tell(&call, shell, most, completions);
 	leave(&call, result);
 	return result;
 }
@@ -269,7 +304,11 @@ static void wrap_extended_cq(struct wrapping *wrapping, struct ibv_cq_ex *shell)
 static void wrap_extended_qp(struct wrapping *wrapping, struct ibv_qp_ex *shell)
 {
 	wrapping->wr_complete = shell->wr_complete;
+	wrapping->wr_start = shell->wr_start;
+	wrapping->wr_abort = shell->wr_abort;
 	store_release(&shell->wr_complete, wr_complete);
+	store_release(&shell->wr_abort, wr_abort);
+	store_release(&shell->wr_start, wr_start); /* last, since the other two release its lock */
 }
 
 static void wrap(struct object *object)

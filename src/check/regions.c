@@ -174,9 +174,11 @@ static void look_for_orphan(struct qp_object *qp, uint32_t key, const struct sta
 	for (uint32_t index = ring_consumer(&queue->ring); index != queue->ring.producer; index++) {
 		const struct receive_wqe *receive = ring_entry(&queue->ring, index);
 
+		if (watch->orphan.key && watch->orphan.index == index) /* that one fails first */
+			break;
 		if (uses_key(receive->sges, receive->num_sge, key)) {
 			watch->orphan =
-				(struct orphan){ posted, stack_here(), receive->wr_id, key };
+				(struct orphan){ posted, stack_here(), receive->wr_id, key, index };
 			break;
 		}
 	}

@@ -10,6 +10,7 @@
 #include "check/checksum.h"
 #include "check/completions.h"
 #include "check/report.h"
+#include "pin/pins.h"
 #include "progress/polling.h"
 #include "transport/wqe.h"
 
@@ -18,20 +19,32 @@ static uint32_t number_of(const struct qp_watch *watch)
 	return qp_object_number(watch->qp);
 }
 
+static uint64_t writes_received(const struct qp *qp)
+{
+	return load_relaxed(&qp->counters[COUNTER_RX_WRITE_REQUESTS]) +
+	       load_relaxed(&qp->counters[COUNTER_RX_ATOMIC_REQUESTS]);
+}
+
 struct heard requests_heard(const struct qp_watch *watch)
 {
 	const struct qp *qp = qp_transport(watch->qp);
 
-	return (struct heard){ load_relaxed(&watch->receives_polled) +
-				       load_relaxed(&qp->counters[COUNTER_RX_WRITE_REQUESTS]) +
-				       load_relaxed(&qp->counters[COUNTER_RX_ATOMIC_REQUESTS]),
+	return (struct heard){ writes_received(qp),
+			       qp->receive_cq ? ring_producer(&qp->receive_cq->ring) : 0,
 			       qp->receive_queue ? ring_consumer(&qp->receive_queue->ring) : 0 };
+}
+
+/* A receive that had completed before the posting is no reply. */
+static bool may_be_answered(const struct request *request, uint32_t polled_to)
+{
+	return (int32_t)(polled_to - request->heard.completions) > 0;
 }
 
 bool request_is_in_flight(const struct qp_watch *watch, const struct request *request)
 {
 	return (request->fetches && request->signalled) ||
-	       requests_heard(watch).replies == request->replies;
+	       (!may_be_answered(request, watch->receives_polled_to) &&
+		writes_received(qp_transport(watch->qp)) == request->heard.writes);
 }
 
 struct request_name request_name(const struct request *request)
@@ -78,13 +91,16 @@ static int sum_buffers(const struct qp_watch *watch, const struct request *reque
 					      .pd = qp_transport(watch->qp)->pd,
 					      .iova = sge->addr,
 					      .length = sge->length };
-		void *address;
+		struct replacement replacement;
+		uint64_t address;
 
 		if (!sge->length)
 			continue;
-		if (!key_resolve_region(keys, &access, &address))
+		if (key_resolve(keys, &access, &address) != KEY_OK)
 			return -EACCES;
-		if (checksum_add(sum, address, sge->length))
+		if ((pins_any_displaced() &&
+		     pins_find_replacement(sge->lkey, sge->addr, sge->length, &replacement)) ||
+		    checksum_add(sum, u64_to_pointer(address), sge->length))
 			return -EFAULT;
 	}
 	return 0;
@@ -99,7 +115,7 @@ static bool was_received_into(const struct qp_watch *watch, const struct request
 	if (!queue)
 		return false;
 	spin_lock(&queue->lock);
-	for (uint32_t index = request->receives_taken, end = ring_consumer(&queue->ring);
+	for (uint32_t index = request->heard.receives_taken, end = ring_consumer(&queue->ring);
 	     index != end && !found; index++) {
 		const struct receive_wqe *receive = ring_entry(&queue->ring, index);
 
@@ -201,6 +217,20 @@ static void check_fence(struct qp_watch *watch, const struct request *request,
 			     is_inline ? " No fence helps an inline request." : "");
 }
 
+/* A program that never polls is found out when it sends the same buffer again. */
+static void compare_with_last(struct qp_watch *watch, const struct request *request)
+{
+	uint32_t index = watch->requests.producer - 1;
+	struct request *last = watch_request(watch, index);
+
+	if (!ring_count(&watch->requests) || !last->has_checksum ||
+	    last->checksum == request->checksum || last->num_sge != request->num_sge ||
+	    memcmp(last->sges, request->sges, last->num_sge * sizeof(struct ibv_sge)) != 0)
+		return;
+	last->has_checksum = false;
+	note_change(watch, index, false);
+}
+
 static void check_source(struct qp_watch *watch, struct request *request,
 			 const struct ibv_send_wr *own)
 {
@@ -213,6 +243,8 @@ static void check_source(struct qp_watch *watch, struct request *request,
 		check_is_on(CHECK_BUFFER_CHANGED) &&
 		!find_fetch(watch, watch->requests.consumer, request->sges, request->num_sge) &&
 		!sum_buffers(watch, request, &request->checksum);
+	if (request->has_checksum)
+		compare_with_last(watch, request);
 }
 
 void requests_add(struct qp_watch *watch, const struct send_wqe *wqe, const struct ibv_send_wr *own,
@@ -228,8 +260,7 @@ void requests_add(struct qp_watch *watch, const struct send_wqe *wqe, const stru
 		.posted = posted,
 		.wr_id = wqe->wr_id,
 		.length = wqe->length,
-		.replies = heard.replies,
-		.receives_taken = heard.receives_taken,
+		.heard = heard,
 		.address_handle = qp->service.connected ? 0 : wqe->datagram.address_handle,
 		.opcode = wqe->opcode,
 		.num_sge = wqe->flags & IBV_SEND_INLINE || traits & WQE_LOCAL ? 0 : wqe->num_sge,
@@ -248,40 +279,44 @@ void requests_add(struct qp_watch *watch, const struct send_wqe *wqe, const stru
 		completions_expect(watch->qp->send_cq, posted);
 }
 
-/* Returns the index after it, or the consumer's if that completion is not one of ours. */
+/* Returns the index after it, or the consumer's for a completion from before a reset. */
 static uint32_t end_of_completion(const struct qp_watch *watch, uint64_t wr_id)
 {
 	for (uint32_t index = watch->requests.consumer; index != watch->requests.producer; index++)
-		if (watch_request(watch, index)->signalled)
-			return watch_request(watch, index)->wr_id == wr_id
-				       ? index + 1
-				       : watch->requests.consumer;
+		if (watch_request(watch, index)->signalled &&
+		    watch_request(watch, index)->wr_id == wr_id)
+			return index + 1;
 	return watch->requests.consumer;
 }
 
-void requests_note_completion(struct qp_watch *watch, uint64_t wr_id)
+static void settle_one(struct qp_watch *watch)
 {
-	uint32_t end =
-		watch->overflowed ? watch->requests.consumer : end_of_completion(watch, wr_id);
-
-	if (watch->overflowed)
-		watch->overflowed--;
-	else if (end == watch->requests.consumer) /* it is from before a reset */
-		return;
-	while (watch->requests.consumer != end) {
-		compare_buffers(watch, watch->requests.consumer);
-		drop_oldest(watch);
-	}
 	watch->signalled--;
 	completions_settle(watch->qp->send_cq, 1);
 }
 
-/* This is the last moment at which a change is sure to be too early. */
-void requests_note_receive(struct qp_watch *watch)
+void requests_note_completion(struct qp_watch *watch, uint64_t wr_id)
 {
-	for (; watch->compared != watch->requests.producer; watch->compared++)
-		compare_buffers(watch, watch->compared);
-	store_relaxed(&watch->receives_polled, watch->receives_polled + 1);
+	if (watch->overflowed) {
+		watch->overflowed--;
+		settle_one(watch);
+		return;
+	}
+	for (uint32_t end = end_of_completion(watch, wr_id); watch->requests.consumer != end;) {
+		compare_buffers(watch, watch->requests.consumer);
+		if (watch_request(watch, watch->requests.consumer)->signalled)
+			settle_one(watch);
+		drop_oldest(watch);
+	}
+}
+
+/* This is the last moment at which a change is sure to be too early. */
+void requests_note_receive(struct qp_watch *watch, uint32_t polled_to)
+{
+	while (watch->compared != watch->requests.producer &&
+	       may_be_answered(watch_request(watch, watch->compared), polled_to))
+		compare_buffers(watch, watch->compared++);
+	watch->receives_polled_to = polled_to;
 }
 
 void requests_forget(struct qp_watch *watch)

@@ -6,12 +6,6 @@
 
 #include "check/watch.h"
 
-/* What a QP had heard from its peer at some moment. */
-struct heard {
-	uint64_t replies;
-	uint32_t receives_taken;
-};
-
 struct heard requests_heard(const struct qp_watch *watch);
 /* "a SEND (wr_id 0x7, 64 bytes)" */
 struct request_name {
@@ -23,7 +17,8 @@ void requests_add(struct qp_watch *watch, const struct send_wqe *wqe, const stru
 		  struct heard heard, const struct stack *posted);
 void requests_note_refusal(struct qp_watch *watch);
 void requests_note_completion(struct qp_watch *watch, uint64_t wr_id);
-void requests_note_receive(struct qp_watch *watch);
+/* `polled_to` is the consumer's index in the receive CQ. */
+void requests_note_receive(struct qp_watch *watch, uint32_t polled_to);
 /* The QP has failed, or is reset or destroyed. */
 void requests_forget(struct qp_watch *watch);
 /* Whether the program has no sign yet that the adapter is done with it. */

@@ -9,5 +9,5 @@ void wakeups_after_poll(struct cq_object *cq);
 void wakeups_forget(struct cq_object *cq);
 /* The thread is about to read the channel by this descriptor. */
 void wakeups_check_read(const struct event_queue *channel, int fd);
-/* For the watchdog, which finds a thread that sleeps in poll() or the like. Needs process.lock. */
+/* Finds a thread that still sleeps. `now` is NEVER at the program's end. Needs process.lock. */
 void wakeups_check_sleepers(struct process *process, uint64_t now);

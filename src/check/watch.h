@@ -4,13 +4,19 @@
 #include "base/stack.h"
 #include "objects/qp.h"
 
+/* What a QP had had from its peer at some moment. */
+struct heard {
+	uint64_t writes;	 /* and atomics */
+	uint32_t completions;	 /* the producer's index in its receive CQ */
+	uint32_t receives_taken; /* from its receive queue */
+};
+
 /* A send request, from its posting until a polled completion covers it. */
 struct request {
 	const struct stack *posted;
 	uint64_t wr_id, length;
 	uint64_t checksum;
-	uint64_t replies;	 /* that the QP had had before the posting */
-	uint32_t receives_taken; /* from its receive queue, likewise */
+	struct heard heard;	 /* before the posting */
 	uint32_t address_handle; /* 0 if it has none */
 	uint8_t opcode, num_sge; /* no entries for inline data */
 	bool signalled, fetches;
@@ -31,7 +37,7 @@ struct qp_watch {
 	uint32_t signalled;  /* requests among them, and the next */
 	uint32_t overflowed; /* signalled requests that have left the ring for lack of room */
 	int32_t receives;    /* posted and not polled; a poll may be counted before its post */
-	uint64_t receives_polled;
+	uint32_t receives_polled_to; /* the consumer's index in its receive CQ, after the last */
 
 	const struct stack *connected; /* the last change of its path, PSNs or depths */
 	bool was_reset, has_sent, blamed_pair;
@@ -41,7 +47,8 @@ struct qp_watch {
 struct orphan {
 	const struct stack *posted, *deregistered;
 	uint64_t wr_id;
-	uint32_t key; /* 0 if there is none */
+	uint32_t key;	/* 0 if there is none */
+	uint32_t index; /* in its queue */
 };
 
 struct arming {
@@ -49,16 +56,20 @@ struct arming {
 	pid_t thread;	      /* 0 if none were, or the program need not look for them */
 	uint64_t time;
 	const struct stack *stack;
+	const struct stack *slept; /* where that thread has since blocked on the channel, or NULL */
 };
 
 struct watch {
 	const struct stack *made;
 	struct qp_watch *qp;
-	struct orphan orphan; /* of a QP or an SRQ */
-	uint32_t scanned_for; /* the last key that its receives were searched for */
-	uint32_t srq_room;    /* in its QPs' CQs, when that was last added up */
-	int32_t outstanding;  /* completions that a CQ holds or is owed */
+	struct orphan orphan;		  /* of a QP or an SRQ */
+	uint32_t scanned_for;		  /* the last key that its receives were searched for */
+	uint32_t srq_room;		  /* in its QPs' CQs, when that was last added up */
+	int32_t outstanding;		  /* completions that a CQ holds or is owed */
+	const struct stack *last_receive; /* of an SRQ */
+	struct spinlock arming_lock;
 	struct arming arming;
+	const void *poller; /* identifies the thread that last took a completion */
 };
 
 /* Under process.lock. */

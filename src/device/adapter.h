@@ -138,6 +138,11 @@ int adapter_require(const struct adapter *adapter, enum trait feature);
 /* Clears those of enum ibv_device_cap_flags that name a feature which it lacks. */
 uint64_t adapter_filter_flags(const struct adapter *adapter, uint64_t flags);
 
+static inline bool adapter_is_own(const struct adapter *adapter)
+{
+	return !adapter->name[0];
+}
+
 static inline bool adapter_has(const struct adapter *adapter, enum trait feature_or_habit)
 {
 	return adapter->traits[feature_or_habit];

@@ -10,6 +10,7 @@ struct cq_object {
 	struct lane_cq cq;
 	uint32_t size; /* as the program was told */
 	uint32_t events_reported;
+	struct lock layer_lock; /* for check/, which must hear of completions in their order */
 	struct slot_holders *holders; /* NULL unless slots return on poll */
 	/* For verbs/, under the poll lock: the entry that an extended poll has reached. */
 	struct completion current;

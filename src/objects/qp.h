@@ -11,6 +11,8 @@ struct qp_object {
 	struct ibv_qp_cap cap;
 	/* For verbs/: held while requests are written behind the send queue's producer. */
 	struct lock post_lock;
+	bool has_failed_before; /* and has not been connected since */
+	bool layer_is_behind;	/* requests have left, of which the layers have yet to hear */
 	struct lock layer_lock; /* for check/, which must know which requests a call has added */
 	struct {
 		uint32_t end;

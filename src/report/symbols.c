@@ -1,5 +1,6 @@
 #include "report/symbols.h"
 
+#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <limits.h>
@@ -9,6 +10,8 @@
 
 #include "base/text.h"
 #include "report/json.h"
+
+#define MAX_SCOPES 64
 
 /* Kept open until the command ends, since reading debugging information is slow. */
 struct module {
@@ -57,6 +60,22 @@ static Dwfl_Module *find_module(const char *path)
 	return module->symbols;
 }
 
+/* A C++ program comes with the library that can do this. Parameters are left out. */
+static void demangle(char *name, size_t size)
+{
+	void *library = strncmp(name, "_Z", 2) ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY);
+	char *(*convert)(const char *name, char *buffer, size_t *size, int *status) =
+		library ? dlsym(library, "__cxa_demangle") : NULL;
+	char *plain = convert ? convert(name, NULL, NULL, &(int){ 0 }) : NULL;
+	char *parameters = plain ? strrchr(plain, '(') : NULL;
+
+	if (parameters && parameters == strchr(plain, '('))
+		*parameters = '\0';
+	if (plain)
+		copy_string(name, size, plain);
+	free(plain);
+}
+
 static void add_frame(json_t *frames, const char *path, Dwarf_Addr address, struct place place)
 {
 	char function[256] = "";
@@ -65,6 +84,7 @@ static void add_frame(json_t *frames, const char *path, Dwarf_Addr address, stru
 	if (place.function)
 		text_append(function, sizeof(function), "%.*s", (int)strcspn(place.function, "@"),
 			    place.function);
+	demangle(function, sizeof(function));
 	json_array_append_new(frames,
 			      json_pack("{so so so so so}", "function", json_text(function), "file",
 					json_text(place.file), "line",
@@ -81,9 +101,10 @@ static Dwarf_Word number_of(Dwarf_Die *entry, unsigned int name)
 	return value;
 }
 
-static struct place caller_of_inlined(Dwarf_Die *unit, Dwarf_Die *inlined)
+static struct place caller_of_inlined(Dwarf_Die *unit, Dwarf_Die *inlined, const char *function)
 {
-	struct place place = { .line = (int)number_of(inlined, DW_AT_call_line) };
+	struct place place = { .function = function,
+			       .line = (int)number_of(inlined, DW_AT_call_line) };
 	Dwarf_Files *files;
 
 	if (!dwarf_getsrcfiles(unit, &files, NULL))
@@ -102,33 +123,57 @@ static Dwarf_Die *find_unit(Dwfl_Module *symbols, Dwarf_Addr address, Dwarf_Addr
 	return unit;
 }
 
-/* Adds the inlined functions at the address, and leaves in `place` the call of the outermost. */
+/* Finds the child that has the address, also in a C++ namespace or class. */
+static bool find_scope(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *found, int depth)
+{
+	Dwarf_Die child;
+
+	for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		int tag = dwarf_tag(&child);
+
+		if (dwarf_haspc(&child, address) > 0) {
+			*found = child;
+			return true;
+		}
+		if ((tag == DW_TAG_namespace || tag == DW_TAG_class_type ||
+		     tag == DW_TAG_structure_type) &&
+		    depth && find_scope(&child, address, found, depth - 1))
+			return true;
+	}
+	return false;
+}
+
+static const char *name_of(Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	const char *linked =
+		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+
+	return linked && !strncmp(linked, "_Z", 2) ? linked : dwarf_diename(function);
+}
+
+/*
+ * Adds the inlined functions at the address, and leaves in `place` the call of the outermost.
+ * dwarf_getscopes() would find none that link-time optimisation took from another unit.
+ */
 static void add_inlined(json_t *frames, const char *path, Dwarf_Addr address, Dwarf_Die *unit,
 			Dwarf_Addr bias, struct place *place)
 {
-	Dwarf_Die *innermost = NULL, *scopes = NULL;
-	int count = dwarf_getscopes(unit, address - bias, &innermost) > 0
-			    ? dwarf_getscopes_die(innermost, &scopes)
-			    : 0;
+	Dwarf_Die scopes[MAX_SCOPES] = { *unit };
+	size_t depth = 0;
 
-	for (int i = 0; i < count; i++) {
-		int tag = dwarf_tag(&scopes[i]);
-
-		if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_subprogram)
+	while (depth + 1 < MAX_SCOPES &&
+	       find_scope(&scopes[depth], address - bias, &scopes[depth + 1], MAX_SCOPES))
+		depth++;
+	for (Dwarf_Die *scope = &scopes[depth]; scope > scopes; scope--) {
+		if (dwarf_tag(scope) == DW_TAG_subprogram && name_of(scope))
+			place->function = name_of(scope);
+		if (dwarf_tag(scope) != DW_TAG_inlined_subroutine)
 			continue;
-		if (tag == DW_TAG_subprogram) {
-			if (dwarf_diename(&scopes[i]))
-				place->function = dwarf_diename(&scopes[i]);
-			break;
-		}
 		add_frame(frames, path, address,
-			  (struct place){ dwarf_diename(&scopes[i]), place->file, place->line });
-		struct place caller = caller_of_inlined(unit, &scopes[i]);
-
-		*place = (struct place){ place->function, caller.file, caller.line };
+			  (struct place){ name_of(scope), place->file, place->line });
+		*place = caller_of_inlined(unit, scope, place->function);
 	}
-	free(innermost);
-	free(scopes);
 }
 
 /* A stripped file has symbols for some functions only, and the nearest may be another's. */
@@ -234,7 +279,8 @@ static void describe_frame(const json_t *frames, size_t index, char *text, size_
 
 	text_append(text, size, "%s", function);
 	/* Where a verb is defined helps nobody. */
-	if (*function && (is_in_rdma_core(frames, index) || strstr(file, "/infiniband/verbs.h")))
+	if (*function && (is_in_rdma_core(frames, index) ||
+			  (strstr(file, "/infiniband/verbs.h") && strstr(function, "ibv_"))))
 		return;
 	if (*file)
 		text_append(text, size, "%s(%s:%lld)", space, relative_to_here(file),

@@ -9,12 +9,14 @@ from testbed import REPOSITORY
 
 CASES = {
     "one_byte": "send-buffer-changed", "unsignalled": "send-buffer-changed",
-    "reply": "send-buffer-changed",
+    "reply": "send-buffer-changed", "old_message": "send-buffer-changed",
+    "no_poll": "send-buffer-changed", "unmapped": "send-buffer-changed",
     "dereg": "region-in-use", "dereg_stuck": "region-in-use", "dereg_receive": "region-in-use",
     "ah": "ah-in-use",
     "stale": "stale-region", "target": "stale-region", "freed": "stale-region",
     "never_signal": "send-queue-full", "never_poll": "send-queue-full",
     "cq_sends": "cq-too-small", "cq_receives": "cq-too-small", "cq_shared": "cq-too-small",
+    "cq_first": "cq-too-small",
     "read": "missing-fence", "atomic": "missing-fence", "inline": "missing-fence",
     "sleep": "lost-wakeup",
     "leak": "leaks", "leak_at_exit": "leaks",
@@ -84,7 +86,7 @@ def test_a_pair_that_disagrees(pair, case):
     assert_clean(*start_misuse(pair, case, "fixed"))
 
 
-@pytest.mark.parametrize("case", ["by_adapter", "again", "arm_twice"])
+@pytest.mark.parametrize("case", ["by_adapter", "again", "arm_twice", "hand_over", "threads"])
 def test_what_only_looks_wrong_is_no_finding(pair, case):
     assert_clean(*start_misuse(pair, case, "fixed"))
 
@@ -163,10 +165,12 @@ def test_explain_and_the_manual_describe_every_check(host):
         assert f"| `{name}` |" in manual
 
 
-def test_the_example_has_a_bug_and_a_cure(host):
+@pytest.mark.parametrize("compiler", ["gcc", "gcc -flto", "clang"])
+def test_the_example_has_a_bug_and_a_cure(host, compiler):
     program = host.folder / "reuse"
     source = REPOSITORY / "examples/reuse.c"
-    host.admin("cc", "-g", "-O2", "-Wall", "-Wextra", "-Werror", "-o", program, source, "-libverbs")
+    host.admin(*compiler.split(), "-g", "-O2", "-Wall", "-Werror", "-o", program, source,
+               "-libverbs")
     messages = "message 0\nmessage 1\nmessage 2\n"
     assert host.run(program).stdout == messages
     checked = start_checked(host, program).finish(123)

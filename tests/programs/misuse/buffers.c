@@ -1,4 +1,6 @@
 /* What a program does to the memory of a request in flight. */
+#include <sys/mman.h>
+
 #include "rig.h"
 
 static void scribble(struct rig *rig, size_t offset)
@@ -72,6 +74,48 @@ static void change_by_adapter(struct rig *rig)
 	}
 }
 
+/* A message that had come before the post proves nothing. */
+static void change_after_old_message(struct rig *rig)
+{
+	struct ibv_sge old = region_sge(rig->buffer, SMALL, SMALL);
+
+	CHECK_OK(work_receive(rig->endpoint, 1, &old, 1));
+	rendezvous_barrier(rig->peer);
+	post_small(rig, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED); /* blame: old_message */
+	SUCCESS(rig->endpoint->recv_cq);
+	if (rig->buggy)
+		scribble(rig, 0);
+	SUCCESS(rig->endpoint->send_cq);
+}
+
+static void send_old_message(struct rig *rig)
+{
+	post_small(rig, IBV_WR_SEND, IBV_SEND_SIGNALED);
+	SUCCESS(rig->endpoint->send_cq);
+	rendezvous_barrier(rig->peer);
+}
+
+static void change_and_never_poll(struct rig *rig)
+{
+	post_small(rig, IBV_WR_RDMA_WRITE, 0); /* blame: no_poll */
+	scribble(rig, rig->buggy ? 0 : SMALL);
+	post_small(rig, IBV_WR_RDMA_WRITE, 0); /* blame: no_poll */
+}
+
+static void unmap_under_write(struct rig *rig)
+{
+	struct ibv_mr *region = region_create(rig->adapter->pd, SMALL, ACCESS_ALL);
+	struct ibv_sge sge = region_sge(region, 0, SMALL);
+	struct ibv_wc wc;
+
+	post(rig, IBV_WR_RDMA_WRITE, &sge, IBV_SEND_SIGNALED); /* blame: unmapped */
+	CHECK(cq_stays_empty(rig->endpoint->recv_cq));	       /* so that it has left */
+	if (rig->buggy)
+		CHECK_OK(munmap(region->addr, SMALL));
+	WAIT_UNTIL(ibv_poll_cq(rig->endpoint->send_cq, 1, &wc) == 1);
+	CHECK_OK(ibv_dereg_mr(region));
+}
+
 static void send_what_is_read(struct rig *rig)
 {
 	unsigned int flags = IBV_SEND_SIGNALED | (rig->buggy ? 0 : IBV_SEND_FENCE);
@@ -105,6 +149,9 @@ const struct misuse buffer_cases[] = {
 	{ "one_byte", NULL, change_one_byte, NULL },
 	{ "unsignalled", NULL, change_unsignalled, NULL },
 	{ "reply", NULL, change_around_reply, reply },
+	{ "old_message", NULL, change_after_old_message, send_old_message },
+	{ "no_poll", NULL, change_and_never_poll, NULL },
+	{ "unmapped", NULL, unmap_under_write, NULL },
 	{ "by_adapter", NULL, change_by_adapter, reply },
 	{ "read", NULL, send_what_is_read, receive_one },
 	{ "atomic", NULL, write_what_is_fetched, NULL },

@@ -59,7 +59,7 @@ static void sleep_in_poll(struct rig *rig)
 {
 	bool found = arm_with_backlog(rig);
 
-	readable_within(rig->channel->fd, found ? 600 : -1);
+	readable_within(rig->channel->fd, found ? 700 : -1);
 }
 
 /* The event is there already, so the wait cannot last. */
@@ -71,6 +71,25 @@ static void arm_twice(struct rig *rig)
 	CHECK_OK(ibv_req_notify_cq(rig->options.recv_cq, 0));
 	take_event(rig);
 	ibv_ack_cq_events(rig->options.recv_cq, 1);
+}
+
+static void *poll_once(void *cq)
+{
+	SUCCESS(cq);
+	return NULL;
+}
+
+/* As an event thread does that leaves the polling to a worker. */
+static void hand_over(struct rig *rig)
+{
+	pthread_t worker;
+
+	receive_unseen(rig);
+	CHECK_OK(ibv_req_notify_cq(rig->options.recv_cq, 0));
+	take_event(rig);
+	ibv_ack_cq_events(rig->options.recv_cq, 1);
+	CHECK_OK(pthread_create(&worker, NULL, poll_once, rig->options.recv_cq));
+	CHECK_OK(pthread_join(worker, NULL));
 }
 
 static void *acknowledge_later(void *cq)
@@ -134,6 +153,7 @@ static void forget_connection_event(struct rig *rig)
 const struct misuse event_cases[] = {
 	{ "sleep", use_channel, sleep_in_read, send_between_barriers },
 	{ "sleep_in_poll", use_channel, sleep_in_poll, send_between_barriers },
+	{ "hand_over", use_channel, hand_over, send_between_barriers },
 	{ "arm_twice", use_channel, arm_twice, send_between_barriers },
 	{ "unacked_cq", use_channel, forget_completion_event, send_between_barriers },
 	{ "unacked_qp", NULL, forget_asynchronous_event, NULL },

@@ -40,9 +40,13 @@ static void deregister_under_receive(struct rig *rig)
 {
 	struct ibv_mr *region = region_create(rig->adapter->pd, PAGE, ACCESS_ALL);
 	struct ibv_sge sge = region_sge(region, 0, PAGE);
+	struct ibv_mr *second = region_create(rig->adapter->pd, PAGE, ACCESS_ALL);
+	struct ibv_sge later = region_sge(second, 0, PAGE);
 
 	CHECK_OK(work_receive(rig->endpoint, 5, &sge, 1)); /* blame: dereg_receive */
-	CHECK_OK(ibv_dereg_mr(region));			   /* blame: dereg_receive */
+	CHECK_OK(work_receive(rig->endpoint, 6, &later, 1));
+	CHECK_OK(ibv_dereg_mr(region)); /* blame: dereg_receive */
+	CHECK_OK(ibv_dereg_mr(second));
 	rendezvous_barrier(rig->peer);
 	if (rig->buggy)
 		COMPLETION(rig->endpoint->recv_cq, IBV_WC_LOC_PROT_ERR);

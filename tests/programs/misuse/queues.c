@@ -1,4 +1,6 @@
 /* Queues that are too full, and pairs that disagree. */
+#include <pthread.h>
+
 #include "rig.h"
 
 #define DEPTH 16
@@ -53,6 +55,15 @@ static void use_srq(struct rig *rig)
 
 	use_small_receive_cq(rig);
 	rig->options.srq = NOT_NULL(ibv_create_srq(rig->adapter->pd, &attr));
+}
+
+static void fill_srq_first(struct rig *rig)
+{
+	struct ibv_recv_wr request = { 0 }, *bad;
+
+	use_srq(rig);
+	for (int i = 0; i < DEPTH; i++)
+		CHECK_OK(ibv_post_srq_recv(rig->options.srq, &request, &bad)); /* blame: cq_first */
 }
 
 /* The peer has no receives yet, so none of these completes before the last is posted. */
@@ -162,12 +173,67 @@ static void connect_again(struct rig *rig)
 	write_several_packets(rig);
 }
 
+struct worker {
+	struct rig *rig;
+	struct endpoint style; /* one posts by ibv_post_send(), and the other by ibv_wr_start() */
+	int *credits, *completed;
+};
+
+#define WORKER_REQUESTS 2000
+
+static void *post_and_poll(void *argument)
+{
+	struct worker *worker = argument;
+	struct ibv_sge sge = region_sge(worker->rig->buffer, 0, SMALL);
+	struct ibv_send_wr request = work_request(&worker->style, IBV_WR_RDMA_WRITE, &sge);
+	struct ibv_wc wc;
+
+	work_aim(&request, worker->rig->remote.buffer, worker->rig->remote.rkey);
+	request.wr_id = (uintptr_t)worker;
+	for (int posted = 0;
+	     __atomic_load_n(worker->completed, __ATOMIC_SEQ_CST) < 2 * WORKER_REQUESTS;) {
+		int returned = ibv_poll_cq(worker->style.send_cq, 1, &wc);
+
+		__atomic_add_fetch(worker->completed, returned, __ATOMIC_SEQ_CST);
+		if (__atomic_sub_fetch(worker->credits, 1 - returned, __ATOMIC_SEQ_CST) >= 0 &&
+		    posted < WORKER_REQUESTS) {
+			CHECK_OK(work_post(&worker->style, &request));
+			request.wr_id++;
+			posted++;
+		} else {
+			__atomic_add_fetch(worker->credits, 1, __ATOMIC_SEQ_CST);
+		}
+	}
+	return NULL;
+}
+
+static void use_both_styles(struct rig *rig)
+{
+	use_short_queues(rig);
+	rig->options.extended = true;
+}
+
+static void share_between_threads(struct rig *rig)
+{
+	int credits = DEPTH, completed = 0;
+	struct worker workers[] = { { rig, *rig->endpoint, &credits, &completed },
+				    { rig, *rig->endpoint, &credits, &completed } };
+	pthread_t thread;
+
+	workers[0].style.options.extended = false;
+	CHECK_OK(pthread_create(&thread, NULL, post_and_poll, &workers[0]));
+	post_and_poll(&workers[1]);
+	CHECK_OK(pthread_join(thread, NULL));
+}
+
 const struct misuse queue_cases[] = {
 	{ "never_signal", use_short_queues, never_signal, NULL },
 	{ "never_poll", use_short_queues, never_poll, NULL },
 	{ "cq_sends", use_small_send_cq, fill_send_cq, receive_one_by_one },
 	{ "cq_receives", use_small_receive_cq, fill_receive_cq, send_many },
 	{ "cq_shared", use_srq, fill_receive_cq, send_many },
+	{ "cq_first", fill_srq_first, do_nothing, NULL },
+	{ "threads", use_both_styles, share_between_threads, NULL },
 	{ "mtu_read", lower_mtu, read_several, NULL },
 	{ "mtu_write", lower_mtu, do_nothing, write_several_packets },
 	{ "psn", mistake_psn, write_several_packets, NULL },

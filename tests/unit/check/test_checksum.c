@@ -45,4 +45,19 @@ TEST(moving_a_word_matters)
 	}
 }
 
-RUN_TESTS(CASE(any_bit_inside_matters_and_none_outside), CASE(moving_a_word_matters))
+TEST(changes_to_high_bits_do_not_cancel)
+{
+	static double numbers[1 << 17];
+	const double values[] = { 1, 2, -2 };
+	uint64_t sums[ARRAY_SIZE(values)] = { 0 };
+
+	for (size_t value = 0; value < ARRAY_SIZE(values); value++) {
+		for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+			numbers[i] = values[value];
+		assert_int_equal(checksum_add(&sums[value], numbers, sizeof(numbers)), 0);
+		assert_true(!value || sums[value] != sums[value - 1]);
+	}
+}
+
+RUN_TESTS(CASE(changes_to_high_bits_do_not_cancel), CASE(any_bit_inside_matters_and_none_outside),
+	  CASE(moving_a_word_matters))
