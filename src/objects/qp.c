@@ -256,18 +256,24 @@ static int check_with_adapter(struct context *context, const struct ibv_qp_attr 
 	return mask & IBV_QP_AV ? neighbour_resolve(context, &attr->ah_attr) : 0;
 }
 
-static void purge_completions(struct qp_object *qp, enum trait habit)
+static void purge_completions(struct qp_object *qp, bool only_failed)
 {
-	if (!qp->send_cq || !context_has(qp->object.context, habit))
+	if (!qp->send_cq)
 		return;
-	cq_purge(cq_queue(qp->send_cq), qp_object_number(qp));
-	cq_purge(cq_queue(qp->receive_cq), qp_object_number(qp));
+	cq_purge(cq_queue(qp->send_cq), qp_object_number(qp), only_failed);
+	cq_purge(cq_queue(qp->receive_cq), qp_object_number(qp), only_failed);
 }
 
 static void follow_habits(struct qp_object *qp, enum ibv_qp_state from, enum ibv_qp_state to)
 {
-	if (to == IBV_QPS_RESET)
-		purge_completions(qp, HABIT_RESET_PURGES_CQ);
+	const struct context *context = qp->object.context;
+
+	if (to == IBV_QPS_RESET && context_has(context, HABIT_RESET_PURGES_CQ))
+		purge_completions(qp, false);
+	/* This suits both a program that drains after a reset, and one that counts on a purge. */
+	if (to == IBV_QPS_RTR && qp->has_failed_before && adapter_is_own(&context->device->adapter))
+		purge_completions(qp, true);
+	qp->has_failed_before = to != IBV_QPS_RTR && (qp->has_failed_before || from == IBV_QPS_ERR);
 	/* What is posted before RTS is dropped too. */
 	if (qp->held.qp && (to == IBV_QPS_RESET || from < IBV_QPS_RTS))
 		held_slots_return_all(qp->send_cq->holders, &qp->held);
@@ -303,7 +309,8 @@ void qp_object_release(struct qp_object *qp)
 	if (qp->held.qp)
 		held_slots_stop(qp->send_cq->holders, &qp->held);
 	lane_qp_destroy(&qp->qp, &resources);
-	purge_completions(qp, HABIT_DESTROY_PURGES_CQ);
+	if (context_has(qp->object.context, HABIT_DESTROY_PURGES_CQ))
+		purge_completions(qp, false);
 	free_resources(&resources);
 	ring_free(&qp->own_receives.ring);
 	use_queues(qp, -1);

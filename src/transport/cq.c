@@ -141,7 +141,7 @@ static void move_entry(struct cq *cq, uint32_t to, uint32_t from)
 }
 
 /* Entries move towards the producer, and a mark between two of them moves with them. */
-void cq_purge(struct cq *cq, uint32_t qpn)
+void cq_purge(struct cq *cq, uint32_t qpn, bool only_failed)
 {
 	uint32_t notified, urgent, to;
 
@@ -155,7 +155,8 @@ void cq_purge(struct cq *cq, uint32_t qpn)
 			cq->notified = to;
 		if (end == urgent)
 			cq->urgent = to;
-		if (cq_entry(cq, end - 1)->qpn != qpn)
+		if (cq_entry(cq, end - 1)->qpn != qpn ||
+		    (only_failed && cq_entry(cq, end - 1)->status == IBV_WC_SUCCESS))
 			move_entry(cq, --to, end - 1);
 	}
 	ring_set_consumer(&cq->ring, to);

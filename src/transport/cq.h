@@ -71,8 +71,8 @@ bool cq_arm(struct cq *cq, bool solicited_only);
 /* Gives the newest of those. After the second call, arming gives no event for any of them. */
 bool cq_find_unannounced(struct cq *cq, struct completion *newest);
 void cq_forget_unannounced(struct cq *cq);
-/* Removes the QP's completions. The others keep their order. */
-void cq_purge(struct cq *cq, uint32_t qpn);
+/* Removes the QP's completions, or only those that failed. The others keep their order. */
+void cq_purge(struct cq *cq, uint32_t qpn, bool only_failed);
 /* Returns -ENOMEM, or -EINVAL if the CQ holds more than that. */
 int cq_set_capacity(struct cq *cq, uint32_t entries);
 void cq_free(struct cq *cq);

@@ -5,8 +5,8 @@ from pathlib import Path
 from testbed import REPOSITORY
 
 MUST_PASS = Path(__file__).with_name("pyverbs_passes.txt").read_text().split()
-# They reset a failed QP and never drain its CQ, so they need an adapter whose reset does that.
-NEED_MLX5 = ["tests.test_mr.MRTest.test_mr_rereg_addr", "tests.test_mr.MRTest.test_mr_rereg_pd"]
+REREGISTERING = ["tests.test_mr.MRTest.test_mr_rereg_addr",
+                 "tests.test_mr.MRTest.test_mr_rereg_pd"]
 
 
 def assert_passes(host, names, *arguments):
@@ -22,10 +22,10 @@ def test_rdma_core_suite(bed):
     host, _ = bed.wire_pair()
     host.up()
     assert len(MUST_PASS) >= 138
-    assert_passes(host, MUST_PASS, "--gid", 0, *(f"--without={name}" for name in NEED_MLX5))
+    assert_passes(host, MUST_PASS + REREGISTERING, "--gid", 0)
 
 
 def test_rdma_core_suite_reregisters_on_mlx5(bed):
     host = bed.host()
     host.up("--adapter", "mlx5")
-    assert_passes(host, NEED_MLX5, "--gid", 3, "test_mr")
+    assert_passes(host, REREGISTERING, "--gid", 3, "test_mr")

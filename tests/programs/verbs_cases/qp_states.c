@@ -92,6 +92,20 @@ CASE(reset_discards_work_and_allows_a_new_connection)
 	rig_exchange(&rig);
 }
 
+CASE(flushed_work_stays_until_the_qp_is_connected_again)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	rig_receive(&rig, 0, SMALL);
+	rig_receive(&rig, 0, SMALL);
+	endpoint_move(rig.b, IBV_QPS_ERR);
+	endpoint_move(rig.b, IBV_QPS_RESET);
+	endpoint_move(rig.b, IBV_QPS_INIT);
+	COMPLETION(rig.b->recv_cq, IBV_WC_WR_FLUSH_ERR);
+	endpoint_move(rig.b, IBV_QPS_RTR);
+	CHECK(cq_stays_empty(rig.b->recv_cq));
+}
+
 CASE(receive_posted_in_init_waits_for_rtr)
 {
 	struct rig rig = rig_of(IBV_QPT_RC);

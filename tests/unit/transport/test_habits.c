@@ -31,7 +31,7 @@ TEST(a_purge_keeps_the_order_of_the_rest_and_what_was_announced)
 			kept += qpn;
 			has_news |= qpn && i >= announced;
 		}
-		cq_purge(&cq, 0);
+		cq_purge(&cq, 0, false);
 		assert_int_equal(cq_arm(&cq, false), has_news);
 		for (uint32_t i = 0; i < kept; i++)
 			expect_completion(&cq, ids[i], IBV_WC_SUCCESS);

@@ -55,7 +55,7 @@ TEST(a_timestamp_stays_with_its_completion)
 	start(0, 0);
 	for (uint32_t i = 1; i <= 7; i++)
 		push_at(i, i % 2);
-	cq_purge(&cq, 0);
+	cq_purge(&cq, 0, false);
 	assert_int_equal(cq_set_capacity(&cq, 100), 0);
 	assert_int_equal(ring_count(&cq.ring), 4);
 	for (uint32_t index = cq.ring.consumer; index != cq.ring.producer; index++)
