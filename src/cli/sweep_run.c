@@ -17,6 +17,7 @@
 #include "report/json.h"
 
 #define CENSUS_FILE "census"
+#define REMOVAL_TRIES 100
 /* After the command has ended: until a process counts as a stayer, and for stayers to react. */
 #define STAYING_TIME (2 * SECOND)
 #define SETTLING_TIME (100 * MILLISECOND)
@@ -344,6 +345,22 @@ static json_t *observe(struct trial *trial)
 	return result;
 }
 
+/*
+ * The kernel takes longer over the daemon's exit than most runs last, so only devices on the wire
+ * are waited for: the next run needs their port. The daemon meanwhile removes files too.
+ */
+static void clean_up(struct trial *trial)
+{
+	struct session *session = &trial->session;
+	struct control_reply reply;
+
+	if (!session->state || device_on_wire(session->state->devices) ||
+	    session_call(session, &(struct control_request){ .op = CONTROL_DOWN }, &reply))
+		session_remove_devices(&reply.reason);
+	for (int tries = 0; tries < REMOVAL_TRIES && !access(trial->directory, F_OK); tries++)
+		nftw(trial->directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
 json_t *sweep_run(const struct sweep_run *run)
 {
 	struct trial trial = { .run = run };
@@ -356,7 +373,6 @@ json_t *sweep_run(const struct sweep_run *run)
 		result = json_pack("{so}", "error", json_text(reason.text));
 	else
 		result = observe(&trial);
-	session_remove_devices(&reason);
-	nftw(trial.directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	clean_up(&trial);
 	return result;
 }
