@@ -40,6 +40,8 @@ enum connection_fault cm_draw_message_fault(struct cm *cm, const struct cm_messa
 void cm_silence(struct cm *cm, const struct cm_message *message)
 {
 	cm->silenced[cm->silenced_count++ % CM_SILENCED] = message->local_id;
+	if (message->remote_id)
+		cm->silenced[cm->silenced_count++ % CM_SILENCED] = message->remote_id;
 }
 
 bool cm_is_silenced(const struct cm *cm, const struct cm_message *message)

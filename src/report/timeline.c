@@ -30,12 +30,13 @@ struct track {
 /* The nth message to a QP takes its nth receive. On UD that holds for each sender. */
 struct stream {
 	uint64_t key;
+	uint64_t serial; /* from 1; Perfetto takes only a number as an arrow's identifier */
 	uint64_t sent, received;
 };
 
 struct timeline {
 	FILE *out;
-	uint64_t origin, events, spans;
+	uint64_t origin, events, spans, streams;
 	bool is_ended, can_seek;
 	void *tracks_by_key, *streams_by_key; /* tsearch() trees */
 	struct list tracks;
@@ -129,9 +130,7 @@ static void end_span(struct timeline *timeline, const struct track *track, const
 					  (int32_t)(FIRST_QP_TRACK + track->qpn), times[i]);
 
 		with(event, "cat", json_string("request"));
-		with(event, "id2",
-		     json_pack("{so}", "local",
-			       json_sprintf("%#llx", (unsigned long long)timeline->spans)));
+		with(event, "id", json_u64(timeline->spans));
 		emit(timeline, i ? event : with(event, "args", args));
 	}
 	list_remove(&request->node);
@@ -192,8 +191,12 @@ static void complete(struct timeline *timeline, struct track *track,
 
 static struct stream *find_stream(struct timeline *timeline, uint32_t to, uint32_t from)
 {
-	return find_or_add(&timeline->streams_by_key, (uint64_t)to << 32 | from,
-			   sizeof(struct stream));
+	struct stream *stream =
+		find_or_add(&timeline->streams_by_key, (uint64_t)to << 32 | from, sizeof(*stream));
+
+	if (!stream->serial)
+		stream->serial = ++timeline->streams;
+	return stream;
 }
 
 /* Each end works out the arrow's identifier alone, so their records may come in any order. */
@@ -209,7 +212,7 @@ static void emit_arrow(struct timeline *timeline, const struct trace_record *rec
 	uint64_t number = sends ? stream->sent++ : stream->received++;
 
 	with(event, "cat", json_string("message"));
-	with(event, "id", json_sprintf("%x:%x:%llu", from, to, (unsigned long long)number));
+	with(event, "id", json_u64(stream->serial << 32 | (uint32_t)number));
 	emit(timeline, sends ? event : with(event, "bp", json_string("e")));
 }
 

@@ -11,9 +11,10 @@ import pytest
 from testbed import wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-RPING = """rping -s -a 127.0.0.1 -C 1 & server=$!
-uroce wait listening=7174
-rping -c -a 127.0.0.1 -C 1; status=$?; kill $server; exit $status"""
+# rping's threads race as it ends, so its status says little.
+RPING = """rping -s -a 127.0.0.1 -C 1 &
+uroce wait listening=7174 && {} rping -c -a 127.0.0.1 -C 1
+kill $!; true"""
 
 
 def sweep(host, *arguments, status):
@@ -82,7 +83,7 @@ def test_it_finds_nothing_in_the_example(host):
 @pytest.mark.plain
 def test_it_finds_the_hang_in_rping_and_the_command_repeats_it(host):
     program = host.spawn("uroce", "sweep", "--json", "--faults=messages", "--timeout=5s",
-                         "--jobs=16", "sh", "-c", RPING)
+                         "--jobs=16", "sh", "-c", RPING.format(""))
     report = json.loads(program.finish(123, timeout=300).stdout)
     fatal = next(run for run in report["runs"] if run["rule"].startswith("qp-fatal,direction=tx"))
     assert fatal["outcome"] == "hung"
@@ -95,9 +96,7 @@ def test_it_finds_the_hang_in_rping_and_the_command_repeats_it(host):
 
 
 def test_connections_fail_at_each_step(host):
-    client = "timeout 2 rping -c -a 127.0.0.1 -C 1"
-    report = sweep(host, "--faults=connections", "--jobs=10", "sh", "-c",
-                   RPING.replace("rping -c -a 127.0.0.1 -C 1; status=$?", f"{client}; status=0"),
+    report = sweep(host, "--faults=connections", "--jobs=17", "sh", "-c", RPING.format("timeout 4"),
                    status=None)
     reached = {run["rule"].removesuffix(",count=1") for run in report["runs"] if run["reached"]}
     steps = {"reject": "request reply", "disconnect": "request reply ready",

@@ -5,9 +5,10 @@ import signal
 
 import pytest
 
+# rping's threads race as it ends, so its status says little.
 RPING = """{server} rping -s -a {address} -C 3 &
 {server} uroce wait listening=7174
-{client} rping -c -a {address} -C 3 && wait $!"""
+{client} rping -c -a {address} -C 3; wait"""
 LOCAL_RPING = RPING.format(server="", client="", address="127.0.0.1")
 
 
@@ -68,12 +69,12 @@ def test_a_timeline_has_tracks_spans_and_arrows_across_hosts(host):
     slices = {(event["pid"], event["tid"], event["ts"]): event for event in events_of(host, "X")}
     assert len(starts) == 12 and starts.keys() == ends.keys()  # four SENDs in each ping
     for key, start in starts.items():
+        assert isinstance(key, int)  # Perfetto drops an arrow with any other
         send, receive = (slices[e["pid"], e["tid"], e["ts"]] for e in (start, ends[key]))
         assert send["pid"] != receive["pid"] and send["ts"] < receive["ts"]
         assert names[send["pid"], send["tid"]] == f"QP {send['args']['qp']}"
         assert "opcode=SEND" in send["args"]["detail"] and "RECV" in receive["args"]["detail"]
-    begun, ended = ({event["id2"]["local"]: event for event in events_of(host, phase)}
-                    for phase in "be")
+    begun, ended = ({event["id"]: event for event in events_of(host, phase)} for phase in "be")
     assert begun.keys() == ended.keys() and all(begun[k]["ts"] <= ended[k]["ts"] for k in begun)
     reads = [span for span in begun.values() if "RDMA_READ" in span["args"]["request"]]
     assert len(reads) == 3 and all("IBV_WC_SUCCESS" in span["args"]["outcome"] for span in reads)

@@ -354,6 +354,22 @@ TEST(silence_lasts_through_the_retries_and_spares_the_next_connection)
 	expect_event(server, EVENT_CONNECT_REQUEST, 0);
 }
 
+TEST(silence_at_the_reply_leaves_both_ends_unreachable)
+{
+	take_request(RDMA_PS_TCP);
+	client->faults[STEP_REPLY] = CONNECTION_SILENCE;
+	assert_int_equal(host_accept(server, passive, SERVER_QPN), 0);
+	host_advance(server, GIVE_UP_TIME);
+	while (server->waiting) {
+		struct sent_mad reply = intercept(server, CM_REP);
+
+		assert_false(deliver(server, &reply));
+	}
+	host_advance(client, GIVE_UP_TIME);
+	expect_event(client, EVENT_UNREACHABLE, -ETIMEDOUT);
+	expect_event(server, EVENT_UNREACHABLE, -ETIMEDOUT);
+}
+
 TEST(a_rule_disconnects_what_has_just_been_established)
 {
 	reach_rtu();
@@ -386,4 +402,5 @@ RUN_TESTS(CASE(both_qps_get_matching_attributes),
 	  CASE(a_flood_that_the_program_refuses_takes_bounded_memory),
 	  CASE(a_rule_that_rejects_a_reply_tells_both_ends),
 	  CASE(silence_lasts_through_the_retries_and_spares_the_next_connection),
+	  CASE(silence_at_the_reply_leaves_both_ends_unreachable),
 	  CASE(a_rule_disconnects_what_has_just_been_established))
