@@ -6,6 +6,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "cli/cli.h"
 #include "cli/shell.h"
 #include "report/json.h"
 #include "report/symbols.h"
@@ -183,6 +184,15 @@ static bool add_findings(struct sweep_results *results, size_t run, const json_t
 	return any;
 }
 
+/* `uroce run` also rejects a success for the findings that do not count here. */
+static bool has_succeeded(const json_t *result)
+{
+	json_int_t status = json_integer_value(json_object_get(result, "status"));
+
+	return !status || (status == W_EXITCODE(EXIT_REJECTED, 0) &&
+			   json_array_size(json_object_get(result, "findings")));
+}
+
 static enum outcome classify(struct sweep_results *results, size_t run, const json_t *point,
 			     const json_t *result)
 {
@@ -200,8 +210,7 @@ static enum outcome classify(struct sweep_results *results, size_t run, const js
 		return OUTCOME_FINDINGS;
 	if (!json_is_true(json_object_get(result, "reached")))
 		return OUTCOME_NOT_REACHED;
-	return json_integer_value(json_object_get(result, "status")) ? OUTCOME_FAILED
-								     : OUTCOME_SURVIVED;
+	return has_succeeded(result) ? OUTCOME_SURVIVED : OUTCOME_FAILED;
 }
 
 static json_t *exit_status(const json_t *result)

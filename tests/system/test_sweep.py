@@ -78,6 +78,7 @@ def test_it_finds_nothing_in_the_example(host):
                    check=True)
     totals = sweep(host, "--check=all", "--jobs=2", "./write", status=0)["totals"]
     assert totals["failed"] > 20 and totals["not-run"] == 0
+    assert totals["survived"] == 7  # the calls that release its objects
 
 
 @pytest.mark.plain
