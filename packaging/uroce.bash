@@ -45,6 +45,9 @@ _uroce() {
 	local faults='drop corrupt duplicate reorder ecn delay= rate= rnr nak= bad-response memory
 		qp-fatal cq-error cq-load srq-error srq-load device-fatal late unordered arm-race gid-move create=
 		call= connection='
+	local adapters='mlx5 bnxt_re bng_re irdma qedr rxe portable'
+	local checks='send-buffer-changed region-in-use ah-in-use stale-region send-queue-full cq-too-small
+		missing-fence pair-mismatch lost-wakeup unacked-events leaks portability'
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)); then
@@ -68,38 +71,38 @@ _uroce() {
 	elif [[ $previous == = ]]; then
 		previous=${COMP_WORDS[COMP_CWORD - 2]##*,}=
 	fi
-	[[ $previous != --* ]] || previous=${previous%=}
+	# --check and --trace have a value only after =.
+	[[ $previous != --* || $previous =~ ^--(check|trace)=$ ]] || previous=${previous%=}
 
 	case $previous in
 	--netdev | --bond) words=$(command ls /sys/class/net) ;;
-	--adapter) words='mlx5 bnxt_re bng_re irdma qedr rxe portable' ;;
+	--adapter) words=$adapters ;;
+	--check=) words="$checks all default" ;;
 	--limit) words='mr= mw= qp= cq= srq= pd= ah= xrcd= td= dm= dm_memory= memory= wr= sge= cqe= rd_atomic= inline= memlock=' ;;
 	--host | host= | peer=) words=$(_uroce_names hosts) ;;
 	--fault | add) words=$faults ;;
 	--device | device=) words=$(_uroce_names devices | grep '^uroce') ;;
 	--expect) words="$(_uroce_counters) qp_failures findings faults_fired" ;;
-	--report) compopt -o default 2>/dev/null; return ;;
-	--timeout) return ;;
+	--report | --trace=) compopt -o default 2>/dev/null; return ;;
 	--sysfs) compopt -o dirnames 2>/dev/null; return ;;
 	nak=) words='sequence invalid access operation' ;;
 	create=) words='mr mw qp cq srq pd ah xrcd td dm' ;;
 	connection=) words='reject silence disconnect remove' ;;
 	step=) words='address route request reply ready disconnect' ;;
 	--faults) words='calls messages connections' ;;
-	--jobs) return ;;
 	opcode=) words='send write read atomic cm read-response ack cnp' ;;
 	direction=) words='tx rx both' ;;
-	--address | --hosts | --seed | --pid | --qp | --interval | *=) return ;;
+	--address | --hosts | --seed | --pid | --qp | --interval | --timeout | --jobs | *=) return ;;
 	*)
 		case ${COMP_WORDS[1]}:$COMP_CWORD in
 		run:*) words="$device_options --check --expect --report --trace --stats --mount --help" ;;
-		sweep:*) words="$device_options --faults --timeout --jobs --check --json --help" ;;
+		sweep:*) words="$device_options --faults --timeout --jobs --check --expect --mount --json --help" ;;
 		up:*) words="$device_options --help" ;;
 		status:*) words='--json --help' ;;
 		stat:*) words='--all --json --prometheus --pid --qp --device --sysfs --help' ;;
 		top:*) words='--interval --device --sysfs --help' ;;
 		explain:*)
-			words="$(_uroce_counters) --device --sysfs --json --markdown --help"
+			words="$(_uroce_counters) $checks $adapters --device --sysfs --json --markdown --help"
 			[[ $current != I* ]] || words=$(_uroce_statuses)
 			;;
 		wait:*) words="$(_uroce_counters) listening= qp_failures findings faults_fired --timeout --help" ;;

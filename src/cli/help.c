@@ -33,13 +33,14 @@
 	"  --sysfs DIR          read real adapters, from /sys or a copy of it\n"
 
 static const struct command commands[] = {
-	{ "run", command_run, "[DEVICE OPTIONS] [--stats] [--mount] [--] COMMAND [ARG...]",
+	{ "run", command_run, "[DEVICE OPTIONS] [OPTIONS] [--] COMMAND [ARG...]",
 	  "run a program with the devices",
 	  "Joins the devices that are up, or starts them for as long as a program uses them.\n"
-	  "Exits as COMMAND does; 125 is uroce's own failure, 126 and 127 are as in a shell.\n\n"
-	  "  --check[=LIST]       report misuse of the verbs, with its line, and exit 123 for it;\n"
+	  "Exits as COMMAND does; 123 is a failed check or expectation, 125 uroce's own failure,\n"
+	  "and 126 and 127 are as in a shell.\n\n"
+	  "  --check[=LIST]       report misuse of the verbs, with its line;\n"
 	  "                       LIST takes leaks, portability, all, and -NAME to leave one out\n"
-	  "  --expect CONDITION   exit 123 unless COMMAND causes it (see `uroce wait --help`)\n"
+	  "  --expect CONDITION   fail unless COMMAND causes it (see `uroce wait --help`)\n"
 	  "  --report FILE        write the run as JSON\n"
 	  "  --host NAME          run COMMAND on that host of the cluster\n"
 	  "  --trace[=FILE]       a line for each call, completion and event; FILE.json is for Perfetto\n"
@@ -50,9 +51,10 @@ static const struct command commands[] = {
 	  "Runs COMMAND to learn its failure points, and then once for each, on fresh devices.\n"
 	  "Exits 123 if a run crashed, hung or had findings, and 125 if COMMAND fails with no fault.\n\n"
 	  "  --faults LIST        calls, messages or connections; by default all three\n"
-	  "  --timeout TIME       until a run counts as hung; by default 10s and 5 times the first\n"
+	  "  --timeout TIME       until a run counts as hung; by default 10s plus 5 times the first\n"
 	  "  --jobs N             runs at once; they share this machine's TCP ports and files\n"
-	  "  --check[=LIST]       also look for misuse in each run, as `uroce run` does\n"
+	  "  --check[=LIST], --expect CONDITION, --mount\n"
+	  "                       as for `uroce run`, in every run\n"
 	  "  --json               print every run and cause as JSON\n\n" DEVICE_OPTIONS },
 	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`",
 	  DEVICE_OPTIONS },
@@ -144,7 +146,7 @@ void help_print(FILE *out, const struct command *command)
 		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
 	fputs("\n" DEVICE_OPTIONS "\n"
 	      "`uroce COMMAND --help` has more, and `uroce --version` the version.\n"
-	      "In a cluster, each command takes --host NAME, or else reads UROCE_HOST.\n"
+	      "In a cluster, each command but down takes --host NAME, or else reads UROCE_HOST.\n"
 	      "UROCE_DIR names the state directory, and UROCE_LOG the log level.\n",
 	      out);
 }
