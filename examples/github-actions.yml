@@ -19,6 +19,6 @@ jobs:
       - name: Test
         run: |
           cc -o write third_party/uroce/examples/write.c -libverbs
-          uroce run --stats --expect tx_write_req=1 -- ./write
-      - name: Test on a lossy link
-        run: uroce run --fault drop=5%,seed=1 -- ./write
+          uroce run --adapter mlx5 --check --expect 'tx_bytes>0' -- ./write
+      - name: Test every error path
+        run: uroce sweep --check=leaks -- ./write
