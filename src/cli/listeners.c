@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/programs.h"
+
 /* The kernel prints an address as 32-bit words in the processor's byte order. */
 static union ibv_gid parse_address(const char *digits)
 {
@@ -20,18 +22,22 @@ static union ibv_gid parse_address(const char *digits)
 	return gid_from_sockaddr(&address);
 }
 
-/* Hosts share their TCP ports, so only an address can tell that a listener is another's. */
-static bool belongs_to_another_host(const struct session *session, const union ibv_gid *address)
+/* Hosts share their TCP ports, so a listener's address tells whose it is, or else who holds it. */
+static bool belongs_to_another_host(const struct session *session, const union ibv_gid *address,
+				    uint64_t inode)
 {
+	if (session->host == NO_HOST || !state_is_cluster(session->state))
+		return false;
 	for_each_device(device, session->state)
 		if (device_find_gid(device, address) >= 0)
-			return session->host != NO_HOST && device->host != session->host;
-	return false;
+			return device->host != session->host;
+	return programs_socket_is_foreign(
+		load_acquire(&session->state->hosts[session->host].boot_id), inode);
 }
 
 static bool table_has_listener(const struct session *session, const char *path, uint16_t wanted)
 {
-	char line[256], digits[33], port[5], state[3];
+	char line[256], digits[33], port[5], state[3], inode[21];
 	FILE *table = fopen(path, "re");
 	bool found = false;
 
@@ -40,11 +46,12 @@ static bool table_has_listener(const struct session *session, const char *path, 
 	while (!found && fgets(line, sizeof(line), table)) {
 		union ibv_gid address;
 
-		if (sscanf(line, "%*s %32[0-9A-F]:%4s %*s %2s", digits, port, state) != 3 ||
+		if (sscanf(line, "%*s %32[0-9A-F]:%4s %*s %2s %*s %*s %*s %*s %*s %20s", digits,
+			   port, state, inode) != 4 ||
 		    strtoul(port, NULL, 16) != wanted || strtoul(state, NULL, 16) != TCP_LISTEN)
 			continue;
 		address = parse_address(digits);
-		found = !belongs_to_another_host(session, &address);
+		found = !belongs_to_another_host(session, &address, strtoull(inode, NULL, 10));
 	}
 	fclose(table);
 	return found;
@@ -61,6 +68,8 @@ int listeners_find(struct session *session, const struct condition *condition,
 		*reason = reply.reason;
 		return error;
 	}
+	if (session->host != NO_HOST && load_acquire(&session->state->hosts[session->host].off))
+		return 0;
 	if (condition->listeners & LISTENER_CM && reply.number)
 		return 1;
 	return condition->listeners & LISTENER_TCP &&

@@ -15,6 +15,7 @@
 #include "cli/mount.h"
 #include "cli/program.h"
 #include "cli/session.h"
+#include "daemon/programs.h"
 
 static bool list_has(const char *list, const char *item)
 {
@@ -111,6 +112,7 @@ static int exec_command(char **command)
 {
 	int error;
 
+	programs_mark_self(); /* no sooner, as a supervisor must outlive a power cut to report */
 	execvp(command[0], command);
 	error = errno;
 	if (error == ENOENT && strchr(command[0], '='))

@@ -1,15 +1,21 @@
 #include "daemon/programs.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/task.h"
 #include "base/text.h"
 
 /* Pids are not read at one instant, so a chain of parents could lead in a circle. */
 #define MAX_ANCESTORS 256
+/* The mark counts at this number alone, so a process that merely opens it joins no host. */
+#define MARK_FD 231
+#define MARK_NAME "uroce-boot-"
 
 struct program {
 	pid_t pid, parent;
@@ -47,6 +53,37 @@ static bool read_parent(struct program *program)
 		return false;
 	program->parent = (pid_t)strtol(end_of_name + 3, NULL, 10);
 	return true;
+}
+
+/* Returns the boot id that the process's descriptor names, or 0. */
+static uint64_t read_mark(const char *process)
+{
+	static const char prefix[] = "/memfd:" MARK_NAME;
+	char path[48], target[64] = "";
+
+	snprintf(path, sizeof(path), "/proc/%.16s/fd/%d", process, MARK_FD);
+	if (readlink(path, target, sizeof(target) - 1) < 0 ||
+	    strncmp(target, prefix, strlen(prefix)) != 0)
+		return 0;
+	return strtoull(target + strlen(prefix), NULL, 10);
+}
+
+void programs_mark_self(void)
+{
+	const char *boot_id = getenv(BOOT_VARIABLE);
+	char name[48];
+	int fd;
+
+	if (read_mark("self"))
+		close(MARK_FD);
+	if (!boot_id || fcntl(MARK_FD, F_GETFD) >= 0)
+		return;
+	snprintf(name, sizeof(name), MARK_NAME "%s", boot_id);
+	fd = memfd_create(name, 0);
+	if (fd < 0 || fd == MARK_FD)
+		return;
+	dup2(fd, MARK_FD);
+	close(fd);
 }
 
 static void read_boot_id(struct program *program)
@@ -101,11 +138,20 @@ static void list_programs(struct program_list *list, pid_t left_out)
 		if (program.pid <= 0 || program.pid == left_out || !read_parent(&program))
 			continue;
 		read_boot_id(&program);
+		if (!program.boot_id)
+			program.boot_id = read_mark(entry->d_name);
 		append(list, &program);
 	}
 	closedir(proc);
 	if (list->count)
 		qsort(list->programs, list->count, sizeof(*list->programs), compare_pids);
+}
+
+static const struct program *find_parent(const struct program_list *list,
+					 const struct program *program)
+{
+	return bsearch(&(struct program){ .pid = program->parent }, list->programs, list->count,
+		       sizeof(*program), compare_pids);
 }
 
 /* A program that was started on another host is that host's, as after ssh. */
@@ -119,10 +165,56 @@ static int find_depth(const struct program_list *list, const struct program *pro
 			depth = steps;
 		else if (program->boot_id)
 			break;
-		program = bsearch(&(struct program){ .pid = program->parent }, list->programs,
-				  list->count, sizeof(*program), compare_pids);
+		program = find_parent(list, program);
 	}
 	return depth;
+}
+
+/* Its own, or else its nearest ancestor's. */
+static uint64_t find_boot_id(const struct program_list *list, const struct program *program)
+{
+	for (int steps = 0; program && !program->boot_id && steps < MAX_ANCESTORS; steps++)
+		program = find_parent(list, program);
+	return program ? program->boot_id : 0;
+}
+
+static bool holds_socket(pid_t pid, uint64_t inode)
+{
+	char path[32], wanted[32];
+	bool found = false;
+	DIR *fds;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	snprintf(wanted, sizeof(wanted), "socket:[%llu]", (unsigned long long)inode);
+	fds = opendir(path);
+	if (!fds)
+		return false;
+	for (struct dirent *entry; !found && (entry = readdir(fds));) {
+		char target[sizeof(wanted)] = "";
+
+		found = readlinkat(dirfd(fds), entry->d_name, target, sizeof(target) - 1) > 0 &&
+			!strcmp(target, wanted);
+	}
+	closedir(fds);
+	return found;
+}
+
+bool programs_socket_is_foreign(uint64_t boot_id, uint64_t inode)
+{
+	struct program_list list = { 0 };
+	bool own = false, foreign = false;
+
+	list_programs(&list, 0);
+	for (size_t i = 0; !own && i < list.count; i++) {
+		uint64_t id = find_boot_id(&list, &list.programs[i]);
+
+		if (id && holds_socket(list.programs[i].pid, inode)) {
+			own = id == boot_id;
+			foreign = !own;
+		}
+	}
+	free(list.programs);
+	return foreign;
 }
 
 unsigned int programs_kill(uint64_t boot_id, int32_t daemon_pid)

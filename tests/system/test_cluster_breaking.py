@@ -129,9 +129,24 @@ def test_a_power_cut_kills_the_hosts_programs_and_no_others(host):
     wait_for_end(moved)
 
 
+def test_a_power_cut_finds_programs_that_have_lost_their_environment(host):
+    _, b = host.cluster("a,b")
+    retitle = ["perl", "-e", '$0 = "server: worker"; $| = 1; print "ready"; sleep 60']
+    clear = ["env", "-i", "/bin/sh", "-c", "echo ready; exec /bin/sleep 60"]
+    doomed = [b.start(*command).wait_for("ready") for command in (retitle, clear)]
+    moved = b.start("uroce", "run", "--host", "a", "--", *retitle).wait_for("ready")
+    nested = b.start("uroce", "run", "--host", "b", "--", *clear).wait_for("ready")
+    host.uroce("host", "b", "off")
+    for program in (*doomed, nested):
+        program.finish(-signal.SIGKILL)
+    assert moved.status is None
+    host.uroce("host", "a", "off")
+    moved.finish(-signal.SIGKILL)
+
+
 def test_a_power_cut_ends_a_program_that_the_daemon_cannot_find(host):
     _, b = host.cluster("a,b")
-    program = b.start("env", "-u", "UROCE_BOOT", "cm_cases", "narrate-server", "0.0.0.0")
+    program = b.start("bash", "-c", "exec env -u UROCE_BOOT cm_cases narrate-server 0.0.0.0 231<&-")
     program.wait_for("listening")
     host.uroce("host", "b", "off")
     program.finish(-signal.SIGKILL)
