@@ -278,5 +278,8 @@ class Cluster(_Scope):
             self._used_hosts.add(host)
         logs = Path(tempfile.mkdtemp(prefix="program-", dir=self.directory))
         argv = [self.command, "run", "--host", host, *options, "--", *command]
+        # libc would hold back output to a file, and lose it at a kill.
+        if stdbuf := shutil.which("stdbuf"):
+            argv = [stdbuf, "-oL", *argv]
         self.programs.append(Program(describe(host, command), argv, {**self.env, **env}, cwd, logs))
         return self.programs[-1]

@@ -53,7 +53,8 @@ def test_fails(cluster):
 VICTIM = """
 import time, uroce
 cluster = uroce.Cluster("a,b")
-program = cluster["b"].start("setsid", "--fork", "sh", "-c", "echo $$; exec sleep 100")
+program = cluster["b"].start("setsid", "--fork", "perl", "-le",
+                             '$0 = "retitled"; $| = 1; print $$; sleep 100')
 while not program.stdout:
     time.sleep(0.01)
 daemon = cluster.status()["daemon_pid"]
@@ -94,6 +95,11 @@ def test_the_example_in_the_manual_passes(host, prefix):
     code, = re.findall(r"(?s)```python\n(.*?)```", (REPOSITORY / "docs/ci.md").read_text())
     (host.folder / "test_manual.py").write_text(code)
     assert "1 passed" in run_pytest(host, prefix, "test_manual.py").finish().stdout
+
+
+def test_a_c_programs_lines_arrive_while_it_runs(host, prefix):
+    python(host, prefix, "-c", "import uroce\nwith uroce.Cluster('a') as cluster:\n"
+           "    cluster['a'].start('ib_write_bw').wait_for('Waiting for client')").finish()
 
 
 def is_running(pid):
