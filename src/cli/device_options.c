@@ -59,6 +59,11 @@ static int take_device_option(struct settings *settings, int option, struct reas
 	case OPTION_LIMIT:
 		return settings_add_limit(settings, optarg, reason);
 	case OPTION_FAULT:
+		if (*control_host() && !settings->hosts.count)
+			return because(
+				reason, EINVAL,
+				"a cluster takes it only at its start, with --hosts; for a running one, use `uroce fault add --host %.40s %.100s`",
+				control_host(), optarg);
 		return settings_add_fault(settings, optarg, reason);
 	default:
 		return settings_set_seed(settings, optarg, reason);

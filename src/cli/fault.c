@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/host_option.h"
 #include "cli/session.h"
 #include "cli/status_json.h"
 #include "fault/parse.h"
@@ -113,6 +114,22 @@ static int add(int argc, char **argv)
 	return add_and_print_id(&request);
 }
 
+/* $UROCE_HOST is only a default, which an id overrides. */
+static bool contradicts_host_option(uint32_t id)
+{
+	struct session session;
+	struct reason ignored;
+	bool elsewhere = false;
+
+	if (!host_option_was_given() || session_join(&session, &ignored))
+		return false;
+	for_each_fault_rule(rule, session.state->faults)
+		elsewhere |=
+			rule->id == id && rule->hosts && !(rule->hosts & HOST_BIT(session.host));
+	session_close(&session);
+	return elsewhere;
+}
+
 static int remove_rule(int argc, char **argv)
 {
 	char folded[24];
@@ -123,6 +140,10 @@ static int remove_rule(int argc, char **argv)
 	if (!text_fold(folded, sizeof(folded), argv[0]) || text_to_integer(folded, UINT32_MAX, &id))
 		return usage_error(
 			"fault", "'%.40s' is no rule's id; `uroce fault list` shows them", argv[0]);
+	if (contradicts_host_option(id))
+		return fail(
+			"rule %u does not apply to host %s; check its id with `uroce fault list`, or leave --host out",
+			(unsigned int)id, control_host());
 	return ask_daemon(&(struct control_request){ .op = CONTROL_REMOVE_FAULT, .number = id });
 }
 

@@ -18,6 +18,10 @@ int host_option_set(const char *name, struct reason *reason)
 	text_trim(trimmed, sizeof(trimmed), name, strlen(name));
 	if (!trimmed[0])
 		return because(reason, EINVAL, OPTION " needs a host's name");
+	if (strchr(trimmed, ','))
+		return because(reason, EINVAL,
+			       OPTION " takes one name; to start a cluster, write --hosts %.100s",
+			       name);
 	if (chosen[0] && strcasecmp(chosen, trimmed) != 0)
 		return because(reason, EINVAL, OPTION " is repeated; name one host");
 	memcpy(chosen, trimmed, sizeof(chosen));

@@ -62,6 +62,17 @@ static bool lease_is_held(const struct session *session)
 	return held;
 }
 
+/* One who names a host and no --hosts means the cluster that is running. */
+static int compare_settings(const struct settings *running, const struct settings *wanted,
+			    struct reason *reason)
+{
+	struct settings meant = *wanted;
+
+	if (*control_host() && !meant.hosts.count)
+		meant.hosts = running->hosts;
+	return settings_compare(running, &meant, reason);
+}
+
 /* Returns 1 if a daemon has died and left devices that are still wanted. */
 static int should_adopt_devices(const struct session *session, const struct settings *wanted,
 				struct reason *reason)
@@ -74,7 +85,7 @@ static int should_adopt_devices(const struct session *session, const struct sett
 		return in_use && error == -EPROTO ? error : 0;
 	adopt = !state->removed &&
 		(in_use || (state->persistent &&
-			    (!wanted || !settings_compare(&state->settings, wanted, reason))));
+			    (!wanted || !compare_settings(&state->settings, wanted, reason))));
 	state_unmap(state);
 	return adopt;
 }
@@ -171,7 +182,7 @@ int session_start(struct session *session, const struct settings *settings, bool
 	if (!error && !(error = take_lease(session, reason)))
 		error = directory_map_state(&session->directory, &session->state, reason);
 	if (!error && exact)
-		error = settings_compare(&session->state->settings, settings, reason);
+		error = compare_settings(&session->state->settings, settings, reason);
 	if (!error)
 		error = enter_host(session, reason);
 	fd_release(&lock);

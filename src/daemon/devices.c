@@ -360,6 +360,12 @@ static int set_device(struct devices *devices, struct call *call, struct device 
 	return 0;
 }
 
+static int refuse_host_as_link(const char *name, struct reason *reason)
+{
+	return because(reason, ENOENT,
+		       "%.40s is a host; name one of its devices, as in %.40s:uroce0", name, name);
+}
+
 static int set_link(struct devices *devices, struct call *call, unsigned int host, const char *name)
 {
 	char names[200] = "";
@@ -375,6 +381,8 @@ static int set_link(struct devices *devices, struct call *call, unsigned int hos
 			text_append(names, sizeof(names), ", %s", device->members[i].name);
 		}
 	}
+	if (host_list_find(&devices->state->settings.hosts, name) >= 0)
+		return refuse_host_as_link(name, &call->reply->reason);
 	return because(&call->reply->reason, ENOENT,
 		       "'%.40s' is no device or bond member; choose among %s", name, names);
 }
@@ -386,6 +394,8 @@ int devices_serve_set_link(struct devices *devices, struct call *call)
 	const char *name = (const char *)call->request->data;
 	int error, host = state_split_label(state, &name, call->host, reason);
 
+	if (host == NO_HOST && host_list_find(&state->settings.hosts, name) >= 0)
+		return refuse_host_as_link(name, reason);
 	if (host == NO_HOST)
 		return because(
 			reason, EINVAL,

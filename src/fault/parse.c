@@ -164,10 +164,26 @@ static int parse_classes(struct parser *parser, char *text)
 	return 0;
 }
 
-static int parse_device(struct parser *parser, const char *text)
+/* Both host= and device=HOST:NAME choose hosts. */
+static int parse_hosts(struct parser *parser, const char *text)
 {
+	uint64_t before = parser->rule->hosts;
+	int error = host_list_choose_set(parser->hosts, text, '+', &parser->rule->hosts,
+					 parser->reason);
+
+	if (!error && before && before != parser->rule->hosts)
+		return because(parser->reason, EINVAL,
+			       "host= and device= name different hosts; keep one");
+	return error;
+}
+
+static int parse_device(struct parser *parser, char *text)
+{
+	int error = strchr(text, ':') ? parse_hosts(parser, strsep(&text, ":")) : 0;
 	uint64_t index;
 
+	if (error)
+		return error;
 	if (strncmp(text, "uroce", 5) != 0 ||
 	    text_to_integer(text + 5, MAX_HOST_DEVICES - 1, &index))
 		return because(parser->reason, EINVAL, "'%s' is no device; give uroce0 to uroce%d",
@@ -216,7 +232,7 @@ static int parse_selector(struct parser *parser, enum key key, char *text)
 				text);
 		return 0;
 	case KEY_HOST:
-		return host_list_choose_set(parser->hosts, text, '+', &rule->hosts, parser->reason);
+		return parse_hosts(parser, text);
 	case KEY_DEVICE:
 		return parse_device(parser, text);
 	case KEY_QP:
@@ -273,8 +289,14 @@ static bool key_suits_kind(enum key key, enum fault_kind kind)
 
 static int parse_key(struct parser *parser, char *value)
 {
-	int key = choose(parser, "selector", strsep(&value, "="), key_names, KEYS);
+	const char *name = strsep(&value, "=");
+	int key = choose(parser, "selector", name, key_names, KEYS);
 
+	if (key < 0 && !value && host_list_find(parser->hosts, name) >= 0)
+		return because(
+			parser->reason, EINVAL,
+			"'%s' is a host, not a selector; join several hosts with +, as in host=a+b or peer=a+b",
+			name);
 	if (key < 0)
 		return key;
 	if (!key_suits_kind(key, parser->rule->kind))

@@ -184,6 +184,42 @@ def test_mistakes_are_named(host):
     assert host.status()["faults"] == []
 
 
+def test_near_misses_get_a_hint(host):
+    assert_one_line(host.uroce("up", "--host", "a,b,c", status=2), "--hosts a,b,c")
+    host.cluster("a,b,c")
+    for command, status, words in [
+            ("run --host b --fault drop,peer=c true", 125, "uroce fault add --host b drop,peer=c"),
+            ("run --host b --limit qp=4 true", 125, "no --limit, but this asks for --limit qp=4"),
+            ("fault add drop,peer=b,c", 2, "peer=a+b"), ("fault add drop,host=a,b", 2, "host=a+b"),
+            ("fault add drop,host=a,device=b:uroce0", 2, "different hosts"),
+            ("link b down", 1, "b:uroce0"), ("link --host a b down", 1, "b:uroce0")]:
+        assert_one_line(host.uroce(*command.split(), status=status), words)
+
+
+def test_a_typed_host_must_agree_with_the_target(host):
+    a, b = host.cluster("a,b")
+    rule = a.uroce("fault", "add", "drop,device=b:uroce0").stdout.strip()
+    assert_one_line(host.uroce("fault", "remove", "--host", "a", rule, status=1), "host a")
+    assert [len(member.status()["faults"]) for member in (a, b)] == [0, 1]
+    assert_one_line(host.uroce("link", "--host", "a", "b:uroce0", "down", status=2), "host a")
+    host.uroce("link", "--host", "B", "b:uroce0", "up")
+    a.uroce("link", "b:uroce0", "down")
+    a.uroce("fault", "remove", rule)
+    assert b.status()["faults"] == [] and b.status()["devices"][0]["state"] == "DOWN"
+
+
+def test_a_tcp_listener_counts_for_its_own_host(host):
+    a, b = host.cluster("a,b")
+    serve = ("import socket, time; s = socket.create_server(('', {}));"
+             "print('ready', flush=True); time.sleep(60)")
+    b.start("/usr/bin/python3", "-c", serve.format(7000)).wait_for("ready")
+    host.start("/usr/bin/python3", "-c", serve.format(7001)).wait_for("ready")
+    for member, port, status in [(b, 7000, 0), (host, 7000, 0), (a, 7000, 1), (a, 7001, 0)]:
+        member.uroce("wait", "--timeout", 0, f"listening={port}", status=status)
+    host.uroce("host", "a", "off")
+    a.uroce("wait", "--timeout", 0, "listening=7001", status=1)
+
+
 def test_a_bound_loopback_address_keeps_its_identity(host):
     host.up()
     for peer in (2, 3, 4):
