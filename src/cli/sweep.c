@@ -19,6 +19,7 @@
 #define LEAST_TIMEOUT (10 * SECOND)
 #define TIMEOUT_FACTOR 5
 #define LOGGED_PROGRESS_INTERVAL (10 * SECOND)
+#define SILENT_LEARNING_TIME (5 * SECOND)
 #define LINE_WIDTH 79
 
 struct worker {
@@ -32,9 +33,10 @@ struct sweep {
 	struct worker *workers;
 	size_t busy;
 	sigset_t signals;
-	int interruption; /* the signal, once one has come */
-	bool has_failed;  /* and has said why */
-	json_t *baseline; /* the result of the run with no fault */
+	int interruption;  /* the signal, once one has come */
+	bool has_failed;   /* and has said why */
+	json_t *baseline;  /* the result of the run with no fault */
+	uint64_t reminder; /* when to say that this run still goes on, or 0 */
 	uint64_t timeout, began, progress_shown;
 	struct sweep_results results;
 };
@@ -129,6 +131,16 @@ static void show_progress(struct sweep *sweep)
 		fprintf(stderr, "%s\n", line);
 }
 
+static void remind_of_baseline(struct sweep *sweep)
+{
+	if (!sweep->reminder || clock_now() < sweep->reminder || is_stopping(sweep))
+		return;
+	sweep->reminder = 0;
+	fprintf(stderr,
+		"uroce: still in the run with no fault; %.100s must end by itself, so if it is a server, sweep a script that starts its client too\n",
+		sweep->options.command[0]);
+}
+
 static struct worker *await_worker(struct sweep *sweep)
 {
 	for (;;) {
@@ -142,6 +154,7 @@ static struct worker *await_worker(struct sweep *sweep)
 			sweep->interruption = number;
 			stop_workers(sweep);
 		}
+		remind_of_baseline(sweep);
 		show_progress(sweep);
 	}
 }
@@ -198,7 +211,9 @@ static void learn(struct sweep *sweep)
 	double seconds;
 
 	start_worker(sweep, &run, 0);
+	sweep->reminder = clock_now() + SILENT_LEARNING_TIME;
 	sweep->baseline = sweep->busy ? take_result(sweep, &ignored) : NULL;
+	sweep->reminder = 0;
 	require_success(sweep, sweep->baseline,
 			"with no fault; make it pass under `uroce run` first");
 	if (is_stopping(sweep))

@@ -190,7 +190,8 @@ static bool has_succeeded(const json_t *result)
 	json_int_t status = json_integer_value(json_object_get(result, "status"));
 
 	return !status || (status == W_EXITCODE(EXIT_REJECTED, 0) &&
-			   json_array_size(json_object_get(result, "findings")));
+			   json_array_size(json_object_get(result, "findings")) &&
+			   json_is_true(json_object_get(result, "as_expected")));
 }
 
 static enum outcome classify(struct sweep_results *results, size_t run, const json_t *point,

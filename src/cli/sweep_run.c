@@ -15,6 +15,7 @@
 #include "fault/parse.h"
 #include "report/findings.h"
 #include "report/json.h"
+#include "report/outcome.h"
 
 #define CENSUS_FILE "census"
 #define REMOVAL_TRIES 100
@@ -319,6 +320,18 @@ static json_t *list_findings(const struct state *state)
 	return findings;
 }
 
+/* The devices are this run's own, so all that they have counted is the command's. */
+static bool meets_expectations(const struct trial *trial)
+{
+	struct outcome outcome = { .state = trial->session.state, .host = NO_HOST };
+
+	outcome_add_devices(&outcome);
+	for_each_condition(condition, &trial->run->options->devices.expectations)
+		if (!condition_holds(condition, outcome_value(&outcome, condition)))
+			return false;
+	return true;
+}
+
 /* Once nothing runs any more. */
 static void add_aftermath(const struct trial *trial, json_t *result)
 {
@@ -327,6 +340,7 @@ static void add_aftermath(const struct trial *trial, json_t *result)
 	json_object_set_new(result, "output", tracer_last_lines(&trial->tracer));
 	json_object_set_new(result, "reached", json_boolean(rule_has_fired(trial)));
 	json_object_set_new(result, "findings", list_findings(state));
+	json_object_set_new(result, "as_expected", json_boolean(meets_expectations(trial)));
 	if (!trial->census)
 		return;
 	json_object_set_new(result, "overflowed", json_boolean(trial->census->overflowed));

@@ -113,6 +113,22 @@ def test_waiting_for_a_server_that_has_failed_is_no_hang(host):
     assert [run["outcome"] for run in report["runs"]] == ["failed"]
 
 
+def test_it_says_why_it_waits_for_a_command_that_does_not_end(host):
+    program = host.spawn(*host.testbed.sanitizer, "uroce", "sweep", "sleep", "600")
+    program.wait_for("still in the run with no fault; sleep must end by itself")
+    os.killpg(program.pid, signal.SIGINT)
+    program.finish(-signal.SIGINT)
+
+
+@pytest.mark.parametrize("expected, outcome", [("findings=0", "failed"),
+                                               ("tx_bytes>0", "survived")])
+def test_an_excused_leak_does_not_excuse_a_missed_expectation(host, expected, outcome):
+    report = sweep(host, "--faults=calls", "--check=leaks", f"--expect={expected}", "error_paths",
+                   status=None)
+    assert [run["outcome"] for run in report["runs"]
+            if run["rule"].startswith("call=ibv_dealloc_pd")] == [outcome]
+
+
 def test_a_point_that_no_run_reaches_is_not_passed(host):
     report = sweep(host, "--faults=messages", "sh", "-c", "mkdir once && error_paths; true",
                    status=0)
