@@ -14,7 +14,7 @@ WRAP(void *, dlopen, (const char *file, int flags))
 	if (flags & RTLD_DEEPBIND)
 		deepbind_prepare();
 	if (file && !(flags & RTLD_NOLOAD))
-		rdma_core_prepare_for_dlsym(file, flags, NEXT(dlopen));
+		rdma_core_prepare_for_dlsym(file, flags, __builtin_return_address(0), NEXT(dlopen));
 	return NEXT(dlopen)(file, flags);
 }
 

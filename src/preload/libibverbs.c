@@ -9,9 +9,10 @@ static struct ibv_context *wrap_opened(struct ibv_context *context)
 	return context;
 }
 
-#define OPEN_DEVICE(device) wrap_opened(REAL(ibv_open_device)(device))
+#define OPEN_DEVICE(device) wrap_opened(real(device))
 RDMA_WRAPPER("IBVERBS_1.1", struct ibv_context *, ibv_open_device, (struct ibv_device * device))
 {
+	FIND_REAL(ibv_open_device, NULL)
 	WRAPPER_BODY(CALL_ibv_open_device, NULL_, OPEN_DEVICE, (device), SHOW_ALL(device));
 }
 
@@ -26,37 +27,36 @@ RDMA_CALL_SHOWN("IBVERBS_1.1", NULL_, struct ibv_mr *, ibv_reg_mr,
 RDMA_WRAPPER("IBVERBS_1.7", struct ibv_mr *, ibv_reg_mr_iova,
 	     (struct ibv_pd * pd, void *addr, size_t length, uint64_t iova, int access))
 {
-	WRAPPER_BODY(REGISTRATION, NULL_, REAL(ibv_reg_mr_iova), (pd, addr, length, iova, access),
-		     SHOW_REGION);
+	RDMA_BODY(REGISTRATION, NULL_, ibv_reg_mr_iova, (pd, addr, length, iova, access),
+		  SHOW_REGION);
 }
 
 RDMA_WRAPPER("IBVERBS_1.8", struct ibv_mr *, ibv_reg_mr_iova2,
 	     (struct ibv_pd * pd, void *addr, size_t length, uint64_t iova, unsigned int access))
 {
-	WRAPPER_BODY(REGISTRATION, NULL_, REAL(ibv_reg_mr_iova2), (pd, addr, length, iova, access),
-		     SHOW_REGION);
+	RDMA_BODY(REGISTRATION, NULL_, ibv_reg_mr_iova2, (pd, addr, length, iova, access),
+		  SHOW_REGION);
 }
 
 RDMA_WRAPPER("IBVERBS_1.11", int, _ibv_query_gid_ex,
 	     (struct ibv_context * context, uint32_t port_num, uint32_t index, void *entry,
 	      uint32_t flags, size_t size))
 {
-	WRAPPER_BODY(CALL_ibv_query_gid_ex, ERRNO_, REAL(_ibv_query_gid_ex),
-		     (context, port_num, index, entry, flags, size),
-		     SHOW_ALL(context, port_num, index));
+	RDMA_BODY(CALL_ibv_query_gid_ex, ERRNO_, _ibv_query_gid_ex,
+		  (context, port_num, index, entry, flags, size),
+		  SHOW_ALL(context, port_num, index));
 }
 
 RDMA_WRAPPER("IBVERBS_1.11", ssize_t, _ibv_query_gid_table,
 	     (struct ibv_context * context, void *entries, size_t max_entries, uint32_t flags,
 	      size_t size))
 {
-	WRAPPER_BODY(CALL_ibv_query_gid_table, NEGATED_, REAL(_ibv_query_gid_table),
-		     (context, entries, max_entries, flags, size), SHOW_ALL(context, max_entries));
+	RDMA_BODY(CALL_ibv_query_gid_table, NEGATED_, _ibv_query_gid_table,
+		  (context, entries, max_entries, flags, size), SHOW_ALL(context, max_entries));
 }
 
 RDMA_CALL("IBVERBS_1.1", ERRNO, int, ibv_fork_init, (void), ())
-RDMA_CALL("IBVERBS_1.1", NULL, struct ibv_device **, ibv_get_device_list, (int *num_devices),
-	  (num_devices))
+RDMA_LIST_CALL("IBVERBS_1.1", struct ibv_device **, ibv_get_device_list)
 RDMA_VOID_CALL("IBVERBS_1.1", ibv_free_device_list, (struct ibv_device * *list), (list))
 RDMA_CALL("IBVERBS_1.10", NULL, struct ibv_context *, ibv_import_device, (int cmd_fd), (cmd_fd))
 RDMA_CALL("IBVERBS_1.1", MINUS_ONE, int, ibv_close_device, (struct ibv_context * context),

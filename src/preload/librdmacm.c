@@ -1,8 +1,7 @@
 /* The functions of librdmacm, for the trace and for faults on calls. */
 #include "preload/rdma_core.h"
 
-RDMA_CALL("RDMACM_1.0", NULL, struct ibv_context **, rdma_get_devices, (int *num_devices),
-	  (num_devices))
+RDMA_LIST_CALL("RDMACM_1.0", struct ibv_context **, rdma_get_devices)
 RDMA_CALL("RDMACM_1.0", MINUS_ONE, int, rdma_getaddrinfo,
 	  (const char *node, const char *service, const struct rdma_addrinfo *hints,
 	   struct rdma_addrinfo **res),

@@ -1,6 +1,8 @@
 #include "preload/rdma_core.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "preload/library.h"
@@ -13,63 +15,102 @@ extern struct rdma_function __stop_uroce_rdma_core[] __attribute__((visibility("
 	for (struct rdma_function *each = __start_uroce_rdma_core; each < __stop_uroce_rdma_core; \
 	     each++)
 
-static const char *library_of(const struct rdma_function *function)
+#define RECENT_CALLS 16
+
+static bool globals_sought;
+
+/*
+ * What the program started with is never unloaded, and comes first for every caller. Later, dlsym()
+ * could wait for ever: for a plugin's destructor, say, that joins the calling thread.
+ */
+__attribute__((constructor)) static void find_globals(void)
 {
-	return function->wrapped.version[0] == 'R' ? "librdmacm.so.1" : "libibverbs.so.1";
+	if (load_acquire(&globals_sought))
+		return;
+	for_each_function(each)
+		store_relaxed(&each->wrapped.function, dlsym(RTLD_NEXT, each->wrapped.name));
+	dlerror(); /* the program need not have them */
+	store_release(&globals_sought, true);
 }
 
-static void *find_through(const char *library, const struct rdma_function *function)
-{
-	void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-	void *found = handle ? dlsym(handle, function->wrapped.name) : NULL;
+struct search {
+	const char *name;
+	const void *caller;
+	const char *needed; /* the library to look in; NULL for any copy of rdma-core */
+	void *found;
+};
 
-	if (handle)
-		dlclose(handle);
-	return found;
+/* Versions tell rdma-core, whatever its file is called, from a wrapper that may be calling us. */
+static int search_library(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct search *search = context;
+	struct library library;
+
+	if (library_read(&library, info) &&
+	    (!search->needed || !strcmp(library_name(&library), search->needed)))
+		search->found = library_function(&library, search->name, !search->needed);
+	return search->found != NULL;
 }
 
-/* RTLD_NEXT misses a library that came by dlopen(), but whoever calls it depends on it. */
+static int search_if_caller(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct search *search = context;
+	struct library library;
+
+	if (!library_read(&library, info) || !library_segment_at(&library, search->caller))
+		return 0;
+	search->found = library_function(&library, search->name, true);
+	for (unsigned int i = 0; !search->found && (search->needed = library_needed(&library, i));
+	     i++)
+		dl_iterate_phdr(search_library, search);
+	return 1;
+}
+
+/* Each plugin may have its own copy. A tail call hides the caller, and gets the first copy. */
 static void *look_up(const struct rdma_function *function, const void *caller)
 {
-	void *found = dlsym(RTLD_NEXT, function->wrapped.name);
-	Dl_info owner;
+	struct search search = { function->wrapped.name, caller, NULL, NULL };
 
-	if (!found && caller && dladdr(caller, &owner))
-		found = find_through(owner.dli_fname, function);
-	return found ? found : find_through(library_of(function), function);
+	dl_iterate_phdr(search_if_caller, &search);
+	if (!search.found)
+		dl_iterate_phdr(search_library, &search);
+	return search.found;
 }
 
-/* The address is kept, so its library must stay too. */
-static void *remember(struct rdma_function *function, void *found)
+static int count_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
 {
-	Dl_info owner;
-
-	if (found && found != function->wrapper) {
-		if (dladdr(found, &owner))
-			dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-		store_relaxed(&function->wrapped.function, found);
-	}
-	return load_relaxed(&function->wrapped.function);
+	*(uint64_t *)unloads = info->dlpi_subs;
+	return 1;
 }
 
 void *rdma_function_find(struct rdma_function *function, const void *caller)
 {
-	int kept = errno;
-	void *found = remember(function, look_up(function, caller));
+	static __thread struct recent_call {
+		const void *function, *caller;
+		uint64_t unloads;
+		void *found;
+	} recent_calls[RECENT_CALLS];
+	struct recent_call *recent =
+		&recent_calls[(size_t)(function - __start_uroce_rdma_core) % RECENT_CALLS];
+	uint64_t unloads = 0;
 
-	if (!found) {
-		log_error("cannot find %s; load %s by that name", function->wrapped.name,
-			  library_of(function));
-		abort();
-	}
-	errno = kept;
-	return found;
+	find_globals();
+	if (load_relaxed(&function->wrapped.function))
+		return load_relaxed(&function->wrapped.function);
+	dl_iterate_phdr(count_unloads, &unloads);
+	if (!recent->found || recent->function != function || recent->caller != caller ||
+	    recent->unloads != unloads)
+		*recent = (struct recent_call){ function, caller, unloads,
+						look_up(function, caller) };
+	return recent->found;
 }
 
 static bool is_rdma_core(const char *path)
 {
-	return !strncmp(basename(path), "libibverbs.", 11) ||
-	       !strncmp(basename(path), "librdmacm.", 10);
+	const char *name = basename(path);
+
+	return !strncmp(name, "libibverbs.", 11) || !strncmp(name, "libibverbs-", 11) ||
+	       !strncmp(name, "librdmacm.", 10) || !strncmp(name, "librdmacm-", 10);
 }
 
 /* A symbol whose function is not the one that we call stays: another preload is in between. */
@@ -79,22 +120,60 @@ static int divert_if_rdma_core(struct dl_phdr_info *info, size_t size, void *err
 
 	if (!is_rdma_core(info->dlpi_name) || !library_read(&library, info))
 		return 0;
-	for_each_function(each)
-		if (each->wrapped.function && !*(int *)error)
-			*(int *)error = library_divert(&library, &each->wrapped, each->wrapper);
+	for_each_function(each) {
+		struct wrapped called = each->wrapped;
+
+		called.function = called.function ?: look_up(each, NULL);
+		if (called.function && !*(int *)error)
+			*(int *)error = library_divert(&library, &called, each->wrapper);
+	}
 	return 0;
 }
 
-void rdma_core_prepare_for_dlsym(const char *file, int flags, void *(*load)(const char *, int))
+/* Where dlopen() searches for the code at that address. Free it. */
+static Dl_serinfo *search_path_of(const void *address)
+{
+	Dl_serinfo size, *path;
+	Dl_info owner;
+	void *module;
+
+	if (!dladdr1(address, &owner, &module, RTLD_DL_LINKMAP) ||
+	    dlinfo(module, RTLD_DI_SERINFOSIZE, &size) || !(path = malloc(size.dls_size)))
+		return NULL;
+	*path = size;
+	dlinfo(module, RTLD_DI_SERINFO, path);
+	return path;
+}
+
+/* Tries the caller's run path first. The directories that end our path too are left to dlopen(). */
+static bool load_for(const void *caller, const char *file, int flags, load_fn *load)
+{
+	Dl_serinfo *theirs = search_path_of(caller), *ours = search_path_of(load_for);
+	unsigned int count = theirs && ours && !strchr(file, '/') ? theirs->dls_cnt : 0;
+	void *handle = load(file, flags | RTLD_NOLOAD);
+	const Dl_serpath *their_list = count ? theirs->dls_serpath : NULL;
+	const Dl_serpath *our_list = count ? ours->dls_serpath : NULL;
+	char path[PATH_MAX];
+
+	for (unsigned int left = count ? ours->dls_cnt : 0; count && left; count--)
+		if (strcmp(their_list[count - 1].dls_name, our_list[--left].dls_name) != 0)
+			break;
+	for (unsigned int i = 0; !handle && i < count; i++) {
+		snprintf(path, sizeof(path), "%s/%s", their_list[i].dls_name, file);
+		handle = load(path, flags);
+	}
+	free(theirs);
+	free(ours);
+	return handle || load(file, flags);
+}
+
+void rdma_core_prepare_for_dlsym(const char *file, int flags, const void *caller, load_fn *load)
 {
 	int error = 0;
 
-	if (!is_rdma_core(file) || !calls_are_watched() || !load(file, flags))
+	if (!is_rdma_core(file) || !calls_are_watched() || !load_for(caller, file, flags, load))
 		return;
-	for_each_function(each)
-		if (!each->wrapped.function)
-			remember(each, look_up(each, NULL));
-	dlerror(); /* this rdma-core need not have them all */
+	find_globals();
 	dl_iterate_phdr(divert_if_rdma_core, &error);
 	if (error)
 		log_warn(

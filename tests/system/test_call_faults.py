@@ -68,6 +68,16 @@ def test_a_call_through_dlsym_fails_too(host, way):
     assert "an injected fault failed ibv_create_ah" in done.stderr
 
 
+@pytest.mark.plain
+@pytest.mark.parametrize("library, call", [("libibverbs.so.1", "ibv_get_device_list"),
+                                           ("librdmacm.so.1", "rdma_get_devices")])
+def test_a_failed_list_has_no_devices(host, library, call):
+    host.options = ["--fault", f"call={call}"]
+    script = "from ctypes import *; count = c_int(9); " \
+             f"print(CDLL('{library}').{call}(byref(count)), count.value)"
+    assert host.run("python3", "-c", script).stdout == "0 0\n"
+
+
 def test_the_wrappers_do_not_show_where_the_libraries_are_missing(host):
     script = "import ctypes; print([hasattr(ctypes.CDLL(None), name) " \
              "for name in ('ibv_open_device', 'rdma_connect', 'puts')])"
