@@ -137,6 +137,14 @@ static void add_crash(struct sweep_results *results, size_t run, const json_t *c
 		  json_pack("[o]", labelled("crashed", frames)), hash);
 }
 
+/* A loop that naps between its polls is caught now asleep and now running. */
+static bool may_be_napping(const json_t *frames)
+{
+	const char *function = json_member_text(json_array_get(frames, 0), "function");
+
+	return strstr(function, "poll") || strstr(function, "select") || strstr(function, "sleep");
+}
+
 /* Neither the order of the threads matters, nor how many of a pool stand in one place. */
 static void add_hang(struct sweep_results *results, size_t run, const json_t *process)
 {
@@ -148,7 +156,7 @@ static void add_hang(struct sweep_results *results, size_t run, const json_t *pr
 		const json_t *thread = json_array_get(threads, i);
 		bool spins = json_is_true(json_object_get(thread, "spins"));
 		json_t *frames = symbols_resolve(json_member_text(thread, "stack"));
-		uint64_t hash = hash_stack(frames, spins);
+		uint64_t hash = hash_stack(frames, spins || may_be_napping(frames));
 		char key[20];
 
 		snprintf(key, sizeof(key), "%llx", (unsigned long long)hash);
