@@ -152,6 +152,11 @@ static struct module module_of(uintptr_t address)
 	return module;
 }
 
+const char *stack_module_at(const void *address)
+{
+	return module_of((uintptr_t)address).name;
+}
+
 /* The reader may be in another directory. */
 static const char *full_path(const char *name, char path[PATH_MAX])
 {

@@ -21,3 +21,5 @@ const struct stack *stack_here(void) NOINLINE;
 void stack_describe(const struct stack *stack, char text[STACK_TEXT_SIZE]) COLD;
 /* Whether any frame lies in a file whose name contains `name`. */
 bool stack_passes_through(const struct stack *stack, const char *name) COLD;
+/* The path of the file that is mapped there: empty for the program, and NULL for none. */
+const char *stack_module_at(const void *address);

@@ -1,12 +1,12 @@
 #include "calls/call.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <poll.h>
 
 #include "base/clock.h"
 #include "base/errno_name.h"
 #include "base/fd.h"
+#include "base/stack.h"
 #include "calls/census.h"
 #include "calls/state.h"
 
@@ -25,41 +25,15 @@ enum origin {
 	ORIGIN_INSIDE, /* a library that does one call's work by another of its own */
 };
 
-struct module {
-	const void *address;
-	const char *path;
-};
-
-static int note_if_owner(struct dl_phdr_info *info, size_t size, void *context)
-{
-	struct module *module = context;
-	uintptr_t offset = (uintptr_t)module->address - info->dlpi_addr;
-
-	for (unsigned int i = 0; i < info->dlpi_phnum; i++)
-		if (info->dlpi_phdr[i].p_type == PT_LOAD &&
-		    offset - info->dlpi_phdr[i].p_vaddr < info->dlpi_phdr[i].p_memsz)
-			module->path = info->dlpi_name;
-	return module->path != NULL;
-}
-
-/* dladdr() would wait for a plugin's destructor, which may be joining this thread. */
-static const char *module_at(const void *address)
-{
-	struct module module = { address, NULL };
-
-	dl_iterate_phdr(note_if_owner, &module);
-	return module.path;
-}
-
 /* After a tail call from inside a library, the caller is our wrapper of the outer call. */
 static enum origin origin_of(enum call_name name, const void *caller)
 {
-	const char *path = module_at(caller), *file;
+	const char *path = stack_module_at(caller), *file;
 
 	if (!path)
 		return ORIGIN_PROGRAM;
 	file = basename(path);
-	if (path == module_at(origin_of) || !strncmp(file, "libibverbs", 10) ||
+	if (path == stack_module_at(origin_of) || !strncmp(file, "libibverbs", 10) ||
 	    !strncmp(file, "librxe-", 7))
 		return ORIGIN_INSIDE;
 	if (strncmp(file, "librdmacm", 9) != 0)
