@@ -22,6 +22,8 @@ cmake --build $1 -j $(JOBS)
 endef
 # $(call isolated,FOLDER) MODULE ARG...
 isolated = UROCE_BUILD=$1 tools/isolated env PYTHONPATH=tools /usr/bin/python3 -m
+# A file's tests stay together, since some share a guest or a build.
+IN_PARALLEL = -n $(JOBS) --dist loadfile
 NO_DOWNLOADS = not guest and not conda and not apps
 
 all:
@@ -46,7 +48,7 @@ test:
 	$(if $(ALL),tools/rxe-vm -d && tools/conda-environment rdma-core)
 	$(call build,$(BUILD),-DUROCE_TESTS=ON)
 	cd $(BUILD) && ctest --output-on-failure -j $(JOBS)
-	$(call isolated,$(BUILD)) pytest -m "$(if $(ALL),not apps,$(NO_DOWNLOADS))" $(TESTS)
+	$(call isolated,$(BUILD)) pytest $(IN_PARALLEL) -m "$(if $(ALL),not apps,$(NO_DOWNLOADS))" $(TESTS)
 
 interop:
 	tools/install-packages build test guest
@@ -79,7 +81,7 @@ test-tsan: SCOPE = tests/system/test_verbs.py tests/system/test_cm.py tests/syst
 test-asan test-tsan: test-%:
 	tools/install-packages build test
 	$(call build,$(BUILD)-$*,-DUROCE_TESTS=ON -DUROCE_SANITIZE=$(SANITIZE))
-	$(call isolated,$(BUILD)-$*) pytest -m "$(NO_DOWNLOADS) and not plain" $(SCOPE) $(TESTS)
+	$(call isolated,$(BUILD)-$*) pytest $(IN_PARALLEL) -m "$(NO_DOWNLOADS) and not plain" $(SCOPE) $(TESTS)
 
 test-arm64:
 	tools/install-packages build cross
