@@ -275,8 +275,11 @@ static int next_poll(struct ibv_cq_ex *shell)
 static int req_notify_cq(struct ibv_cq *shell, int solicited_only)
 {
 	struct call call = { VERB_REQ_NOTIFY_CQ, verbs_lookup(shell, shell->handle), 0 };
-	int error = call.object ? enter(&call, -1) : verbs_refuse_inherited();
+	int error;
 
+	if (!call.object)
+		return verbs_refuse_inherited();
+	error = enter(&call, -1);
 	if (!error && !(error = inner_ops(&call)->req_notify_cq(shell, solicited_only)))
 		TELL(&call, armed, (struct cq_object *)call.object, solicited_only);
 	return leave_with(&call, error);

@@ -213,6 +213,7 @@ json_t *sweep_find_points(const struct census *census, const struct state *state
 	for (const struct census_entry *entry = census->entries;
 	     entry < census->entries + CENSUS_ENTRIES; entry++)
 		if (entry->order && (entry->qpn || entry->call.name < CALL_NAMES))
+			/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
 			*array_push(survey.entries, survey.count) = entry;
 	if (survey.count)
 		qsort(survey.entries, survey.count, sizeof(void *), compare_order);

@@ -14,6 +14,7 @@ static void respell(struct fault_rule *rule, const char *key, const char *name)
 	char *value = strstr(rule->text, key);
 
 	if (value && name && strcspn(value + strlen(key), ",") == strlen(name))
+		/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it is in the middle */
 		memcpy(value + strlen(key), name, strlen(name));
 }
 

@@ -16,17 +16,17 @@ struct object {
 	uint32_t users;	   /* objects that depend on it */
 	struct claim claim;
 	struct list node;	/* in its context */
-	void *shell_with_verbs; /* of a context, or an extended QP or CQ, once verbs/ has filled it
-				 */
-	struct wrapping
-		*wrapping; /* these two are check/'s, or NULL, and are freed with the object */
+	/* Of a context, or of an extended QP or CQ, once verbs/ has filled it. */
+	void *shell_with_verbs;
+	/* These two are check/'s, or NULL, and are freed with the object. */
+	struct wrapping *wrapping;
 	struct watch *watch;
 };
 
 /* One opening of a device. */
 struct context {
-	struct object
-		object; /* its queue of events is NULL until the program asks for the context */
+	/* Its queue of events is NULL until the program asks for the context. */
+	struct object object;
 	struct process *process;
 	struct device *device;
 	unsigned int device_index;

@@ -21,7 +21,7 @@ struct mr_shell {
 static struct ibv_mr *end_registration(struct verb_call *verb, struct mr_shell *shell,
 				       struct ibv_pd *pd, const struct key_object *region)
 {
-	if (!verb->error) {
+	if (!verb->error && region) {
 		uint32_t key = region->entry->key;
 
 		shell->access = (int)region->entry->access;

@@ -1,5 +1,7 @@
 # Each folder is one program, written against stock rdma-core alone; common/ serves them all.
-file(GLOB common CONFIGURE_DEPENDS common/*.c)
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.c)
+add_library(programs_common OBJECT ${common_sources})
+set(common $<TARGET_OBJECTS:programs_common>)
 file(GLOB mains CONFIGURE_DEPENDS */main.c)
 foreach(main ${mains})
   get_filename_component(folder ${main} DIRECTORY)

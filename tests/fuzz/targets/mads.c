@@ -16,7 +16,7 @@ enum step {
 	STEP_ACCEPT,
 	STEP_CONFIRM,
 	STEP_REJECT,
-	STEP_DISCONNECT,
+	STEP_HANG_UP,
 	STEP_DESTROY,
 	STEPS
 };
@@ -125,7 +125,7 @@ static void act(enum step step, uint32_t id)
 		host_confirm(host, id);
 	else if (step == STEP_REJECT)
 		CALL(host, REJECT, reject, .id = id);
-	else if (step == STEP_DISCONNECT)
+	else if (step == STEP_HANG_UP)
 		CALL(host, DISCONNECT, disconnect, .id = id);
 	else
 		CALL(host, DESTROY_ID, destroy_id, .id = id);

@@ -13,7 +13,7 @@
 #define MAX_REQUEST 512
 
 enum step {
-	STEP_REQUEST,
+	STEP_MESSAGE,
 	STEP_NEW_QP,
 	STEP_DESTROY_QP,
 	STEP_ALL_QPS,
@@ -56,7 +56,7 @@ void fuzz_one(struct input *input)
 		enum step step = take(input, 1) % STEPS;
 		uint32_t value = take(input, 2);
 
-		if (step == STEP_REQUEST)
+		if (step == STEP_MESSAGE)
 			request(input, value % MAX_REQUEST);
 		else if (step == STEP_NEW_QP)
 			nldev_bind_automatically(&nldev, value);
@@ -104,7 +104,7 @@ static void seed_request(uint16_t command, uint16_t flags, const uint32_t *attri
 	if (command == RDMA_NLDEV_CMD_GET_CHARDEV)
 		mnl_attr_put_strz(message, RDMA_NLDEV_ATTR_CHARDEV_TYPE,
 				  flags == NLM_F_ACK ? "uverbs" : "rdma_cm");
-	seed_number(STEP_REQUEST, 1);
+	seed_number(STEP_MESSAGE, 1);
 	seed_number(message->nlmsg_len, 2);
 	seed_bytes(message, message->nlmsg_len);
 }
