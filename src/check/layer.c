@@ -108,7 +108,7 @@ static int post_send(struct ibv_qp *shell, struct ibv_send_wr *list, struct ibv_
 		call.object ? enter(&call, list ? (int)list->opcode : -1) : verbs_refuse_qp(shell);
 	uint32_t first;
 
-	if (error) {
+	if (error || !call.object) {
 		if (bad)
 			*bad = list;
 		return leave_with(&call, error);
@@ -125,7 +125,7 @@ static int bind_mw(struct ibv_qp *shell, struct ibv_mw *mw, struct ibv_mw_bind *
 	int error = call.object ? enter(&call, IBV_WR_BIND_MW) : (errno = verbs_refuse_inherited());
 	uint32_t first;
 
-	if (error)
+	if (error || !call.object)
 		return leave_with(&call, error);
 	first = begin_posting(&call);
 	error = inner_ops(&call)->bind_mw(shell, mw, bind);
@@ -167,7 +167,7 @@ static int wr_complete(struct ibv_qp_ex *shell)
 	struct call call = { VERB_WR_COMPLETE, (struct object *)qp, 0 };
 	int error = qp ? enter(&call, first_opcode_of_list(qp)) : verbs_refuse_inherited();
 
-	if (error) {
+	if (error || !qp) {
 		wr_abort(shell);
 		return leave_with(&call, error);
 	}
@@ -195,7 +195,7 @@ static int post_recv(struct ibv_qp *shell, struct ibv_recv_wr *list, struct ibv_
 	int error = call.object ? enter(&call, -1) : verbs_refuse_qp(shell);
 	struct ibv_recv_wr *refused = list;
 
-	if (!error)
+	if (call.object && !error)
 		error = inner_ops(&call)->post_recv(shell, list, bad ? &refused : NULL);
 	return end_receives(&call, error, list, refused, bad);
 }
@@ -206,7 +206,7 @@ static int post_srq_recv(struct ibv_srq *shell, struct ibv_recv_wr *list, struct
 	int error = call.object ? enter(&call, -1) : verbs_refuse_inherited();
 	struct ibv_recv_wr *refused = list;
 
-	if (!error)
+	if (call.object && !error)
 		error = inner_ops(&call)->post_srq_recv(shell, list, &refused);
 	return end_receives(&call, error, list, refused, bad);
 }

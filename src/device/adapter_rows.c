@@ -33,7 +33,7 @@
 
 /* clang-format off */
 const struct adapter_row adapter_rows[ADAPTERS] = {
-	[ADAPTER_OWN] = { "" },
+	[ADAPTER_OWN] = { .name = "" },
 	[ADAPTER_MLX5] = { "mlx5", NULL, "NVIDIA ConnectX-5", {
 		[LIMIT_MR] = { 16777216, MLX5_POSTED },
 		[LIMIT_QP] = { 262144, MLX5_POSTED },

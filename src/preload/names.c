@@ -44,7 +44,7 @@ static struct known_host find_by_name(const char *name)
 	union ibv_gid address;
 
 	if (host < 0)
-		return (struct known_host){ NULL };
+		return (struct known_host){ 0 };
 	address = host_address(host, 0);
 	return (struct known_host){ hosts->entries[host].name, gid_format(&address) };
 }
@@ -55,7 +55,7 @@ static struct known_host find_by_address(const union ibv_gid *address)
 	int host = host_list_find_address(hosts, address);
 
 	if (host < 0)
-		return (struct known_host){ NULL };
+		return (struct known_host){ 0 };
 	return (struct known_host){ hosts->entries[host].name, gid_format(address) };
 }
 
@@ -100,7 +100,7 @@ WRAP(int, getnameinfo,
      (const struct sockaddr *address, socklen_t length, char *name, socklen_t name_size,
       char *service, socklen_t service_size, int flags))
 {
-	struct known_host host = { NULL };
+	struct known_host host = { 0 };
 
 	if (address && length >= sizeof(struct sockaddr_in) && name && name_size &&
 	    !(flags & NI_NUMERICHOST))
