@@ -157,6 +157,16 @@ const char *stack_module_at(const void *address)
 	return module_of((uintptr_t)address).name;
 }
 
+/* Emulators answer only for the first, which is gone once the main thread has ended. */
+static long read_program_path(char path[PATH_MAX])
+{
+	long length = raw_syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_MAX - 1);
+
+	return length > 0 ? length
+			  : raw_syscall(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path,
+					PATH_MAX - 1);
+}
+
 /* The reader may be in another directory. */
 static const char *full_path(const char *name, char path[PATH_MAX])
 {
@@ -167,8 +177,7 @@ static const char *full_path(const char *name, char path[PATH_MAX])
 	if (*name)
 		length = raw_syscall(SYS_getcwd, path, PATH_MAX) - 1;
 	else
-		length = raw_syscall(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path,
-				     PATH_MAX - 1);
+		length = read_program_path(path);
 	length = length < 0 ? 0 : length;
 	snprintf(path + length, PATH_MAX - length, "%s%s", *name ? "/" : "", name);
 	return path;
