@@ -28,7 +28,7 @@ __attribute__((constructor)) static void find_globals(void)
 	if (load_acquire(&globals_sought))
 		return;
 	for_each_function(each)
-		store_relaxed(&each->wrapped.function, dlsym(RTLD_NEXT, each->wrapped.name));
+		store_relaxed(&each->wrapped.function, wrapped_look_up(&each->wrapped));
 	dlerror(); /* the program need not have them */
 	store_release(&globals_sought, true);
 }

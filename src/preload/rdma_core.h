@@ -26,12 +26,13 @@ void *rdma_function_find(struct rdma_function *function, const void *caller) COL
 void rdma_core_prepare_for_dlsym(const char *file, int flags, const void *caller, load_fn *load);
 
 /* Begins the definition of wrap_SYMBOL. */
-#define RDMA_WRAPPER(version, type, symbol, parameters)                                            \
-	type wrap_##symbol parameters __attribute__((visibility("default")));                      \
-	BIND_VERSION(wrap_##symbol, #symbol "@" version);                                          \
-	static struct rdma_function real_##symbol                                                  \
-		__attribute__((section("uroce_rdma_core"), used,                                   \
-			       aligned(8))) = { { #symbol, NULL, version, NULL }, wrap_##symbol }; \
+#define RDMA_WRAPPER(version, type, symbol, parameters)                           \
+	type wrap_##symbol parameters __attribute__((visibility("default")));     \
+	BIND_VERSION(wrap_##symbol, #symbol "@" version);                         \
+	static struct rdma_function real_##symbol                                 \
+		__attribute__((section("uroce_rdma_core"), used, aligned(8))) = { \
+			{ #symbol, NULL, version, "IBVERBS_1.0" }, wrap_##symbol  \
+		};                                                                \
 	type wrap_##symbol parameters
 
 #define REAL(symbol)                                                                \

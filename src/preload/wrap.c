@@ -4,12 +4,13 @@
 
 static bool all_sought;
 
-/* Which of libc's versions dlsym() returns depends on its age, but only it sees other preloads. */
-static void *find_next(const struct wrapped *wrapped)
+/* Which version dlsym() returns depends on libc's age, but only it sees other preloads. */
+void *wrapped_look_up(const struct wrapped *wrapped)
 {
 	void *any = dlsym(RTLD_NEXT, wrapped->name);
 
-	if (wrapped->version && any == dlvsym(RTLD_NEXT, wrapped->name, wrapped->other_version))
+	if (any && wrapped->version &&
+	    any == dlvsym(RTLD_NEXT, wrapped->name, wrapped->other_version))
 		return dlvsym(RTLD_NEXT, wrapped->name, wrapped->version);
 	return any;
 }
@@ -17,7 +18,7 @@ static void *find_next(const struct wrapped *wrapped)
 void *wrapped_find(struct wrapped *wrapped)
 {
 	if (!load_acquire(&all_sought))
-		store_relaxed(&wrapped->function, find_next(wrapped));
+		store_relaxed(&wrapped->function, wrapped_look_up(wrapped));
 	return load_relaxed(&wrapped->function);
 }
 

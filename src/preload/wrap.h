@@ -15,6 +15,8 @@ extern struct wrapped __stop_uroce_wrapped[] __attribute__((visibility("hidden")
 
 /* Returns NULL if no library has it. */
 void *wrapped_find(struct wrapped *wrapped) COLD;
+/* The same, without remembering it. */
+void *wrapped_look_up(const struct wrapped *wrapped) COLD;
 
 #define WRAPPED_ENTRY(id, ...)             \
 	static struct wrapped wrapped_##id \

@@ -8,6 +8,7 @@
 #include "fault/parse.h"
 #include "support/flows.h"
 #include "support/transitions.h"
+#include "transport/held.h"
 
 struct setup setup;
 struct end a, b;
@@ -43,6 +44,8 @@ static const struct transport_observer observer = { event, failed };
 
 static void release(struct end *end)
 {
+	if (end->qp.held)
+		held_end(&end->qp);
 	if (end->memory) {
 		memory_unmap(end->memory, MEMORY_SIZE);
 		memory_unmap(end->transport.keys, sizeof(struct key_table));
