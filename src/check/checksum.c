@@ -5,8 +5,10 @@
 #include "base/random.h"
 
 #define COLUMNS 4
+#define COLUMN_WORDS 4
+#define ROW_SIZE (COLUMNS * sizeof(column))
 
-typedef uint64_t pair __attribute__((vector_size(16)));
+typedef uint64_t column __attribute__((vector_size(COLUMN_WORDS * sizeof(uint64_t))));
 
 struct summing {
 	const char *data;
@@ -15,14 +17,15 @@ struct summing {
 };
 
 /* Each sum of sums weighs a word by its place, so that moving bytes about changes it too. */
-static uint64_t sum_rows(const char *data, size_t rows, uint64_t sum)
+__attribute__((always_inline)) static inline uint64_t sum_rows(const char *data, size_t rows,
+							       uint64_t sum)
 {
-	pair sums[COLUMNS] = { { 0 } }, sums_of_sums[COLUMNS] = { { 0 } };
+	column sums[COLUMNS] = { { 0 } }, sums_of_sums[COLUMNS] = { { 0 } };
 
 	for (; rows--; data += sizeof(sums)) {
 #pragma GCC unroll 4
 		for (size_t i = 0; i < COLUMNS; i++) {
-			pair words;
+			column words;
 
 			memcpy(&words, data + i * sizeof(words), sizeof(words));
 			sums[i] += words ^
@@ -31,19 +34,36 @@ static uint64_t sum_rows(const char *data, size_t rows, uint64_t sum)
 		}
 	}
 	for (size_t i = 0; i < COLUMNS; i++)
-		for (size_t half = 0; half < 2; half++)
-			sum = mix_bits(sum ^ sums[i][half]) + sums_of_sums[i][half];
+		for (size_t word = 0; word < COLUMN_WORDS; word++)
+			sum = mix_bits(sum ^ sums[i][word]) + sums_of_sums[i][word];
 	return sum;
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static uint64_t sum_rows_by_avx2(const char *data, size_t rows,
+								 uint64_t sum)
+{
+	return sum_rows(data, rows, sum);
+}
+#endif
+
+static uint64_t sum_rows_quickly(const char *data, size_t rows, uint64_t sum)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2"))
+		return sum_rows_by_avx2(data, rows, sum);
+#endif
+	return sum_rows(data, rows, sum);
 }
 
 static void sum_all(void *argument)
 {
 	struct summing *summing = argument;
-	size_t rows = summing->length / (COLUMNS * sizeof(pair));
+	size_t rows = summing->length / ROW_SIZE;
 
 	if (rows)
-		summing->sum = sum_rows(summing->data, rows, summing->sum);
-	for (size_t done = rows * COLUMNS * sizeof(pair); done < summing->length; done += 8) {
+		summing->sum = sum_rows_quickly(summing->data, rows, summing->sum);
+	for (size_t done = rows * ROW_SIZE; done < summing->length; done += 8) {
 		uint64_t word = 0;
 
 		if (summing->length - done >= sizeof(word))

@@ -217,18 +217,22 @@ static void check_fence(struct qp_watch *watch, const struct request *request,
 			     is_inline ? " No fence helps an inline request." : "");
 }
 
-/* A program that never polls is found out when it sends the same buffer again. */
-static void compare_with_last(struct qp_watch *watch, const struct request *request)
+/*
+ * The next request with the same buffer shows whether that has changed so far, and watches it from
+ * then on. That saves a sum, and finds out a program that never polls.
+ */
+static void take_over_buffer(struct qp_watch *watch, const struct request *request)
 {
 	uint32_t index = watch->requests.producer - 1;
 	struct request *last = watch_request(watch, index);
 
 	if (!ring_count(&watch->requests) || !last->has_checksum ||
-	    last->checksum == request->checksum || last->num_sge != request->num_sge ||
+	    last->num_sge != request->num_sge ||
 	    memcmp(last->sges, request->sges, last->num_sge * sizeof(struct ibv_sge)) != 0)
 		return;
 	last->has_checksum = false;
-	note_change(watch, index, false);
+	if (last->checksum != request->checksum)
+		note_change(watch, index, false);
 }
 
 static void check_source(struct qp_watch *watch, struct request *request,
@@ -244,7 +248,7 @@ static void check_source(struct qp_watch *watch, struct request *request,
 		!find_fetch(watch, watch->requests.consumer, request->sges, request->num_sge) &&
 		!sum_buffers(watch, request, &request->checksum);
 	if (request->has_checksum)
-		compare_with_last(watch, request);
+		take_over_buffer(watch, request);
 }
 
 void requests_add(struct qp_watch *watch, const struct send_wqe *wqe, const struct ibv_send_wr *own,
