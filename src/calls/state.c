@@ -14,13 +14,11 @@ static struct state *map_for_now(void)
 	struct reason ignored;
 	int kept = errno;
 
-	races_ignore(); /* ThreadSanitizer would see the descriptors opened, and not closed */
 	if (!directory_open(&directory, false, &ignored)) {
 		if (directory_map_state(&directory, &state, &ignored))
 			state = NULL;
 		directory_close(&directory);
 	}
-	races_heed();
 	errno = kept;
 	return state;
 }

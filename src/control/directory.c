@@ -87,6 +87,14 @@ static int make_private(struct directory *directory, bool create, struct reason 
 	return 0;
 }
 
+/* Not through libc, or ThreadSanitizer would see the descriptor opened and never closed. */
+static int open_privately(int parent, const char *path, int flags)
+{
+	int fd = (int)raw_syscall(SYS_openat, parent, path, flags, S_IRUSR | S_IWUSR);
+
+	return fd < 0 ? fd : fd_own(fd);
+}
+
 int directory_open(struct directory *directory, bool create, struct reason *reason)
 {
 	const char *setting = fixed_path ? fixed_path : getenv("UROCE_DIR");
@@ -104,8 +112,8 @@ int directory_open(struct directory *directory, bool create, struct reason *reas
 		mkdir(path, S_IRWXU);
 	}
 	/* The default lies where anyone can plant a link. */
-	directory->fd =
-		fd_own(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (chosen ? 0 : O_NOFOLLOW)));
+	directory->fd = open_privately(
+		AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (chosen ? 0 : O_NOFOLLOW));
 	if (directory->fd < 0)
 		return because(
 			reason, -directory->fd,
@@ -130,8 +138,7 @@ void directory_close(struct directory *directory)
 
 int directory_open_file(const struct directory *directory, const char *name, int flags)
 {
-	return fd_own(
-		openat(directory->fd, name, flags | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+	return open_privately(directory->fd, name, flags | O_CLOEXEC | O_NOFOLLOW);
 }
 
 int directory_lock(const struct directory *directory, const char *name, int operation)
