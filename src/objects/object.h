@@ -15,7 +15,7 @@ struct object {
 	struct object *pd; /* or NULL */
 	uint32_t users;	   /* objects that depend on it */
 	struct claim claim;
-	struct list node;	/* in its context */
+	struct list node; /* in its context */
 	/* Of a context, or of an extended QP or CQ, once verbs/ has filled it. */
 	void *shell_with_verbs;
 	/* These two are check/'s, or NULL, and are freed with the object. */
