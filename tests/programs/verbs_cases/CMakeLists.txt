@@ -4,8 +4,9 @@ target_include_directories(verbs_cases PRIVATE ..)
 target_link_libraries(verbs_cases ibverbs pthread)
 
 # The cases of the data path again, with libibverbs and its provider linked statically.
+# common/ is compiled again, since the definition below changes ibv_get_device_list().
 add_executable(verbs_static main.c rig.c events.c channels.c completion_queues.c datagrams.c lists.c
-               posting.c shared_queues.c windows.c ${common})
+               posting.c shared_queues.c windows.c ${common_sources})
 target_include_directories(verbs_static PRIVATE ..)
 target_compile_definitions(verbs_static PRIVATE RDMA_STATIC_PROVIDERS=rxe)
 find_library(STATIC_VERBS libibverbs.a)
