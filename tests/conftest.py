@@ -1,4 +1,6 @@
-"""Marks the tests that need a download, so that `make test` can leave them out."""
+"""Marks the tests that need a download, and gives some tests the machine to themselves."""
+import fcntl
+
 import pytest
 
 GUEST_FIXTURES = {"machines", "guest_run"}
@@ -20,3 +22,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker("guest")
         if uses_conda(item):
             item.add_marker("conda")
+
+
+def runs_alone(item):
+    """rping's threads race as it ends, and on a busy machine it then fails or hangs."""
+    return item.get_closest_marker("alone") or ("rping" in item.name and not uses_guest(item))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if runs_alone(item) else fcntl.LOCK_SH)
+        yield

@@ -54,6 +54,7 @@ def copies_of_a_client(host, *wrapper):
     return re.findall(RESULT_OF_COPY, client.stderr)
 
 
+@pytest.mark.alone
 def test_a_small_write_is_copied_directly(host):
     assert set(copies_of_a_client(host)) == {"8"}
 

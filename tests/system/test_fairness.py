@@ -22,6 +22,7 @@ def test_dead_peers_are_reported_in_time_and_hold_up_no_other_qp(pair):
     play(pair[1], "dead_peers", peers=pair[0])
 
 
+@pytest.mark.alone
 def test_crowd_of_senders_into_a_busy_server_loses_no_qp(wire):
     server, clients = wire
     crowd = Scenario(server, "crowd", peers=clients)
