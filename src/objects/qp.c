@@ -54,6 +54,10 @@ static int check_request(const struct qp_request *request)
 	    (request->type == IBV_QPT_UD && object_require(context, FEATURE_UD)) ||
 	    (request->type == IBV_QPT_XRC_SEND && object_require(context, FEATURE_XRC)))
 		return -EOPNOTSUPP;
+	if (request->srq && request->srq->xrcd)
+		return refuse(EINVAL,
+			      "%s: an XRC SRQ serves only XRC targets; give this QP a basic SRQ",
+			      context->device->name);
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		if (object_check_size(context, "a QP", limits[i].field, limits[i].value, 0,
 				      limits[i].limit))
@@ -169,6 +173,7 @@ int qp_object_create(const struct qp_request *request, struct qp_object **result
 	qp->send_cq = request->send_cq;
 	qp->receive_cq = request->receive_cq;
 	qp->srq = request->srq;
+	qp->reregistrations = qp->object.context->process->reregistrations;
 	use_queues(qp, 1);
 	if (qp->send_cq->holders)
 		held_slots_start(qp->send_cq->holders, &qp->held, qp_transport(qp));
@@ -264,16 +269,29 @@ static void purge_completions(struct qp_object *qp, bool only_failed)
 	cq_purge(cq_queue(qp->receive_cq), qp_object_number(qp), only_failed);
 }
 
+/*
+ * Programs that re-register were written for adapters, since rxe's provider cannot. Some count on
+ * mlx5's purge at a reset, as rdma-core's tests do. Waiting for RTR suits those that drain too.
+ */
+static void purge_after_reregistration(struct qp_object *qp)
+{
+	uint64_t count = qp->object.context->process->reregistrations;
+
+	if (qp->has_failed && count != qp->reregistrations)
+		purge_completions(qp, true);
+	qp->has_failed = false;
+	qp->reregistrations = count;
+}
+
 static void follow_habits(struct qp_object *qp, enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	const struct context *context = qp->object.context;
 
 	if (to == IBV_QPS_RESET && context_has(context, HABIT_RESET_PURGES_CQ))
 		purge_completions(qp, false);
-	/* This suits both a program that drains after a reset, and one that counts on a purge. */
-	if (to == IBV_QPS_RTR && qp->has_failed_before && adapter_is_own(&context->device->adapter))
-		purge_completions(qp, true);
-	qp->has_failed_before = to != IBV_QPS_RTR && (qp->has_failed_before || from == IBV_QPS_ERR);
+	qp->has_failed |= from == IBV_QPS_ERR;
+	if (to == IBV_QPS_RTR && adapter_is_own(&context->device->adapter))
+		purge_after_reregistration(qp);
 	/* What is posted before RTS is dropped too. */
 	if (qp->held.qp && (to == IBV_QPS_RESET || from < IBV_QPS_RTS))
 		held_slots_return_all(qp->send_cq->holders, &qp->held);

@@ -11,7 +11,7 @@ struct qp_object {
 	struct ibv_qp_cap cap;
 	/* For verbs/: held while requests are written behind the send queue's producer. */
 	struct lock post_lock;
-	bool has_failed_before; /* and has not been connected since */
+	bool has_failed;	/* since it was last connected */
 	bool layer_is_behind;	/* requests have left, of which the layers have yet to hear */
 	struct lock layer_lock; /* for check/, which must know which requests a call has added */
 	struct {
@@ -24,7 +24,8 @@ struct qp_object {
 	struct srq_object *srq;
 	struct lane_qp qp;
 	struct held_slots held;
-	struct list in_domain; /* of an XRC target */
+	struct list in_domain;	  /* of an XRC target */
+	uint64_t reregistrations; /* the process's, when the QP was created or last connected */
 };
 
 struct qp_request {

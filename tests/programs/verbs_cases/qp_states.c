@@ -92,18 +92,40 @@ CASE(reset_discards_work_and_allows_a_new_connection)
 	rig_exchange(&rig);
 }
 
-CASE(flushed_work_stays_until_the_qp_is_connected_again)
+static void flush_two_receives_and_reset(struct rig *rig)
+{
+	rig_receive(rig, 1, SMALL);
+	rig_receive(rig, 2, SMALL);
+	endpoint_move(rig->b, IBV_QPS_ERR);
+	endpoint_move(rig->b, IBV_QPS_RESET);
+}
+
+static void check_flushes_survive_reconnection(struct rig *rig)
+{
+	flush_two_receives_and_reset(rig);
+	endpoint_connect(rig->b, rig->b->peer);
+	CHECK_EQ(COMPLETION(rig->b->recv_cq, IBV_WC_WR_FLUSH_ERR).wr_id, 1);
+	CHECK_EQ(COMPLETION(rig->b->recv_cq, IBV_WC_WR_FLUSH_ERR).wr_id, 2);
+}
+
+CASE(flushed_work_stays_when_the_qp_is_connected_again)
 {
 	struct rig rig = rig_of(IBV_QPT_RC);
 
-	rig_receive(&rig, 0, SMALL);
-	rig_receive(&rig, 0, SMALL);
-	endpoint_move(rig.b, IBV_QPS_ERR);
-	endpoint_move(rig.b, IBV_QPS_RESET);
+	check_flushes_survive_reconnection(&rig);
+}
+
+CASE(flushed_work_goes_with_a_connection_that_saw_a_rereg)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	CHECK_OK(ibv_rereg_mr(rig.local, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0));
+	flush_two_receives_and_reset(&rig);
 	endpoint_move(rig.b, IBV_QPS_INIT);
 	COMPLETION(rig.b->recv_cq, IBV_WC_WR_FLUSH_ERR);
 	endpoint_move(rig.b, IBV_QPS_RTR);
 	CHECK(cq_stays_empty(rig.b->recv_cq));
+	check_flushes_survive_reconnection(&rig);
 }
 
 CASE(receive_posted_in_init_waits_for_rtr)

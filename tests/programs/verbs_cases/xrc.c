@@ -1,6 +1,7 @@
 #include "common/xrc.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -130,6 +131,14 @@ CASE(xrc_qps_take_only_the_requests_of_their_half)
 	CHECK_EQ(work_receive(rig.initiator, 1, NULL, 0), EINVAL);
 	CHECK_EQ(ibv_get_srq_num(plain_srq(1), &number), EOPNOTSUPP);
 	check_delivery(&rig, 1);
+}
+
+CASE(xrc_srq_serves_no_other_type_of_qp)
+{
+	struct ibv_qp_init_attr attr = plain_qp_attr(IBV_QPT_RC);
+
+	attr.srq = xrc_srq_create(the_pd(), xrcd_private(the_context()), attr.recv_cq);
+	CHECK_REFUSED(ibv_create_qp(the_pd(), &attr), EINVAL);
 }
 
 CASE(xrc_objects_keep_what_they_use)
