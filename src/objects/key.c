@@ -3,6 +3,8 @@
 #include "base/random.h"
 #include "objects/domains.h"
 #include "objects/pinning.h"
+#include "progress/locking.h"
+#include "progress/settle.h"
 #include "transport/memory_window.h"
 
 #define HABITUAL_REORDERS 16
@@ -70,7 +72,7 @@ int key_release(struct key_object *object)
 
 	spin_lock(&process->engine.binding_lock);
 	busy = entry->windows;
-	if (entry->kind != KEY_MR)
+	if (object->object.kind == OBJECT_MW)
 		memory_window_unbind(keys, entry);
 	if (!busy)
 		store_release(&keys->slots[key_slot(entry->key)], 0);
@@ -90,19 +92,51 @@ static bool has_same_place(const struct key_entry *a, const struct key_entry *b)
 	       a->length == b->length;
 }
 
+/* The key finds nothing until this ends. */
+static void move(struct key_object *region, const struct key_entry *changed, bool takes_new_pages)
+{
+	struct key_table *keys = &region->object.context->process->client.file->keys;
+	struct key_entry *entry = region->entry;
+
+	if (takes_new_pages)
+		pins_remove(entry);
+	entry->pd = changed->pd;
+	entry->address = changed->address;
+	entry->iova = changed->iova;
+	entry->length = object_summary(&region->object)->size = changed->length;
+	store_release(&keys->slots[key_slot(entry->key)], entry - keys->entries);
+	if (takes_new_pages) /* should this fail, the region follows the process's mappings */
+		pinning_add(region);
+}
+
+/* What hostile timing holds back was admitted under the old rights, and its key lives on. */
+static void land_held_bytes(const struct context *context)
+{
+	struct engine *engine = &context->process->engine;
+
+	for (uint32_t i = 0; i < engine_lane_count(engine); i++) {
+		struct lane *lane = engine->lanes[i];
+
+		lane_lock(lane);
+		if (lane->transport.rules || context_has(context, HABIT_REORDERS_RELAXED_WRITES))
+			list_for_each(qp, &lane->qps, struct lane_qp, node)
+				lane_land(lane, qp);
+		lane_flush_and_unlock(lane);
+	}
+}
+
 /* Rights change in one store. For the rest, the key finds nothing for a moment. */
 int key_change(struct key_object *region, const struct key_entry *changed, bool takes_new_pages)
 {
 	struct process *process = region->object.context->process;
 	struct key_table *keys = &process->client.file->keys;
 	struct key_entry *entry = region->entry;
-	uint32_t *slot = &keys->slots[key_slot(entry->key)];
 	bool moves = takes_new_pages || !has_same_place(entry, changed), busy;
 
 	spin_lock(&process->engine.binding_lock);
 	busy = entry->windows;
 	if (!busy && moves)
-		store_release(slot, 0);
+		store_release(&keys->slots[key_slot(entry->key)], 0);
 	if (!busy)
 		store_relaxed(&entry->access, changed->access);
 	spin_unlock(&process->engine.binding_lock);
@@ -110,17 +144,9 @@ int key_change(struct key_object *region, const struct key_entry *changed, bool 
 		return -EBUSY;
 	engine_withdraw_key(&process->engine, entry->key);
 	store_relaxed(&entry->reorders_left, reorders_for(region->object.context, changed));
-	if (!moves)
-		return 0;
-	if (takes_new_pages)
-		pins_remove(entry);
-	entry->pd = changed->pd;
-	entry->address = changed->address;
-	entry->iova = changed->iova;
-	entry->length = object_summary(&region->object)->size = changed->length;
-	store_release(slot, entry - keys->entries);
-	if (takes_new_pages) /* should this fail, the region follows the process's mappings */
-		pinning_add(region);
+	if (moves)
+		move(region, changed, takes_new_pages);
+	land_held_bytes(region->object.context);
 	return 0;
 }
 

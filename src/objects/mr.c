@@ -40,7 +40,6 @@ int mr_check_access(const struct context *context, uint32_t access)
 static int check_range(const char *device, const struct region_request *request)
 {
 	unsigned long long address = request->address, length = request->length;
-	int error;
 
 	if (address + length < address || request->iova + length < request->iova)
 		return refuse(
@@ -52,14 +51,21 @@ static int check_range(const char *device, const struct region_request *request)
 			EINVAL,
 			"%s: the iova and the address 0x%llx differ within a page; give both the same page offset",
 			device, address);
+	return 0;
+}
+
+static int check_pages(const char *device, const struct region_request *request)
+{
+	unsigned long long address = request->address, length = request->length;
+	int error;
+
 	if (!length)
 		log_warn(
 			"%s: a region of 0 bytes was registered; rxe and mlx5 allow that, but irdma does not",
 			device);
 	if (!length || request->access & IBV_ACCESS_ON_DEMAND)
 		return 0;
-	error = maps_check_range(address, length,
-				 request->access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND));
+	error = maps_check_range(address, length, mr_needs_writable_pages(request->access));
 	if (error)
 		return refuse(
 			EFAULT,
@@ -69,11 +75,13 @@ static int check_range(const char *device, const struct region_request *request)
 	return 0;
 }
 
-static int check_region(const struct context *context, const struct region_request *request)
+static int check_region(const struct context *context, const struct region_request *request,
+			bool needs_pages)
 {
 	int error = mr_check_access(context, request->access);
 
-	if (error || (error = check_range(context->device->name, request)))
+	if (error || (error = check_range(context->device->name, request)) ||
+	    (needs_pages && (error = check_pages(context->device->name, request))))
 		return error;
 	if (request->access & IBV_ACCESS_ON_DEMAND && object_require(context, FEATURE_ON_DEMAND))
 		return -EOPNOTSUPP;
@@ -103,7 +111,7 @@ struct key_entry mr_entry(const struct region_request *request)
 int mr_create(struct object *pd, const struct region_request *request, struct key_object **mr)
 {
 	struct key_entry entry = mr_entry(request);
-	int error = check_region(pd->context, request);
+	int error = check_region(pd->context, request, true);
 
 	return error ? error : key_create(pd, claim_of(request), &entry, mr);
 }
@@ -121,6 +129,12 @@ static struct region_request merge(const struct key_entry *old, int flags,
 					request.access };
 }
 
+static bool takes_new_pages(const struct key_entry *old, int flags, uint32_t access)
+{
+	return flags & IBV_REREG_MR_CHANGE_TRANSLATION ||
+	       (access ^ old->access) & IBV_ACCESS_ON_DEMAND;
+}
+
 /* What grows is claimed before the change, and what shrinks is returned after it. */
 static int apply(struct key_object *mr, int flags, struct object *pd,
 		 const struct region_request *request)
@@ -135,9 +149,7 @@ static int apply(struct key_object *mr, int flags, struct object *pd,
 	    (error = object_set_amount(object, max_u64(old.detail_amount, claim.detail_amount))))
 		return error;
 	entry.pd = pd_number(pd);
-	error = key_change(mr, &entry,
-			   flags & IBV_REREG_MR_CHANGE_TRANSLATION ||
-				   (entry.access ^ mr->entry->access) & IBV_ACCESS_ON_DEMAND);
+	error = key_change(mr, &entry, takes_new_pages(mr->entry, flags, entry.access));
 	object_set_amount(object, error ? old.detail_amount : claim.detail_amount);
 	if (error)
 		return refuse(EBUSY, "%s: cannot re-register region 0x%x; unbind its windows first",
@@ -153,7 +165,11 @@ int mr_change(struct key_object *mr, int flags, struct object *pd,
 	      const struct region_request *request)
 {
 	struct region_request merged = merge(mr->entry, flags, *request);
-	int error = flags ? check_region(mr->object.context, &merged) : -EINVAL;
+	/* A program must be able to withdraw rights from memory that it has let go. */
+	bool needs_pages = takes_new_pages(mr->entry, flags, merged.access) ||
+			   (mr_needs_writable_pages(merged.access) &&
+			    !mr_needs_writable_pages(mr->entry->access));
+	int error = flags ? check_region(mr->object.context, &merged, needs_pages) : -EINVAL;
 
 	return error ? error
 		     : apply(mr, flags, flags & IBV_REREG_MR_CHANGE_PD ? pd : mr->object.pd,

@@ -8,6 +8,11 @@ struct region_request {
 	uint32_t access;
 };
 
+static inline bool mr_needs_writable_pages(uint32_t access)
+{
+	return access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+}
+
 int mr_check_access(const struct context *context, uint32_t access);
 struct key_entry mr_entry(const struct region_request *request);
 int mr_create(struct object *pd, const struct region_request *request, struct key_object **mr);

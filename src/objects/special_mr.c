@@ -90,7 +90,7 @@ static int map_dmabuf(const struct object *pd, int fd, const struct region_reque
 		      struct iovec *mapping)
 {
 	size_t head = request->address % sysconf(_SC_PAGESIZE);
-	bool writable = request->access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+	bool writable = mr_needs_writable_pages(request->access);
 
 	mapping->iov_len = head + request->length;
 	mapping->iov_base = mmap(NULL, mapping->iov_len, PROT_READ | (writable ? PROT_WRITE : 0),

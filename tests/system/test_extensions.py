@@ -114,6 +114,11 @@ def test_xrc_and_dmabuf_survive_hostile_timing(new_host):
         run_two_ends((new_host, new_host), case)
 
 
+def test_rereg_waits_for_what_hostile_timing_holds_back(new_host):
+    new_host.options = ["--fault", "unordered,hold=50ms"]
+    new_host.run("verbs_cases", "nothing_lands_after_rereg_has_withdrawn_the_right")
+
+
 def test_trace_names_the_srq(new_host):
     traced = new_host.spawn(*new_host.testbed.sanitizer, "uroce", "run", "--trace", "--",
                             "verbs_cases", "xrc_target_lives_until_its_last_handle_goes").finish()

@@ -54,6 +54,45 @@ CASE(rereg_under_a_request_fails_it)
 	COMPLETION(rig.a->send_cq, IBV_WC_LOC_PROT_ERR);
 }
 
+/* Under `--fault unordered` the last bytes come first, and the rest are still on their way. */
+CASE(nothing_lands_after_rereg_has_withdrawn_the_right)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	memset(rig.local->addr, 0xee, SMALL);
+	rig_post(&rig, IBV_WR_RDMA_WRITE, 1, SMALL);
+	WAIT_UNTIL(__atomic_load_n(region_at(rig.remote, SMALL - 1), __ATOMIC_ACQUIRE));
+	CHECK_OK(ibv_rereg_mr(rig.remote, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0));
+	filler_check(rig.remote->addr, SMALL, 0xee);
+	memset(rig.remote->addr, 0, SMALL);
+	SUCCESS(rig.a->send_cq);
+	filler_check(rig.remote->addr, SMALL, 0);
+}
+
+CASE(rereg_looks_only_at_pages_that_it_takes_or_makes_writable)
+{
+	struct ibv_mr *mr = region_create(the_pd(), PAGE, ACCESS_ALL);
+	struct ibv_pd *pd = NOT_NULL(ibv_alloc_pd(the_context()));
+
+	CHECK_OK(mprotect(mr->addr, PAGE, PROT_NONE));
+	CHECK_OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_PD, pd, NULL, 0, 0));
+	CHECK_OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0));
+	CHECK_FAILS(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ACCESS_ALL),
+		    IBV_REREG_MR_ERR_CMD, EFAULT);
+}
+
+CASE(receive_fails_without_its_region_though_that_was_reregistered)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	rig_exchange(&rig);
+	CHECK_OK(ibv_rereg_mr(rig.remote, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ACCESS_ALL));
+	rig_receive(&rig, 1, SMALL);
+	CHECK_OK(ibv_dereg_mr(rig.remote));
+	rig_post_at(&rig, IBV_WR_SEND, region_sge(rig.local, 0, SMALL), 0, 0);
+	COMPLETION(rig.b->recv_cq, IBV_WC_LOC_PROT_ERR);
+}
+
 CASE(refused_rereg_changes_nothing)
 {
 	struct rig rig = rig_of(IBV_QPT_RC);
