@@ -32,7 +32,7 @@ struct object_summary {
 	uint8_t kind, device;
 	uint32_t context, pd; /* handles */
 	uint32_t users;
-	uint32_t key;
+	uint32_t key;  /* an MR's or MW's; an XRC SRQ's number, which is never 0 */
 	uint64_t size; /* an MR's bytes, a CQ's entries */
 };
 

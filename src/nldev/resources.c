@@ -195,7 +195,7 @@ static void put_object(struct nldev_call *call, const struct object_summary *obj
 		put_u32(call, RDMA_NLDEV_ATTR_RES_LKEY, object->key);
 		put_u64(call, RDMA_NLDEV_ATTR_RES_MRLEN, object->size);
 	} else if (object->kind == OBJECT_SRQ) {
-		put_u8(call, RDMA_NLDEV_ATTR_RES_TYPE, IBV_SRQT_BASIC);
+		put_u8(call, RDMA_NLDEV_ATTR_RES_TYPE, object->key ? IBV_SRQT_XRC : IBV_SRQT_BASIC);
 		put_srq_users(call, process, handle);
 	} else if (object->kind != OBJECT_CONTEXT) {
 		put_u64(call, RDMA_NLDEV_ATTR_RES_USECNT, object->users);

@@ -43,6 +43,7 @@ int xrc_srq_create(struct object *pd, struct xrcd_object *xrcd, struct cq_object
 	srq = (struct xrc_srq_object *)*result;
 	srq->srq.xrcd = &xrcd->object;
 	srq->srq.number = table->process << SRQN_INDEX_BITS | index;
+	object_summary(&srq->srq.object)->key = srq->srq.number;
 	srq->cq = cq;
 	srq->entry = (struct xrc_srq){ domain, &srq->srq.srq.queue, cq_queue(cq) };
 	object_use(&xrcd->object, 1);

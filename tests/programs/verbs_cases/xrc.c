@@ -141,6 +141,19 @@ CASE(xrc_srq_serves_no_other_type_of_qp)
 	CHECK_REFUSED(ibv_create_qp(the_pd(), &attr), EINVAL);
 }
 
+CASE(xrc_srq_is_listed_as_such)
+{
+	FILE *listing;
+	char text[1024] = "";
+
+	xrc_srq_create(the_pd(), xrcd_private(the_context()), plain_cq(1));
+	plain_srq(1);
+	listing = NOT_NULL(popen("PATH=$PATH:/usr/sbin:/sbin rdma resource show srq", "r"));
+	CHECK(fread(text, 1, sizeof(text) - 1, listing));
+	CHECK_OK(pclose(listing));
+	CHECK(strstr(text, "type XRC") && strstr(text, "type BASIC"));
+}
+
 CASE(xrc_objects_keep_what_they_use)
 {
 	struct xrc_rig rig = rig_in(xrcd_private(the_context()));
