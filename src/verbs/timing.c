@@ -4,6 +4,9 @@
 #include "progress/moderation.h"
 #include "verbs/lookup.h"
 
+#define LEAD_MEASUREMENTS 4
+#define LEAD_TOLERANCE (10 * MICROSECOND)
+
 /* The entry has left the ring, but its slot is the spare one until the poll moves on. */
 static uint64_t read_completion_ts(struct ibv_cq_ex *shell)
 {
@@ -12,11 +15,29 @@ static uint64_t read_completion_ts(struct ibv_cq_ex *shell)
 	return cq ? *cq_timestamp(cq_queue(cq), ring_consumer(&cq_queue(cq)->ring) - 1) : 0;
 }
 
+/*
+ * How far the wall clock is ahead. That changes only when it is set, but each measurement falls
+ * short by the time between its two readings, which could put completions out of order.
+ */
+static uint64_t wall_clock_lead(void)
+{
+	static uint64_t lead;
+	uint64_t known = load_relaxed(&lead), best = 0;
+
+	for (int i = 0; i < LEAD_MEASUREMENTS; i++) {
+		uint64_t wall = clock_read(CLOCK_REALTIME);
+
+		best = max_u64(best, wall - clock_now());
+		if (best - known + LEAD_TOLERANCE <= 2 * LEAD_TOLERANCE)
+			return known;
+	}
+	store_relaxed(&lead, best);
+	return best;
+}
+
 static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *shell)
 {
-	uint64_t age = clock_now() - read_completion_ts(shell);
-
-	return clock_read(CLOCK_REALTIME) - age;
+	return read_completion_ts(shell) + wall_clock_lead();
 }
 
 void verbs_add_timestamps(struct ibv_cq_ex *shell)

@@ -20,6 +20,11 @@ static uint64_t wall_clock(void)
 	return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
+static uint64_t wall_clock_lead(struct ibv_cq_ex *cq)
+{
+	return ibv_wc_read_completion_wallclock_ns(cq) - ibv_wc_read_completion_ts(cq);
+}
+
 CASE(timestamps_tell_when_each_completion_was_made)
 {
 	struct ibv_cq_init_attr_ex attr = { .cqe = 3,
@@ -28,7 +33,7 @@ CASE(timestamps_tell_when_each_completion_was_made)
 						    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK };
 	struct ibv_cq_ex *cq = NOT_NULL(ibv_create_cq_ex(the_context(), &attr));
 	struct rig rig = rig_receiving_on(ibv_cq_ex_to_cq(cq));
-	uint64_t ticks[4] = { device_clock() }, began = wall_clock();
+	uint64_t ticks[4] = { device_clock() }, began = wall_clock(), lead;
 
 	for (int i = 1; i < 4; i++) {
 		rig_deliver(&rig, i, 0);
@@ -36,7 +41,10 @@ CASE(timestamps_tell_when_each_completion_was_made)
 	}
 	CHECK_OK(ibv_resize_cq(ibv_cq_ex_to_cq(cq), 100));
 	CHECK_OK(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }));
+	lead = wall_clock_lead(cq);
 	for (int i = 1; i < 4; i++) {
+		for (int reading = 0; reading < 100; reading++)
+			CHECK_EQ(wall_clock_lead(cq), lead);
 		CHECK(ibv_wc_read_completion_ts(cq) > ticks[i - 1]);
 		CHECK(ibv_wc_read_completion_ts(cq) < ticks[i]);
 		CHECK(ibv_wc_read_completion_wallclock_ns(cq) > began);
