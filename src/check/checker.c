@@ -49,15 +49,10 @@ static void run_watchdog(struct engine *engine, uint64_t now)
 	pthread_mutex_unlock(&process->lock);
 }
 
-static void after_verb(struct context *context, enum trait feature)
-{
-	checker_note_new_objects(context);
-	portability_check_verb(feature);
-}
-
 static void before_destruction(struct object *object);
 
-static const struct onlooker onlooker = { after_verb, before_destruction };
+static const struct onlooker onlooker = { checker_note_new_objects, portability_check_verb,
+					  before_destruction };
 
 static uint32_t start(struct process *process, const char *setting)
 {

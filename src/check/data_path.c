@@ -133,10 +133,11 @@ static bool wait_for_poster(struct qp_watch *watch)
 }
 
 /* A failed completion has no opcode. If the QP lives on, it is a datagram's receive. */
-static COLD void note_failure(struct qp_watch *watch, const struct ibv_wc *wc)
+static COLD void note_failure(struct qp_watch *watch, const struct cq_object *cq,
+			      const struct ibv_wc *wc)
 {
 	if (wc->status == IBV_WC_LOC_PROT_ERR) {
-		regions_note_failure(watch, wc->wr_id);
+		regions_note_failure(watch, cq, wc->wr_id);
 		requests_note_completion(watch, wc->wr_id); /* its buffer may have been unmapped */
 	}
 	if (watch_qp_is_idle(watch))
@@ -152,7 +153,7 @@ static void polled(struct cq_object *cq, const struct ibv_wc *wc)
 	if (!watch)
 		return;
 	if (unlikely(wc->status != IBV_WC_SUCCESS))
-		note_failure(watch, wc);
+		note_failure(watch, cq, wc);
 	else if (wc->opcode & IBV_WC_RECV)
 		note_receive(watch);
 	else if (wait_for_poster(watch))

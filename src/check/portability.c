@@ -1,5 +1,6 @@
 #include "check/portability.h"
 
+#include "base/compat.h"
 #include "base/text.h"
 #include "check/report.h"
 #include "objects/key.h"
@@ -110,6 +111,13 @@ static void judge_srq(struct excess *excess, struct srq_object *srq)
 	need_amount(excess, "max_sge", attr.max_sge, LIMIT_SRQ_SGE);
 }
 
+static void judge_region(struct excess *excess, uint32_t access)
+{
+	need_feature(excess, access & IBV_ACCESS_ON_DEMAND, FEATURE_ON_DEMAND);
+	need_feature(excess, access & (IBV_ACCESS_FLUSH_GLOBAL | IBV_ACCESS_FLUSH_PERSISTENT),
+		     FEATURE_FLUSH);
+}
+
 /* The first limits are those of the resources, in their order. */
 static void judge_count(struct excess *excess, const struct object *object)
 {
@@ -138,9 +146,7 @@ void portability_check_object(struct object *object, const struct stack *made)
 	else if (object->kind == OBJECT_CQ)
 		judge_cq(&excess, (struct cq_object *)object);
 	else if (object->kind == OBJECT_MR)
-		need_feature(&excess,
-			     ((struct key_object *)object)->entry->access & IBV_ACCESS_ON_DEMAND,
-			     FEATURE_ON_DEMAND);
+		judge_region(&excess, ((struct key_object *)object)->entry->access);
 	need_feature(&excess, object->kind == OBJECT_MW, FEATURE_WINDOWS);
 	judge_count(&excess, object);
 	report(&excess, object, made);

@@ -6,6 +6,7 @@
 #include "check/report.h"
 #include "check/requests.h"
 #include "objects/pinning.h"
+#include "objects/xrc.h"
 
 /* By the place of a key's entry, since a request has only the key. */
 static struct region_use {
@@ -157,45 +158,70 @@ static void check_sends(const struct object *object)
 	}
 }
 
+struct search {
+	uint32_t serial; /* a key would not do, since it survives re-registration */
+	uint32_t key;
+	const struct stack *posted;
+};
+
 static struct watch *watch_of_receives(const struct qp_object *qp)
 {
 	return qp->srq ? qp->srq->object.watch : qp->object.watch;
 }
 
-static void look_for_orphan(struct qp_object *qp, uint32_t key, const struct stack *posted)
+/* `owner` watches the queue, and `keeper` gets the orphan. */
+static void look_for_orphan(const struct search *search, struct receive_queue *queue,
+			    struct watch *owner, struct watch *keeper)
 {
-	struct receive_queue *queue = qp_transport(qp)->receive_queue;
-	struct watch *watch = watch_of_receives(qp);
-
-	if (!queue || !watch || watch->scanned_for == key)
+	if (!owner || !keeper || owner->scanned_for == search->serial)
 		return;
-	watch->scanned_for = key;
+	owner->scanned_for = search->serial;
 	spin_lock(&queue->lock);
 	for (uint32_t index = ring_consumer(&queue->ring); index != queue->ring.producer; index++) {
 		const struct receive_wqe *receive = ring_entry(&queue->ring, index);
 
-		if (watch->orphan.key && watch->orphan.index == index) /* that one fails first */
+		if (keeper->orphan.key && keeper->orphan.index == index) /* that one fails first */
 			break;
-		if (uses_key(receive->sges, receive->num_sge, key)) {
-			watch->orphan =
-				(struct orphan){ posted, stack_here(), receive->wr_id, key, index };
+		if (uses_key(receive->sges, receive->num_sge, search->key)) {
+			struct orphan orphan = { search->posted, stack_here(), receive->wr_id,
+						 search->key, index };
+
+			spin_lock(&keeper->orphan_lock);
+			keeper->orphan = orphan;
+			spin_unlock(&keeper->orphan_lock);
 			break;
 		}
 	}
 	spin_unlock(&queue->lock);
 }
 
+/* An XRC completion does not name its SRQ, so there the CQ keeps the orphan. */
+static void search_receives_of(const struct search *search, struct qp_object *qp)
+{
+	const struct xrc_domain *domain = qp_transport(qp)->xrc_domain;
+
+	if (!domain)
+		look_for_orphan(search, qp_transport(qp)->receive_queue, watch_of_receives(qp),
+				watch_of_receives(qp));
+	else if (domain->targets.next == &qp->in_domain) /* the others have the same SRQs */
+		list_for_each(srq, &domain->srqs, struct xrc_srq_object, node)
+			look_for_orphan(search, srq->entry.queue, srq->srq.object.watch,
+					srq->cq->object.watch);
+}
+
 void regions_check_deregistration(const struct key_object *region)
 {
+	static uint32_t searches;
 	const struct region_use *use = use_of(region);
+	struct search search = { ++searches, region->entry->key, load_relaxed(&use->last_receive) };
 
 	if (!check_is_on(CHECK_REGION_IN_USE) || load_relaxed(&region->entry->windows))
 		return;
 	if (load_relaxed(&use->has_sent))
 		check_sends(&region->object);
-	if (load_relaxed(&use->last_receive))
+	if (search.posted)
 		list_for_each(watch, &watched_qps, struct qp_watch, node)
-			look_for_orphan(watch->qp, region->entry->key, use->last_receive);
+			search_receives_of(&search, watch->qp);
 }
 
 void regions_check_address_handle(const struct object *ah)
@@ -204,17 +230,17 @@ void regions_check_address_handle(const struct object *ah)
 		check_sends(ah);
 }
 
-void regions_note_failure(struct qp_watch *watch, uint64_t wr_id)
+void regions_note_failure(struct qp_watch *watch, const struct cq_object *cq, uint64_t wr_id)
 {
-	struct receive_queue *queue = qp_transport(watch->qp)->receive_queue;
-	struct watch *receives = watch_of_receives(watch->qp);
+	struct watch *keeper =
+		is_xrc_target(&watch->qp->object) ? cq->object.watch : watch_of_receives(watch->qp);
 	struct orphan orphan;
 
-	if (!queue || !receives)
+	if (!keeper)
 		return;
-	spin_lock(&queue->lock);
-	orphan = receives->orphan;
-	spin_unlock(&queue->lock);
+	spin_lock(&keeper->orphan_lock);
+	orphan = keeper->orphan;
+	spin_unlock(&keeper->orphan_lock);
 	if (orphan.key && orphan.wr_id == wr_id)
 		check_report(CHECK_REGION_IN_USE, &watch->qp->object,
 			     BLAME({ "deregistered", orphan.deregistered },

@@ -56,26 +56,44 @@ struct request_name request_name(const struct request *request)
 	return name;
 }
 
-static bool overlap(const struct ibv_sge *these, uint32_t count, const struct request *request)
+static bool intersect(struct ibv_sge a, struct ibv_sge b)
+{
+	return a.length && b.length && (a.addr - b.addr < b.length || b.addr - a.addr < a.length);
+}
+
+/* Regions with an iova may have one address for different memory, and a null region has none. */
+static struct ibv_sge in_memory(struct ibv_sge sge)
+{
+	const struct key_entry *region = key_find(&current_process->client.file->keys, sge.lkey);
+
+	if (region && region->kind == KEY_NULL_MR)
+		sge.length = 0;
+	else if (region)
+		sge.addr += load_relaxed(&region->address) - load_relaxed(&region->iova);
+	return sge;
+}
+
+static bool overlap(const struct ibv_sge *these, uint32_t count, bool is_inline,
+		    const struct request *request)
 {
 	for (const struct ibv_sge *a = these; a < these + count; a++)
 		for (const struct ibv_sge *b = request->sges; b < request->sges + request->num_sge;
 		     b++)
-			if (a->length && b->length &&
-			    (a->addr - b->addr < b->length || b->addr - a->addr < a->length))
+			if (intersect(*a, *b) &&
+			    intersect(is_inline ? *a : in_memory(*a), in_memory(*b)))
 				return true;
 	return false;
 }
 
 /* Returns the first READ or atomic from that index on that writes to any of these entries. */
 static const struct request *find_fetch(const struct qp_watch *watch, uint32_t first,
-					const struct ibv_sge *sges, uint32_t count)
+					const struct ibv_sge *sges, uint32_t count, bool is_inline)
 {
 	const struct request *request;
 
 	if (watch->fetches)
 		for_each_request(request, watch, first)
-			if (request->fetches && overlap(sges, count, request))
+			if (request->fetches && overlap(sges, count, is_inline, request))
 				return request;
 	return NULL;
 }
@@ -120,7 +138,7 @@ static bool was_received_into(const struct qp_watch *watch, const struct request
 		const struct receive_wqe *receive = ring_entry(&queue->ring, index);
 
 		found = queue->ring.producer - index > queue->ring.mask ||
-			overlap(receive->sges, receive->num_sge, request);
+			overlap(receive->sges, receive->num_sge, false, request);
 	}
 	spin_unlock(&queue->lock);
 	return found;
@@ -133,7 +151,7 @@ static COLD void note_change(struct qp_watch *watch, uint32_t index, bool unmapp
 	/* A direct copy lands before the frame that counts it. */
 	polling_catch_up(&watch->qp->send_cq->cq);
 	if (!request_is_in_flight(watch, request) || was_received_into(watch, request) ||
-	    find_fetch(watch, index + 1, request->sges, request->num_sge))
+	    find_fetch(watch, index + 1, request->sges, request->num_sge, false))
 		return;
 	check_report(CHECK_BUFFER_CHANGED, &watch->qp->object,
 		     BLAME({ "posted", request->posted }, { "found changed", stack_here() }),
@@ -203,8 +221,9 @@ static void make_room(struct qp_watch *watch)
 static void check_fence(struct qp_watch *watch, const struct request *request,
 			const struct ibv_sge *sges, uint32_t count, bool is_inline)
 {
-	const struct request *fetch = find_fetch(
-		watch, is_inline ? watch->requests.consumer : watch->fenced, sges, count);
+	const struct request *fetch =
+		find_fetch(watch, is_inline ? watch->requests.consumer : watch->fenced, sges, count,
+			   is_inline);
 
 	if (fetch && request_is_in_flight(watch, fetch))
 		check_report(CHECK_MISSING_FENCE, &watch->qp->object,
@@ -243,10 +262,10 @@ static void check_source(struct qp_watch *watch, struct request *request,
 	if (!request->num_sge)
 		return;
 	check_fence(watch, request, request->sges, request->num_sge, false);
-	request->has_checksum =
-		check_is_on(CHECK_BUFFER_CHANGED) &&
-		!find_fetch(watch, watch->requests.consumer, request->sges, request->num_sge) &&
-		!sum_buffers(watch, request, &request->checksum);
+	request->has_checksum = check_is_on(CHECK_BUFFER_CHANGED) &&
+				!find_fetch(watch, watch->requests.consumer, request->sges,
+					    request->num_sge, false) &&
+				!sum_buffers(watch, request, &request->checksum);
 	if (request->has_checksum)
 		take_over_buffer(watch, request);
 }

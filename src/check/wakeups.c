@@ -21,11 +21,17 @@ static THREAD_LOCAL struct {
 /* Armings with a backlog that is not known to be polled; they save the watchdog a search. */
 static uint32_t open_armings;
 
+static bool moderation_holds_event(struct cq_object *cq)
+{
+	return cq_deadline(cq_queue(cq)) != NEVER;
+}
+
 void wakeups_before_arming(struct cq_object *cq)
 {
 	this_thread.producer = ring_producer(&cq_queue(cq)->ring);
+	this_thread.event_is_due = moderation_holds_event(cq);
 	/* A completion disarms the queue, then the CQ, and then posts the event. */
-	this_thread.event_is_due = !cq_is_armed(cq_queue(cq)) && load_acquire(&cq->cq.armed);
+	this_thread.event_is_due |= !cq_is_armed(cq_queue(cq)) && load_acquire(&cq->cq.armed);
 	this_thread.event_is_due |= load_acquire(&cq->cq.event.pending) != 0;
 }
 
@@ -78,7 +84,7 @@ void wakeups_after_arming(struct cq_object *cq, bool solicited_only)
 {
 	struct watch *watch = cq->object.watch;
 	uint32_t producer = ring_producer(&cq_queue(cq)->ring);
-	bool silent = cq_is_armed(cq_queue(cq));
+	bool silent = !moderation_holds_event(cq) && cq_is_armed(cq_queue(cq));
 	uint32_t end = silent ? producer : this_thread.producer;
 	struct arming arming;
 

@@ -62,8 +62,9 @@ struct arming {
 struct watch {
 	const struct stack *made;
 	struct qp_watch *qp;
-	struct orphan orphan;		  /* of a QP or an SRQ */
-	uint32_t scanned_for;		  /* the last key that its receives were searched for */
+	struct spinlock orphan_lock;
+	struct orphan orphan;		  /* of a QP, an SRQ, or a CQ's XRC SRQs */
+	uint32_t scanned_for;		  /* the last search that came to it */
 	uint32_t srq_room;		  /* in its QPs' CQs, when that was last added up */
 	int32_t outstanding;		  /* completions that a CQ holds or is owed */
 	const struct stack *last_receive; /* of an SRQ */

@@ -38,11 +38,19 @@ struct context {
 
 /* How the checker hears of what no command shows it. */
 struct onlooker {
-	/* A verb that needs this feature is about to end, and may have made objects. */
-	void (*after_verb)(struct context *context, enum trait feature);
+	/* A verb is about to end, and may have made objects. */
+	void (*after_verb)(struct context *context);
+	/* The program has used it. This one needs no lock. */
+	void (*on_feature)(enum trait feature);
 	/* An XRC target is about to go, or a region to be registered anew. */
 	void (*before_end)(struct object *object);
 };
+
+static inline void context_announce_feature(const struct context *context, enum trait feature)
+{
+	if (context->process->onlooker)
+		context->process->onlooker->on_feature(feature);
+}
 
 static inline void object_announce_end(struct object *object)
 {

@@ -162,6 +162,7 @@ int uverbs_modify_qp(struct uverbs_call *call)
 	const struct ib_uverbs_modify_qp *request = call->request;
 	const struct ibv_qp_rate_limit_attr *limit = amendment.rate_limit;
 	struct ibv_qp_attr attr = { .en_sqd_async_notify = request->en_sqd_async_notify };
+	int mask = (int)request->attr_mask | (limit ? IBV_QP_RATE_LIMIT : 0);
 	int error = 0;
 	struct qp_object *qp = qp_find(call->context, request->qp_handle, &error);
 
@@ -172,12 +173,11 @@ int uverbs_modify_qp(struct uverbs_call *call)
 	COPY_ATTRIBUTES(&attr, request);
 	COPY_ADDRESS(attr.ah_attr, attr.ah_attr.grh, request->dest, request->dest);
 	attr.rate_limit = limit ? limit->rate_limit : 0;
-	error = qp_object_modify(qp, &attr,
-				 (int)request->attr_mask | (limit ? IBV_QP_RATE_LIMIT : 0));
+	error = qp_object_modify(qp, &attr, mask);
 	if (!error && limit)
 		lane_qp_set_burst(&qp->qp, limit->max_burst_sz);
 	if (!error && checker_is_on())
-		checker_note_modified(qp, (int)request->attr_mask);
+		checker_note_modified(qp, mask);
 	return error;
 }
 

@@ -87,8 +87,10 @@ int verb_end(struct verb_call *verb)
 {
 	const struct onlooker *onlooker = verb->context ? verb->context->process->onlooker : NULL;
 
-	if (onlooker && !verb->error && verb->feature != TRAITS)
-		onlooker->after_verb(verb->context, verb->feature);
+	if (onlooker && !verb->error && verb->feature != TRAITS) {
+		onlooker->after_verb(verb->context);
+		onlooker->on_feature(verb->feature);
+	}
 	if (verb->context)
 		context_leave(verb->context, verb->cancel_state);
 	verb->context = NULL;

@@ -46,7 +46,7 @@ void verbs_add_timestamps(struct ibv_cq_ex *shell)
 	shell->read_completion_wallclock_ns = read_completion_wallclock_ns;
 }
 
-/* As mlx5 does, it gives all the ticks in tv_nsec. */
+/* As mlx5 does, it gives all the ticks in tv_nsec. A poll may call it, so it is no verb_call. */
 static int query_rt_values(struct ibv_context *shell, struct ibv_values_ex *values)
 {
 	const struct installation *installation = installation_find(shell);
@@ -58,6 +58,7 @@ static int query_rt_values(struct ibv_context *shell, struct ibv_values_ex *valu
 		return -refuse(EINVAL, "ibv_query_rt_values_ex has only IBV_VALUES_MASK_RAW_CLOCK");
 	if (values->comp_mask)
 		values->raw_clock = (struct timespec){ .tv_nsec = (long)clock_now() };
+	context_announce_feature(installation->context, FEATURE_TIMESTAMPS);
 	return 0;
 }
 

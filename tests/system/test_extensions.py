@@ -170,6 +170,9 @@ def test_adapter_without_the_feature_refuses_it(new_host, adapter, case, feature
     ("timestamps_tell_when_each_completion_was_made", "completion timestamps"),
     ("device_memory_is_reached_by_copies_and_by_its_region", "device memory"),
     ("dmabuf_region_outlives_its_descriptor", "dma-buf regions"),
+    ("device_clock_runs_at_its_stated_rate", "completion timestamps"),
+    ("rate_limit_holds_small_writes_read_responses_and_datagrams", "rate limits"),
+    ("region_takes_the_right_to_flush", "FLUSH"),
 ])
 def test_checker_knows_what_is_not_portable(new_host, case, feature):
     checked = start_checked(new_host, "verbs_cases", case, check="--check=portability").finish(123)
@@ -181,12 +184,22 @@ def test_checker_knows_what_is_not_portable(new_host, case, feature):
     ("xrc_ends_that_disagree_on_the_psn_fail", "pair-mismatch", "has rq_psn"),
     ("xrc_srq_can_overrun_its_cq", "cq-too-small", "An SRQ holds"),
     ("rereg_under_a_request_fails_it", "region-in-use", "was deregistered"),
+    ("receive_fails_without_its_region_though_that_was_reregistered", "region-in-use",
+     "under a posted receive"),
+    ("xrc_receive_fails_without_its_region", "region-in-use", "under a posted receive"),
+    ("device_memory_can_be_sent_before_its_read_has_ended", "missing-fence", "has no fence"),
     ("bad_uses_of_device_memory_are_refused", "leaks", "The device memory 0x"),
 ])
 def test_checker_sees_the_objects(new_host, case, check, text):
     checked = start_checked(new_host, "verbs_cases", case, check=f"--check={check}").finish(123)
     assert check in checks_found(checked)
     assert text in " ".join(checked.stderr.split())
+
+
+@pytest.mark.parametrize("case", ["regions_may_have_one_address_for_different_memory",
+                                  "moderated_event_comes_though_the_cq_is_armed_again"])
+def test_checker_blames_no_correct_program(new_host, case):
+    assert checks_found(start_checked(new_host, "verbs_cases", case).finish()) == []
 
 
 def test_checker_blames_no_xrc_object_of_a_correct_program(new_host):

@@ -6,6 +6,7 @@
 #include "rig.h"
 
 #define DM_ACCESS (ACCESS_ALL | IBV_ACCESS_ZERO_BASED)
+#define ACCESS_FLUSH_GLOBAL (1 << 8) /* newer than some headers */
 
 CASE(rereg_opens_a_region_to_peers)
 {
@@ -26,6 +27,16 @@ CASE(rereg_moves_a_region)
 	CHECK_OK(ibv_rereg_mr(rig.remote, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, fresh, PAGE, 0));
 	rig_check_write(&rig, (uintptr_t)fresh, rig.remote->rkey, fresh);
 	rig_check_denied(&rig, IBV_WR_RDMA_WRITE, old, rig.remote->rkey);
+}
+
+CASE(rereg_makes_a_region_longer)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+	char *longer = pages_map(2 * RIG_BYTES), *added = longer + RIG_BYTES;
+
+	CHECK_OK(ibv_rereg_mr(rig.remote, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, longer,
+			      2 * RIG_BYTES, 0));
+	rig_check_write(&rig, (uintptr_t)added, rig.remote->rkey, added);
 }
 
 CASE(rereg_takes_a_region_to_another_pd)
@@ -121,6 +132,11 @@ CASE(relaxed_ordering_is_not_stripped)
 	struct ibv_mr *mr = region_create(the_pd(), PAGE, access);
 
 	CHECK_EQ(((int *)(mr + 1))[1], access);
+}
+
+CASE(region_takes_the_right_to_flush)
+{
+	region_destroy(region_create(the_pd(), PAGE, ACCESS_ALL | ACCESS_FLUSH_GLOBAL));
 }
 
 static int advise(enum ibv_advise_mr_advice advice, struct ibv_sge sge)
@@ -266,4 +282,57 @@ CASE(bad_uses_of_device_memory_are_refused)
 	CHECK_EQ(ibv_memcpy_to_dm(dm, 1, bytes, 4), EINVAL);
 	CHECK_REFUSED(ibv_reg_dm_mr(the_pd(), dm, 0, SMALL, ACCESS_ALL), EINVAL);
 	CHECK_REFUSED(ibv_reg_dm_mr(the_pd(), dm, 4, SMALL, DM_ACCESS), EINVAL);
+}
+
+/* A file cannot be sealed against writing while it has a writable mapping. */
+CASE(closing_the_device_gives_back_device_memory_and_dmabufs)
+{
+	int fd = memfd_create("gpu", MFD_ALLOW_SEALING);
+	struct ibv_device_attr_ex attr;
+	struct ibv_dm *dm;
+
+	CHECK_OK(ftruncate(fd, PAGE));
+	CHECK_OK(ibv_query_device_ex(the_context(), NULL, &attr));
+	dm = NOT_NULL(device_memory(attr.max_dm_size));
+	NOT_NULL(ibv_reg_dm_mr(the_pd(), dm, 0, PAGE, DM_ACCESS));
+	NOT_NULL(ibv_reg_dmabuf_mr(the_pd(), 0, PAGE, 0, fd, ACCESS_ALL));
+	CHECK_FAILS(fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE), -1, EBUSY);
+	CHECK_OK(ibv_close_device(the_context()));
+	forget_adapter();
+	CHECK_OK(fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE));
+	NOT_NULL(device_memory(attr.max_dm_size));
+}
+
+static struct ibv_sge start_of_device_memory(void)
+{
+	struct ibv_dm *dm = NOT_NULL(device_memory(PAGE));
+	struct ibv_mr *mr = NOT_NULL(ibv_reg_dm_mr(the_pd(), dm, 0, PAGE, DM_ACCESS));
+
+	return (struct ibv_sge){ 0, SMALL, mr->lkey };
+}
+
+static void read_and_write_with_no_fence(struct ibv_sge into, struct ibv_sge from)
+{
+	struct rig rig = rig_of(IBV_QPT_RC);
+
+	rig_post_at(&rig, IBV_WR_RDMA_READ, into, address_of(rig.remote), rig.remote->rkey);
+	rig_post_at(&rig, IBV_WR_RDMA_WRITE, from, address_of(rig.remote) + PAGE, rig.remote->rkey);
+	SUCCESS(rig.a->send_cq);
+	SUCCESS(rig.a->send_cq);
+}
+
+CASE(regions_may_have_one_address_for_different_memory)
+{
+	struct ibv_mr *null = NOT_NULL(ibv_alloc_null_mr(the_pd()));
+	struct ibv_sge nothing = { 0, SMALL, null->lkey };
+
+	read_and_write_with_no_fence(start_of_device_memory(), start_of_device_memory());
+	read_and_write_with_no_fence(nothing, nothing);
+}
+
+CASE(device_memory_can_be_sent_before_its_read_has_ended)
+{
+	struct ibv_sge sge = start_of_device_memory();
+
+	read_and_write_with_no_fence(sge, sge);
 }

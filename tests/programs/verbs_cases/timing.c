@@ -94,6 +94,21 @@ CASE(moderated_event_waits_for_its_period)
 	CHECK_EQ(ibv_modify_cq(cq, &(struct ibv_modify_cq_attr){ .attr_mask = 2 }), EINVAL);
 }
 
+CASE(moderated_event_comes_though_the_cq_is_armed_again)
+{
+	struct ibv_cq *cq = channel_cq(), *source;
+	struct rig rig = rig_receiving_on(cq);
+	void *context;
+
+	CHECK_OK(moderate(cq, 10, 50000));
+	CHECK_OK(ibv_req_notify_cq(cq, 0));
+	rig_deliver(&rig, 1, 0);
+	CHECK_OK(ibv_req_notify_cq(cq, 0));
+	CHECK_OK(ibv_get_cq_event(cq->channel, &source, &context));
+	ibv_ack_cq_events(source, 1);
+	SUCCESS(source);
+}
+
 CASE(cq_can_go_while_its_event_waits)
 {
 	struct ibv_cq *cq = channel_cq();
@@ -143,6 +158,32 @@ CASE(rate_limit_is_set_queried_and_lifted)
 	CHECK_OK(ibv_modify_qp_rate_limit(qp, &(struct ibv_qp_rate_limit_attr){ 0 }));
 	CHECK_EQ(rate_limit_of(qp), 0);
 	SUCCESS(rig.a->send_cq);
+}
+
+/* These would otherwise take header prediction, the responder's way and a datagram's. */
+CASE(rate_limit_holds_small_writes_read_responses_and_datagrams)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
+						      IBV_WR_SEND };
+	struct ibv_qp_rate_limit_attr limit = { .rate_limit = 1000 };
+	const int messages = 20;
+
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		struct rig rig = rig_of(opcodes[i] == IBV_WR_SEND ? IBV_QPT_UD : IBV_QPT_RC);
+		struct endpoint *sender = opcodes[i] == IBV_WR_RDMA_READ ? rig.b : rig.a;
+		double start;
+
+		check_context("opcode %d", opcodes[i]);
+		rig_exchange(&rig);
+		CHECK_OK(ibv_modify_qp_rate_limit(sender->qp, &limit));
+		start = now_seconds();
+		for (int sent = 0; sent < messages; sent++) {
+			rig_post(&rig, opcodes[i], sent, SMALL);
+			SUCCESS(rig.a->send_cq);
+		}
+		CHECK(now_seconds() - start >
+		      (messages - 2) * SMALL * 8 / (limit.rate_limit * 1e3));
+	}
 }
 
 CASE(ece_accepts_only_the_options_that_exist)

@@ -141,6 +141,17 @@ CASE(xrc_srq_serves_no_other_type_of_qp)
 	CHECK_REFUSED(ibv_create_qp(the_pd(), &attr), EINVAL);
 }
 
+CASE(xrc_receive_fails_without_its_region)
+{
+	struct xrc_rig rig = rig_in(xrcd_private(the_context()));
+	struct ibv_mr *mr = region_create(the_pd(), PAGE, ACCESS_ALL);
+
+	xrc_receive(rig.srq, 1, region_sge(mr, 0, PAGE));
+	CHECK_OK(ibv_dereg_mr(mr));
+	post_to(&rig, IBV_WR_SEND, xrc_srq_number(rig.srq));
+	COMPLETION(rig.cq, IBV_WC_LOC_PROT_ERR);
+}
+
 CASE(xrc_srq_is_listed_as_such)
 {
 	FILE *listing;
