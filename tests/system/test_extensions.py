@@ -75,7 +75,8 @@ def new_host(session_testbed):
     host.close()
 
 
-@pytest.mark.parametrize("case", ["dmabuf", "null_region", "rereg", "rate_limit", "xrc", "ece"])
+@pytest.mark.parametrize("case", ["dmabuf", "null_region", "rereg", "rate_limit", "xrc", "ece",
+                                  "timestamps", "moderation", "domains"])
 def test_between_two_processes(hosts, case):
     run_two_ends(hosts, case)
 
@@ -140,6 +141,18 @@ def test_resource_is_counted_limited_and_faulted(new_host, resource):
     assert new_host.status()["devices"][0]["resources"][resource] == \
         {"current": 3, "limit": 3, "high_water": 3, "refusals": 2}
     assert re.search(rf"(?m)^ *{resource} +3 +3 +3 +2$", new_host.uroce("status").stdout)
+
+
+@pytest.mark.parametrize("limit, case, message", [
+    ("mr=2", "null_region_takes_its_part_of_a_scatter_list", "out of MR resources"),
+    ("mr=2", "dmabuf_region_outlives_its_descriptor", "out of MR resources"),
+    ("mr=2", "device_memory_is_reached_by_copies_and_by_its_region", "out of MR resources"),
+    ("memory=160K", "rereg_makes_a_region_longer", "out of registered memory"),
+])
+def test_region_is_limited(new_host, limit, case, message):
+    """The rig itself has two regions, of 64 KiB each."""
+    new_host.options = ["--limit", limit]
+    assert message in new_host.run("verbs_cases", case, status=1).stderr
 
 
 def test_device_memory_has_a_size(new_host):

@@ -10,10 +10,17 @@ static const struct {
 	const char *name;
 	void (*run)(struct side *side);
 } cases[] = {
-	{ "dmabuf", case_dmabuf }, { "null_region", case_null_region },
-	{ "rereg", case_rereg },   { "rate_limit", case_rate_limit },
-	{ "xrc", case_xrc },	   { "ece", case_ece },
-	{ "flush", case_flush },   { "persistent_flush", case_persistent_flush },
+	{ "dmabuf", case_dmabuf },
+	{ "null_region", case_null_region },
+	{ "rereg", case_rereg },
+	{ "rate_limit", case_rate_limit },
+	{ "xrc", case_xrc },
+	{ "ece", case_ece },
+	{ "flush", case_flush },
+	{ "persistent_flush", case_persistent_flush },
+	{ "timestamps", case_timestamps },
+	{ "moderation", case_moderation },
+	{ "domains", case_domains },
 };
 
 /* What a case leaves allocated is no leak. */

@@ -38,5 +38,8 @@ void case_xrc(struct side *side);
 void case_flush(struct side *side);
 void case_persistent_flush(struct side *side);
 void case_ece(struct side *side);
+void case_timestamps(struct side *side);
+void case_moderation(struct side *side);
+void case_domains(struct side *side);
 
 #endif

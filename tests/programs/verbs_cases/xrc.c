@@ -108,6 +108,28 @@ CASE(xrc_request_for_an_srq_that_has_gone_is_refused)
 	check_refused(&rig, srqn);
 }
 
+/* At 1 kb/s the second packet waits, until the limit is lifted. */
+CASE(xrc_srq_can_go_in_the_middle_of_a_message)
+{
+	struct xrc_rig rig = rig_in(xrcd_private(the_context()));
+	struct ibv_mr *mr = region_create(the_pd(), 4 * PAGE, ACCESS_ALL);
+	struct ibv_sge sge = region_sge(mr, 0, 2 * PAGE);
+	struct ibv_send_wr wr = work_request(rig.initiator, IBV_WR_SEND, &sge);
+	struct ibv_qp *qp = rig.initiator->qp;
+
+	memset(mr->addr, 0xee, sge.length);
+	wr.qp_type.xrc.remote_srqn = xrc_srq_number(rig.srq);
+	xrc_receive(rig.srq, 1, region_sge(mr, 2 * PAGE, 2 * PAGE));
+	CHECK_OK(ibv_modify_qp_rate_limit(qp, &(struct ibv_qp_rate_limit_attr){ .rate_limit = 1 }));
+	CHECK_OK(work_post(rig.initiator, &wr));
+	WAIT_UNTIL(__atomic_load_n(region_at(mr, 2 * PAGE), __ATOMIC_ACQUIRE));
+	CHECK_OK(ibv_destroy_srq(rig.srq));
+	CHECK_OK(ibv_destroy_cq(rig.cq));
+	CHECK_OK(ibv_modify_qp_rate_limit(qp, &(struct ibv_qp_rate_limit_attr){ 0 }));
+	COMPLETION(rig.initiator->send_cq, IBV_WC_REM_INV_REQ_ERR);
+	filler_check(region_at(mr, 3 * PAGE), PAGE, 0);
+}
+
 CASE(xrc_key_must_be_in_the_pd_of_the_named_srq)
 {
 	struct xrc_rig rig = rig_in(xrcd_private(the_context()));
