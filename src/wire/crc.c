@@ -11,6 +11,7 @@
 #define SLICES 8
 #define SHORT_INPUT 64 /* libdeflate takes anything shorter a byte at a time */
 #define TRIALS 4
+#define CARRIED_WORDS 5 /* the 64-bit words that the 300 bits after a word reach */
 
 /* tables[n][byte] is the effect of that byte with n zeros after it. */
 static uint32_t tables[SLICES][256];
@@ -54,6 +55,41 @@ static uint32_t look_up(uint32_t crc, const uint8_t *bytes, size_t length)
 	return ~crc;
 }
 
+static inline uint64_t word_at(const uint8_t *bytes)
+{
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return le64toh(word);
+}
+
+/*
+ * The CRC's polynomial divides x^300 + x^155 + x^117 + x^89 + 1. So clearing a bit and flipping
+ * those 145, 183, 211 and 300 bits later leaves the CRC as it is. That clears all but the last few
+ * words with shifts alone, which cost an emulator far less than the table's loads.
+ */
+static uint32_t shift_and_look_up(uint32_t crc, const uint8_t *bytes, size_t length)
+{
+	uint64_t flips[CARRIED_WORDS] = { ~crc }, last[CARRIED_WORDS];
+	const uint8_t *end = bytes + length;
+
+	if (length < sizeof(last))
+		return look_up(crc, bytes, length);
+#pragma GCC unroll 5
+	for (size_t words = (length - sizeof(last)) / 8; words; words--, bytes += 8) {
+		uint64_t word = word_at(bytes) ^ flips[0];
+
+		flips[0] = flips[1];
+		flips[1] = flips[2] ^ word << 17 ^ word << 55;
+		flips[2] = flips[3] ^ word >> 47 ^ word >> 9 ^ word << 19;
+		flips[3] = flips[4] ^ word >> 45 ^ word << 44;
+		flips[4] = word >> 20;
+	}
+	for (int i = 0; i < CARRIED_WORDS; i++, bytes += 8)
+		last[i] = htole64(word_at(bytes) ^ flips[i]);
+	return look_up(look_up(~0U, (const uint8_t *)last, sizeof(last)), bytes, end - bytes);
+}
+
 static uint32_t cover_bth(uint32_t crc, const uint8_t *bth)
 {
 	uint32_t words[BTH_SIZE / 4];
@@ -63,21 +99,21 @@ static uint32_t cover_bth(uint32_t crc, const uint8_t *bth)
 	return look_up(crc, (const uint8_t *)words, BTH_SIZE);
 }
 
-static uint32_t table_cover(uint32_t crc, const uint8_t *bth, size_t length)
+static uint32_t plain_cover(uint32_t crc, const uint8_t *bth, size_t length)
 {
-	return look_up(cover_bth(crc, bth), bth + BTH_SIZE, length);
+	return shift_and_look_up(cover_bth(crc, bth), bth + BTH_SIZE, length);
 }
 
-static uint32_t table_copy(uint32_t crc, uint8_t *bth, const uint8_t *from, size_t length)
+static uint32_t plain_copy(uint32_t crc, uint8_t *bth, const uint8_t *from, size_t length)
 {
 	memcpy(bth + BTH_SIZE, from, length);
-	return table_cover(crc, bth, length);
+	return plain_cover(crc, bth, length);
 }
 
 static uint32_t library_cover(uint32_t crc, const uint8_t *bth, size_t length)
 {
 	if (length < SHORT_INPUT)
-		return table_cover(crc, bth, length);
+		return plain_cover(crc, bth, length);
 	return libdeflate_crc32(cover_bth(crc, bth), bth + BTH_SIZE, length);
 }
 
@@ -93,13 +129,13 @@ static bool always(void)
 }
 
 static const struct crc_method library = { "libdeflate", always, library_cover, library_copy };
-static const struct crc_method table = { "table", always, table_cover, table_copy };
+static const struct crc_method plain = { "plain C", always, plain_cover, plain_copy };
 
 const struct crc_method *const crc_methods[] = {
 #if defined(__x86_64__)
 	&crc_x86_512, &crc_x86_256, &crc_x86_128,
 #endif
-	&library,     &table,	    NULL
+	&library,     &plain,	    NULL
 };
 
 static uint64_t best_time(const struct crc_method *method)
@@ -124,7 +160,7 @@ static void choose_method(void)
 	fill_tables();
 	while (!(*method)->supported())
 		method++;
-	store_release(&fastest, best_time(&table) < best_time(*method) ? &table : *method);
+	store_release(&fastest, best_time(&plain) < best_time(*method) ? &plain : *method);
 }
 
 static COLD const struct crc_method *choose_once(void)
