@@ -103,6 +103,24 @@ void show_mw(struct call *call, struct ibv_mw *mw)
 	call_print(call, "{rkey=%#x}", mw->rkey);
 }
 
+void show_dm(struct call *call, struct ibv_dm *dm)
+{
+	note_context(call, dm ? dm->context : NULL);
+	show_pointer(call, dm);
+}
+
+void show_td(struct call *call, struct ibv_td *td)
+{
+	note_context(call, td ? td->context : NULL);
+	show_pointer(call, td);
+}
+
+void show_xrcd(struct call *call, struct ibv_xrcd *xrcd)
+{
+	note_context(call, xrcd ? xrcd->context : NULL);
+	show_pointer(call, xrcd);
+}
+
 void show_comp_channel(struct call *call, struct ibv_comp_channel *channel)
 {
 	if (!show_unless_null(call, channel))

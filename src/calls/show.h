@@ -25,6 +25,9 @@
 		struct ibv_pd *: show_pd,                          \
 		struct ibv_mr *: show_mr,                          \
 		struct ibv_mw *: show_mw,                          \
+		struct ibv_dm *: show_dm,                          \
+		struct ibv_td *: show_td,                          \
+		struct ibv_xrcd *: show_xrcd,                      \
 		struct ibv_ah *: show_ah,                          \
 		struct ibv_comp_channel *: show_comp_channel,      \
 		struct ibv_cq *: show_cq,                          \
@@ -69,6 +72,9 @@ void show_context(struct call *call, struct ibv_context *context);
 void show_pd(struct call *call, struct ibv_pd *pd);
 void show_mr(struct call *call, struct ibv_mr *mr);
 void show_mw(struct call *call, struct ibv_mw *mw);
+void show_dm(struct call *call, struct ibv_dm *dm);
+void show_td(struct call *call, struct ibv_td *td);
+void show_xrcd(struct call *call, struct ibv_xrcd *xrcd);
 void show_ah(struct call *call, struct ibv_ah *ah);
 void show_comp_channel(struct call *call, struct ibv_comp_channel *channel);
 void show_cq(struct call *call, struct ibv_cq *cq);

@@ -22,6 +22,14 @@ def test_every_call_fails_by_its_own_convention_and_does_nothing(host):
     assert firings(host) == dict.fromkeys(rules, 1)
 
 
+def test_calls_on_device_memory_and_domains_have_a_device(host):
+    named = ["ibv_memcpy_to_dm", "ibv_free_dm", "ibv_dealloc_td", "ibv_close_xrcd"]
+    host.uroce("up", *(f"--fault=call={name},errno=EPROTO,count=1"
+                       + ",device=uroce0" * (name in named) for name in CALLS))
+    host.run("failing_calls")
+    assert [fired for rule, fired in firings(host).items() if "device=" in rule] == [1] * len(named)
+
+
 @pytest.mark.parametrize("rule, message", [
     ("call=ibv_reg_mr", "Cannot allocate memory"),
     (" Call = IBV_REG_MR  errno = eperm ", "Operation not permitted"),

@@ -41,11 +41,25 @@ static void open_and_query(void)
 	adapter.pd = MADE(ibv_alloc_pd(context));
 }
 
+static void use_device_memory(void)
+{
+	struct ibv_alloc_dm_attr attr = { .length = sizeof(uint32_t) };
+	struct ibv_dm *dm = MADE(ibv_alloc_dm(adapter.context, &attr));
+	uint32_t word = 7;
+
+	FAILS(ibv_memcpy_to_dm(dm, 0, &word, sizeof(word)), EPROTO);
+	FAILS(ibv_memcpy_from_dm(&word, dm, 0, sizeof(word)), EPROTO);
+	CHECK_EQ(word, 7);
+	CHECK_OK(ibv_memcpy_from_dm(&word, dm, 0, sizeof(word)));
+	CHECK_EQ(word, 0);
+	FAILS(ibv_reg_dm_mr(adapter.pd, dm, 0, 1, 0), NULL);
+	VERB(ibv_free_dm(dm));
+}
+
 /* The rule fails these before they look at their arguments. */
 static void fail_rare_verbs(struct ibv_qp *qp, struct ibv_mr *mr)
 {
 	struct ibv_context *context = adapter.context;
-	struct ibv_dm dm = { .context = context };
 	struct ibv_ah_attr route;
 
 	FAILS(ibv_import_device(-1), NULL);
@@ -55,9 +69,7 @@ static void fail_rare_verbs(struct ibv_qp *qp, struct ibv_mr *mr)
 	FAILS(ibv_alloc_parent_domain(context, &(struct ibv_parent_domain_init_attr){ 0 }), NULL);
 	FAILS(ibv_alloc_td(context, &(struct ibv_td_init_attr){ 0 }), NULL);
 	FAILS(ibv_dealloc_td(&(struct ibv_td){ context }), EPROTO);
-	FAILS(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){ 0 }), NULL);
-	FAILS(ibv_reg_dm_mr(adapter.pd, &dm, 0, 1, 0), NULL);
-	FAILS(ibv_free_dm(&dm), EPROTO);
+	use_device_memory();
 	FAILS(ibv_alloc_null_mr(adapter.pd), NULL);
 	FAILS(ibv_reg_mr_iova(adapter.pd, buffer, sizeof(buffer), 0, 0), NULL);
 	FAILS(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0),
