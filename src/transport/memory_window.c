@@ -41,7 +41,8 @@ static struct key_entry *find_window(struct key_table *keys, uint32_t rkey)
 	uint32_t index = load_acquire(&keys->slots[key_slot(rkey)]) % KEY_SLOTS;
 	struct key_entry *window = &keys->entries[index];
 
-	if (!index || window->kind == KEY_MR || (window->key ^ rkey) & ~KEY_TAG_MASK)
+	if (!index || window->kind == KEY_MR || window->kind == KEY_NULL_MR ||
+	    (window->key ^ rkey) & ~KEY_TAG_MASK)
 		return NULL;
 	return window;
 }
