@@ -156,7 +156,6 @@ static int apply(struct key_object *mr, int flags, struct object *pd,
 			      object->context->device->name, mr->entry->key);
 	object_set_locked(object, claim.locked);
 	object_set_pd(object, pd);
-	object->context->process->reregistrations++;
 	context_count(object->context, COUNTER_REREG_MR_CNT, 1);
 	return 0;
 }

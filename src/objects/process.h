@@ -20,7 +20,7 @@ struct process {
 	const struct onlooker *onlooker; /* the checker, or NULL; see object.h */
 	struct list xrc_domains;	 /* that have a file */
 	uint32_t last_srq_index;
-	uint64_t reregistrations;
+	bool is_beyond_rxe;	/* it has used a verb that only adapters have */
 	uint32_t last_fault_id; /* the newest rule that has been offered the existing QPs */
 	void (*follow_rules)(struct process *process); /* after new ones, under `lock`; or NULL */
 };

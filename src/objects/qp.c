@@ -173,7 +173,6 @@ int qp_object_create(const struct qp_request *request, struct qp_object **result
 	qp->send_cq = request->send_cq;
 	qp->receive_cq = request->receive_cq;
 	qp->srq = request->srq;
-	qp->reregistrations = qp->object.context->process->reregistrations;
 	use_queues(qp, 1);
 	if (qp->send_cq->holders)
 		held_slots_start(qp->send_cq->holders, &qp->held, qp_transport(qp));
@@ -270,17 +269,14 @@ static void purge_completions(struct qp_object *qp, bool only_failed)
 }
 
 /*
- * Programs that re-register were written for adapters, since rxe's provider cannot. Some count on
- * mlx5's purge at a reset, as rdma-core's tests do. Waiting for RTR suits those that drain too.
+ * A program for rxe may count on a reset leaving its CQs alone, and one for mlx5 on the purge.
+ * Waiting for RTR also suits one that drains after the reset.
  */
-static void purge_after_reregistration(struct qp_object *qp)
+static void purge_on_reconnection(struct qp_object *qp)
 {
-	uint64_t count = qp->object.context->process->reregistrations;
-
-	if (qp->has_failed && count != qp->reregistrations)
+	if (qp->has_failed && qp->object.context->process->is_beyond_rxe)
 		purge_completions(qp, true);
 	qp->has_failed = false;
-	qp->reregistrations = count;
 }
 
 static void follow_habits(struct qp_object *qp, enum ibv_qp_state from, enum ibv_qp_state to)
@@ -291,7 +287,7 @@ static void follow_habits(struct qp_object *qp, enum ibv_qp_state from, enum ibv
 		purge_completions(qp, false);
 	qp->has_failed |= from == IBV_QPS_ERR;
 	if (to == IBV_QPS_RTR && adapter_is_own(&context->device->adapter))
-		purge_after_reregistration(qp);
+		purge_on_reconnection(qp);
 	/* What is posted before RTS is dropped too. */
 	if (qp->held.qp && (to == IBV_QPS_RESET || from < IBV_QPS_RTS))
 		held_slots_return_all(qp->send_cq->holders, &qp->held);

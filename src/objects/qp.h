@@ -24,8 +24,7 @@ struct qp_object {
 	struct srq_object *srq;
 	struct lane_qp qp;
 	struct held_slots held;
-	struct list in_domain;	  /* of an XRC target */
-	uint64_t reregistrations; /* the process's, when the QP was created or last connected */
+	struct list in_domain; /* of an XRC target */
 };
 
 struct qp_request {

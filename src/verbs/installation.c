@@ -83,14 +83,22 @@ void *verb_find(struct verb_call *verb, uint32_t handle, enum object_kind kind)
 	return verb->error ? NULL : context_find(verb->context, handle, kind, &verb->error);
 }
 
+static void note_success(struct context *context, enum trait feature)
+{
+	struct process *process = context->process;
+
+	/* rxe has on-demand paging, and librdmacm tries ECE for every program. */
+	process->is_beyond_rxe |= feature != FEATURE_ON_DEMAND && feature != FEATURE_ECE;
+	if (process->onlooker) {
+		process->onlooker->after_verb(context);
+		process->onlooker->on_feature(feature);
+	}
+}
+
 int verb_end(struct verb_call *verb)
 {
-	const struct onlooker *onlooker = verb->context ? verb->context->process->onlooker : NULL;
-
-	if (onlooker && !verb->error && verb->feature != TRAITS) {
-		onlooker->after_verb(verb->context);
-		onlooker->on_feature(verb->feature);
-	}
+	if (verb->context && !verb->error && verb->feature != TRAITS)
+		note_success(verb->context, verb->feature);
 	if (verb->context)
 		context_leave(verb->context, verb->cancel_state);
 	verb->context = NULL;

@@ -100,32 +100,27 @@ static void flush_two_receives_and_reset(struct rig *rig)
 	endpoint_move(rig->b, IBV_QPS_RESET);
 }
 
-static void check_flushes_survive_reconnection(struct rig *rig)
-{
-	flush_two_receives_and_reset(rig);
-	endpoint_connect(rig->b, rig->b->peer);
-	CHECK_EQ(COMPLETION(rig->b->recv_cq, IBV_WC_WR_FLUSH_ERR).wr_id, 1);
-	CHECK_EQ(COMPLETION(rig->b->recv_cq, IBV_WC_WR_FLUSH_ERR).wr_id, 2);
-}
-
 CASE(flushed_work_stays_when_the_qp_is_connected_again)
 {
 	struct rig rig = rig_of(IBV_QPT_RC);
 
-	check_flushes_survive_reconnection(&rig);
+	CHECK_OK(ibv_query_ece(rig.b->qp, &(struct ibv_ece){ 0 })); /* as librdmacm does */
+	flush_two_receives_and_reset(&rig);
+	endpoint_connect(rig.b, rig.b->peer);
+	CHECK_EQ(COMPLETION(rig.b->recv_cq, IBV_WC_WR_FLUSH_ERR).wr_id, 1);
+	CHECK_EQ(COMPLETION(rig.b->recv_cq, IBV_WC_WR_FLUSH_ERR).wr_id, 2);
 }
 
-CASE(flushed_work_goes_with_a_connection_that_saw_a_rereg)
+CASE(flushed_work_goes_in_a_program_that_is_beyond_rxe)
 {
 	struct rig rig = rig_of(IBV_QPT_RC);
 
-	CHECK_OK(ibv_rereg_mr(rig.local, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0));
+	CHECK_OK(ibv_dereg_mr(NOT_NULL(ibv_alloc_null_mr(rig.local->pd))));
 	flush_two_receives_and_reset(&rig);
 	endpoint_move(rig.b, IBV_QPS_INIT);
 	COMPLETION(rig.b->recv_cq, IBV_WC_WR_FLUSH_ERR);
 	endpoint_move(rig.b, IBV_QPS_RTR);
 	CHECK(cq_stays_empty(rig.b->recv_cq));
-	check_flushes_survive_reconnection(&rig);
 }
 
 CASE(receive_posted_in_init_waits_for_rtr)
