@@ -53,6 +53,8 @@ int cq_create(struct context *context, const struct cq_request *request, struct 
 	}
 	if (request->channel)
 		event_queue_hold(request->channel);
+	if (request->has_timestamps)
+		context_count(context, COUNTER_TIMESTAMP_CQ_CNT, 1);
 	object_publish(&cq->object);
 	object_summary(&cq->object)->size = cq_capacity(cq);
 	*result = cq;

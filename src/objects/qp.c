@@ -309,6 +309,8 @@ int qp_object_modify(struct qp_object *qp, const struct ibv_qp_attr *attr, int m
 	free_resources(&resources);
 	if (!error && mask & IBV_QP_STATE)
 		follow_habits(qp, from, attr->qp_state);
+	if (!error && mask & IBV_QP_RATE_LIMIT && attr->rate_limit)
+		context_count(context, COUNTER_RATE_LIMIT_CNT, 1);
 	if (!error && starting && load_relaxed(&context->device->auto_counter_mask))
 		client_tell(&context->process->client, CONTROL_BIND_COUNTERS, qp_object_number(qp),
 			    context->device_index);

@@ -95,6 +95,7 @@ static int set_ece(struct ibv_qp *shell, struct ibv_ece *ece)
 	} else if (qp) {
 		ece->options &= ECE_NO_PROBES;
 		lane_qp_forbid_probes(&qp->qp, ece->options);
+		context_count(verb.context, COUNTER_SET_ECE_CNT, ece->options != 0);
 	}
 	return verb_end(&verb);
 }

@@ -62,6 +62,12 @@ static int query_rt_values(struct ibv_context *shell, struct ibv_values_ex *valu
 	return 0;
 }
 
+static void moderate(struct cq_object *cq, struct ibv_moderate_cq moderation)
+{
+	moderation_set(&cq->cq, moderation.cq_count, moderation.cq_period * MICROSECOND);
+	context_count(cq->object.context, COUNTER_MODERATE_CQ_CNT, moderation.cq_period != 0);
+}
+
 static int modify_cq(struct ibv_cq *shell, struct ibv_modify_cq_attr *attr)
 {
 	struct verb_call verb = verb_begin(shell->context, FEATURE_CQ_MODERATION);
@@ -71,8 +77,7 @@ static int modify_cq(struct ibv_cq *shell, struct ibv_modify_cq_attr *attr)
 		verb.error = refuse(EINVAL, "%s: ibv_modify_cq has only IBV_CQ_ATTR_MODERATE",
 				    verb.context->device->name);
 	else if (cq && attr->attr_mask)
-		moderation_set(&cq->cq, attr->moderate.cq_count,
-			       attr->moderate.cq_period * MICROSECOND);
+		moderate(cq, attr->moderate);
 	return verb_end(&verb);
 }
 

@@ -324,6 +324,26 @@ def prefetched_page(scene):
     scene.requester.host.run("verbs_cases", "prefetch_brings_in_the_pages_that_it_names")
 
 
+@case(once("timestamp_cq_cnt", "resize_cq_cnt"), links=("shm",))
+def cq_with_timestamps(scene):
+    scene.requester.host.run("verbs_cases", "timestamps_tell_when_each_completion_was_made")
+
+
+@case(once("moderate_cq_cnt"), links=("shm",))
+def moderated_cq(scene):
+    scene.requester.host.run("verbs_cases", "moderated_event_waits_for_its_period")
+
+
+@case(once("rate_limit_cnt"), links=("shm",))
+def limited_rate(scene):
+    scene.requester.host.run("verbs_cases", "rate_limit_is_set_queried_and_lifted")
+
+
+@case(once("set_ece_cnt"), links=("shm",))
+def accepted_ece_option(scene):
+    scene.requester.host.run("verbs_cases", "ece_accepts_only_the_options_that_exist")
+
+
 def past_the_watermark(gauge, resource, details, scene):
     counters = scene.requester.host.counters()
     gap = counters[f"watermark_{gauge}"] - counters[f"active_{gauge}"]
