@@ -70,9 +70,9 @@ static struct span pages_at(uintptr_t start, size_t length)
 
 static void foresee_madvise(struct span pages, int advice, struct memory_change *change)
 {
-	change->spares_shared = advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED;
+	change->discards = advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED;
 	change->way = advice == MADV_REMOVE ? VAULT_COPY : VAULT_SHARE;
-	if (change->spares_shared || advice == MADV_REMOVE)
+	if (change->discards || advice == MADV_REMOVE)
 		change->dropped[0] = pages;
 }
 

@@ -1,33 +1,40 @@
 #include "pin/pins.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
+#include "base/compat.h"
+#include "base/fd.h"
 #include "base/lock.h"
 
 uint32_t pins_displaced;
 
 static struct {
 	pid_t pid; /* 0 until started */
-	struct lock lock;
+	/*
+	 * Changing the extents takes both locks, and reading them either. Only the first is held
+	 * over a system call, which may wait for a userfaultfd's reader, and so for its munmap().
+	 */
+	struct lock pages_lock, table_lock;
 	const struct pins_owner *owner;
 	struct extents extents;
 	struct extent **first; /* of each region, by the index of its key's entry */
 } pins;
 
 /* Our own system calls, and those of a signal handler, go straight to the kernel meanwhile. */
-static THREAD_LOCAL bool holds_lock;
+static THREAD_LOCAL volatile sig_atomic_t locks_held;
 
-static void lock(void)
+static void lock(struct lock *which)
 {
-	holds_lock = true;
-	lock_take(&pins.lock);
+	locks_held++;
+	lock_take(which);
 }
 
-static void unlock(void)
+static void unlock(struct lock *which)
 {
-	lock_release(&pins.lock);
-	holds_lock = false;
+	lock_release(which);
+	locks_held--;
 }
 
 /* A child has none of its parent's regions. */
@@ -70,9 +77,14 @@ int pins_add(struct key_entry *region)
 			      align_up(region->address + region->length, page) };
 	struct extent *extent;
 
-	lock();
+	/* libfabric's userfaultfd takes pinned pages to be present, and answers no read fault. */
+	if (pins.owner->keeps_pages)
+		raw_syscall(SYS_madvise, pages.start, span_length(pages), MADV_POPULATE_READ);
+	lock(&pins.pages_lock);
+	lock(&pins.table_lock);
 	extent = *first_extent(region) = extents_add(&pins.extents, region, pages);
-	unlock();
+	unlock(&pins.table_lock);
+	unlock(&pins.pages_lock);
 	return extent ? 0 : -ENOMEM;
 }
 
@@ -91,19 +103,21 @@ void pins_remove(struct key_entry *region)
 {
 	if (!pins_are_started())
 		return;
-	lock();
+	lock(&pins.pages_lock);
 	for (struct extent *extent; (extent = *first_extent(region));) {
 		struct span pages = extent->pages.span;
 		bool in_vault = extent->whereabouts == PAGES_IN_VAULT;
 
 		*first_extent(region) = extent->next;
+		lock(&pins.table_lock);
 		extents_remove(&pins.extents, extent);
+		unlock(&pins.table_lock);
 		if (in_vault)
 			release_unused(pages);
 	}
 	if (exchange(&region->displaced, false))
 		fetch_add(&pins_displaced, -1);
-	unlock();
+	unlock(&pins.pages_lock);
 }
 
 static const struct key_entry *region_of(const struct key_entry *entry)
@@ -139,10 +153,10 @@ size_t pins_locate(uint32_t key, const void *address, size_t length, void **plac
 	entry = key_find(pins.owner->keys, key);
 	if (!entry || !is_displaced(entry))
 		return entry ? length : 0;
-	lock();
+	lock(&pins.pages_lock);
 	length = locate(region_of(entry),
 			(struct span){ (uintptr_t)address, (uintptr_t)address + length }, place);
-	unlock();
+	unlock(&pins.pages_lock);
 	return length;
 }
 
@@ -162,7 +176,7 @@ static bool find_replacement(const struct key_entry *entry, uint64_t iova, uint6
 	uintptr_t address = entry->address + (iova - entry->iova);
 	const struct extent *extent;
 
-	lock();
+	lock(&pins.pages_lock);
 	for (extent = *first_extent(region_of(entry)); extent; extent = extent->next) {
 		struct span used = span_intersect(extent_registered_span(extent),
 						  (struct span){ address, address + length });
@@ -173,7 +187,7 @@ static bool find_replacement(const struct key_entry *entry, uint64_t iova, uint6
 			break;
 		}
 	}
-	unlock();
+	unlock(&pins.pages_lock);
 	return extent;
 }
 
@@ -218,11 +232,42 @@ static struct span first_registered_part(const struct memory_change *change)
 	const struct span spans[] = { change->dropped[0], change->dropped[1], change->moved };
 	struct span part = { 0 };
 
-	lock();
+	lock(&pins.table_lock);
 	for (size_t i = 0; i < ARRAY_SIZE(spans) && span_is_empty(part); i++)
 		part = registered_part(spans[i]);
-	unlock();
+	unlock(&pins.table_lock);
 	return part;
+}
+
+static bool is_all_shared(struct span span)
+{
+	struct mapping mapping;
+
+	while (!span_is_empty(span) && !maps_find(span.start, &mapping) && mapping.backing.shared)
+		span.start = mapping.end;
+	return span_is_empty(span);
+}
+
+/* MADV_COLD fails wherever MADV_DONTNEED may, as on locked pages, and changes no byte. */
+static bool can_discard(struct span span)
+{
+	return !raw_syscall(SYS_madvise, span.start, span_length(span), MADV_COLD);
+}
+
+/* A handler would find the device stopped, and its own unmapping would go unseen. */
+static uint64_t block_signals(void)
+{
+	const uint64_t synchronous = 1UL << (SIGSEGV - 1) | 1UL << (SIGBUS - 1) |
+				     1UL << (SIGTRAP - 1) | 1UL << (SIGSYS - 1);
+	uint64_t signals = ~synchronous, before = 0;
+
+	raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signals, &before, sizeof(signals));
+	return signals & ~before;
+}
+
+static void unblock_signals(uint64_t signals)
+{
+	raw_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, NULL, sizeof(signals));
 }
 
 /* From now on every access to these regions, also a peer's, asks pins_locate(). */
@@ -258,20 +303,22 @@ bool pins_begin_change(struct memory_change *change)
 	struct mapping mapping = { 0 };
 	struct span concerned;
 
-	/* A child may get here before forget_all(), with the lock as another thread left it. */
-	if (holds_lock || load_acquire(&pins.pid) != getpid() ||
-	    span_is_empty(concerned = first_registered_part(change)))
+	/* A child may get here before forget_all(), with the locks as other threads left them. */
+	if (locks_held || load_acquire(&pins.pid) != getpid() ||
+	    span_is_empty(concerned = first_registered_part(change)) ||
+	    (change->discards && is_all_shared(concerned)))
 		return false;
+	if (change->discards && can_discard(change->dropped[0]))
+		change->way = VAULT_TAKE;
 	maps_find(concerned.start, &mapping);
-	if (change->spares_shared && mapping.backing.shared && mapping.end >= concerned.end)
-		return false;
 	mapping.backing.shared &= change->way != VAULT_COPY; /* those pages never return */
 	change->replacement =
 		(struct replacement){ .call = change->call, .backing = mapping.backing };
 	if (pins.owner->observes)
 		change->replacement.stack = stack_here();
+	change->blocked_signals = block_signals();
 	change->paused = pins.owner->pause();
-	lock();
+	lock(&pins.pages_lock);
 	displace_regions(change->moved);
 	for (size_t i = 0; i < ARRAY_SIZE(change->dropped); i++) {
 		change->kept[i] = registered_part(change->dropped[i]);
@@ -280,7 +327,18 @@ bool pins_begin_change(struct memory_change *change)
 					    ? keep(change, change->kept[i])
 					    : (struct span){ 0 };
 	}
-	return true;
+	if (change->way != VAULT_TAKE)
+		return true;
+	pins_end_change(change, true, 0); /* the call is sure to work, so nobody need wait for it */
+	return false;
+}
+
+static void move_extents(struct span from, uintptr_t to, enum whereabouts whereabouts,
+			 const struct replacement *cause)
+{
+	lock(&pins.table_lock);
+	extents_move(&pins.extents, from, to, whereabouts, cause);
+	unlock(&pins.table_lock);
 }
 
 void pins_end_change(struct memory_change *change, bool happened, uintptr_t result)
@@ -289,14 +347,14 @@ void pins_end_change(struct memory_change *change, bool happened, uintptr_t resu
 		struct span vault = change->vaults[i];
 
 		if (happened)
-			extents_move(&pins.extents, change->kept[i], vault.start,
+			move_extents(change->kept[i], vault.start,
 				     span_is_empty(vault) ? PAGES_LOST : PAGES_IN_VAULT,
 				     &change->replacement);
 		release_unused(vault);
 	}
 	if (happened && result != change->moved.start)
-		extents_move(&pins.extents, change->moved, result, PAGES_MAPPED,
-			     &change->replacement);
-	unlock();
+		move_extents(change->moved, result, PAGES_MAPPED, &change->replacement);
+	unlock(&pins.pages_lock);
 	pins.owner->resume(change->paused);
+	unblock_signals(change->blocked_signals);
 }

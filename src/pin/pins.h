@@ -32,7 +32,7 @@ static inline bool pins_any_displaced(void)
 /* Keeps `owner`. It has no effect without memory, and none in a forked child. */
 void pins_start(const struct pins_owner *owner);
 bool pins_are_started(void);
-/* Returns -ENOMEM. */
+/* Faults the pages in, if they are to be kept. Returns -ENOMEM. */
 int pins_add(struct key_entry *region);
 /* No access by the key may be under way. Does nothing for one that was not added. */
 void pins_remove(struct key_entry *region);
@@ -52,14 +52,15 @@ struct memory_change {
 	struct span dropped[2]; /* these pages leave the process */
 	struct span moved;	/* these go to the address that it returns */
 	enum vault_way way;
-	bool spares_shared; /* shared mappings keep their pages */
+	bool discards; /* MADV_DONTNEED, under which shared mappings keep their pages */
 
 	/* For the next two functions. */
 	struct span kept[2], vaults[2];
 	struct replacement replacement;
 	uint32_t paused;
+	uint64_t blocked_signals;
 };
 
-/* Returns false if no region is concerned. Otherwise make the call, and then end the change. */
+/* Comes before the call. Returns whether the change has to be ended after it. */
 bool pins_begin_change(struct memory_change *change);
 void pins_end_change(struct memory_change *change, bool happened, uintptr_t result);

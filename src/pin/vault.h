@@ -8,7 +8,7 @@
 
 enum vault_way {
 	VAULT_SHARE, /* what is shared, and copy what is private */
-	VAULT_TAKE,  /* may also empty private pages, for a call that is sure to unmap them */
+	VAULT_TAKE,  /* may also empty private pages, for a call that is sure to drop them */
 	VAULT_COPY,  /* even what is shared, for a call that empties the file itself */
 };
 

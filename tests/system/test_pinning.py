@@ -13,7 +13,8 @@ WHOLE, HOLE = 512 * 1024 - 104, 64 * 1024
 ACCESSES = ("read", "sent", "written", "received")
 # How many of the region's bytes each way replaces.
 REPLACED = {
-    "nothing": 0, "failed-mmap": 0, "dontneed-shared": 0, "move-back": 0, "same-file": 0,
+    **dict.fromkeys(["nothing", "failed-mmap", "failed-dontneed", "dontneed-shared", "move-back",
+                     "same-file"], 0),
     "hole": HOLE, "shrink": HOLE,
     **dict.fromkeys(["munmap", "syscall", "fixed-mmap", "dontneed", "remove", "move-away",
                      "move-onto", "free", "realloc", "sbrk", "another-file", "shmdt", "shmat"],
@@ -84,6 +85,12 @@ def test_ucx_and_the_device_both_hear_of_unmapping(host, when, mode):
                   env={"UCX_MEM_MMAP_HOOK_MODE": mode})
     check_pinned(misses(output), ways)
     assert {"munmap", "dontneed", "shrink", "shmdt"} <= set(re.findall(r"heard of (.*)", output))
+
+
+def test_a_userfaultfd_and_the_device_both_hear_of_unmapping(host):
+    ways = {"munmap", "hole", "fixed-mmap", "dontneed", "move-away", "shrink"}
+    output = play(with_options((host, host), *ADAPTER), "stale", "buggy", "userfaultfd", *ways)
+    check_pinned(misses(output), ways)
 
 
 @pytest.mark.parametrize("name, env", [

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -131,6 +132,32 @@ static void by_dontneed(char *buffer)
 	CHECK_OK(madvise(buffer, BUFFER_SIZE, MADV_DONTNEED));
 }
 
+static long page_faults(void)
+{
+	struct rusage usage;
+
+	CHECK_OK(getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_minflt;
+}
+
+/* A copy of the pages would fault each in, and stop the device for as long. */
+static void by_dontneed_without_copy(char *buffer)
+{
+	long before = page_faults();
+
+	by_dontneed(buffer);
+	CHECK(page_faults() - before < (long)BUFFER_SIZE / getpagesize());
+}
+
+static void by_failed_dontneed(char *buffer)
+{
+	char last = buffer[BUFFER_SIZE - 1];
+
+	CHECK_OK(syscall(SYS_mlock, buffer, 1)); /* a sanitizer's mlock() does nothing */
+	CHECK_FAILS(madvise(buffer, BUFFER_SIZE, MADV_DONTNEED), -1, EINVAL);
+	CHECK_EQ(buffer[BUFFER_SIZE - 1], last);
+}
+
 static void by_remove(char *buffer)
 {
 	CHECK_OK(madvise(buffer, BUFFER_SIZE, MADV_REMOVE));
@@ -226,7 +253,8 @@ const struct way ways[] = {
 	{ "hole", private_pages, by_hole },
 	{ "fixed-mmap", private_pages, by_fixed_mmap },
 	{ "failed-mmap", private_pages, by_failed_mmap },
-	{ "dontneed", private_pages, by_dontneed },
+	{ "dontneed", private_pages, by_dontneed_without_copy },
+	{ "failed-dontneed", private_pages, by_failed_dontneed },
 	{ "dontneed-shared", file_pages, by_dontneed },
 	{ "remove", file_pages, by_remove },
 	{ "move-away", private_pages, by_moving_away },

@@ -4,13 +4,15 @@
  * access missed the buffer that it now has.
  *
  * Words: the ways to try, or `all`; `on-demand`; `window`, for the client to use one; `ucx-first`
- * and `ucx-later`, for UCX's memory hooks before or after the first registration.
+ * and `ucx-later`, for UCX's memory hooks before or after the first registration; `userfaultfd`,
+ * for one to watch each buffer.
  */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "hazards.h"
+#include "monitor.h"
 #include "replace.h"
 
 #define OFFSET 104 /* of the region in the buffer, so that packets straddle pages */
@@ -159,6 +161,8 @@ static void be_server(struct side *side, const struct way *way)
 
 	if (has_word(side, "ucx-later") && way == ways)
 		install_ucx_hooks();
+	if (has_word(side, "userfaultfd"))
+		monitor_watch(buffer, BUFFER_SIZE);
 	memset(buffer, OLD, BUFFER_SIZE);
 	ucx_events = 0;
 	way->replace(buffer);

@@ -1,4 +1,5 @@
 /* Regions over this very process's memory, with libc patched as in a program. */
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -18,6 +19,7 @@
 
 static struct key_table *keys;
 static unsigned int pauses, revocations, reports;
+static int signal_in_change;
 
 static uint32_t pause_nothing(void)
 {
@@ -32,6 +34,8 @@ static void resume_nothing(uint32_t paused)
 static void count_revocation(uint32_t key)
 {
 	revocations++;
+	if (signal_in_change)
+		raise(exchange(&signal_in_change, 0));
 }
 
 static void count_report(uint32_t key, const struct replacement *replacement)
@@ -141,6 +145,43 @@ TEST(a_file_that_is_mapped_again_is_not_replaced)
 	pins_remove(region);
 }
 
+TEST(discarding_shared_pages_replaces_none)
+{
+	char *memory = start(false);
+	int fd = memfd_create("ring", 0);
+	struct key_entry *region;
+
+	assert_int_equal(ftruncate(fd, PAGE), 0);
+	map_over(memory, PAGE, MAP_SHARED, fd, 0);
+	map_over(memory + PAGE, PAGE, MAP_SHARED, fd, 0);
+	region = add_region(1, memory, 2 * PAGE);
+	assert_int_equal(madvise(memory, 2 * PAGE, MADV_DONTNEED), 0);
+	assert_string_equal(replacing_call(region, memory + PAGE, PAGE), "");
+	pins_remove(region);
+}
+
+static char *handlers_page;
+
+static void unmap_in_handler(int number)
+{
+	munmap(handlers_page, PAGE);
+}
+
+TEST(a_signal_waits_until_the_change_has_ended)
+{
+	char *memory = start(true);
+	struct key_entry *region = add_region(1, memory, 2 * PAGE);
+
+	handlers_page = memory + PAGE;
+	*(uint32_t *)handlers_page = 7;
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = unmap_in_handler }, NULL);
+	signal_in_change = SIGUSR1;
+	munmap(memory, PAGE);
+	assert_string_equal(replacing_call(region, handlers_page, 1), "munmap");
+	assert_int_equal(*page_of(region, handlers_page), 7);
+	pins_remove(region);
+}
+
 TEST(the_vault_keeps_pages_until_their_last_region_goes)
 {
 	char *memory = start(true);
@@ -238,5 +279,7 @@ TEST(regions_keep_their_pages_through_any_history)
 
 RUN_TESTS(CASE(only_the_bytes_that_went_count_as_replaced),
 	  CASE(a_file_that_is_mapped_again_is_not_replaced),
+	  CASE(discarding_shared_pages_replaces_none),
+	  CASE(a_signal_waits_until_the_change_has_ended),
 	  CASE(the_vault_keeps_pages_until_their_last_region_goes), CASE(a_child_has_no_regions),
 	  CASE(regions_keep_their_pages_through_any_history))
