@@ -95,6 +95,13 @@ def test_memlock_holds_each_process_by_itself(host):
             program.finish().stderr
 
 
+def test_a_memlock_of_nothing_is_not_permitted(host):
+    host.options = ["--limit", "memlock=0"]
+    refused = host.run("habits", "survey", status=1)
+    assert "cannot lock 4 KiB for this cq" in refused.stderr
+    assert "Operation not permitted" in refused.stderr
+
+
 def test_the_real_memlock_is_ignored(host):
     host.options = ["--adapter", "portable"]
     host.run("sh", "-c", "ulimit -l 0 && habits survey")
