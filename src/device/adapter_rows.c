@@ -15,6 +15,7 @@
 #define QP_TYPES "The types that its provider or driver lets a program create"
 #define POLLING "Its provider's polling, in rdma-core 65"
 #define CLEANING "Its provider's `destroy_qp` and `modify_qp`, in rdma-core 65"
+#define SIZING "Its provider's `create_qp` and `post_send`, in rdma-core 65"
 #define PCIE_ATOMICS "Its driver has atomics only where the PCIe path does, so the profile has none"
 #define GID_TYPES                                                                                 \
 	"Its driver's `core_cap_flags`: the link-local address comes first, and each address is " \
@@ -78,6 +79,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
 		[HABIT_NO_REGION_IS_EINVAL] = { NO, "Linux's `hw/mlx5/`" },
 		[HABIT_REFUSES_LARGE_MTU] = { NO, "Linux's `hw/mlx5/`" },
+		[HABIT_GRANTS_INLINE_EXACTLY] = { NO, SIZING },
 		[HABIT_CHECKS_LKEY_ON_RESPONSE] = { YES, CONFORMANCE },
 		[HABIT_DROPS_LONG_DATAGRAMS] = { YES, CONFORMANCE },
 		[HABIT_REORDERS_RELAXED_WRITES] = { YES, RELAXED },
@@ -125,6 +127,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_RESOLVES_NEIGHBOURS] = { YES, RESOLVED },
 		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
 		[HABIT_REFUSES_LARGE_MTU] = { YES, BNXT_DRIVER },
+		[HABIT_GRANTS_INLINE_EXACTLY] = { YES, SIZING },
 		[HABIT_REORDERS_RELAXED_WRITES] = { YES, RELAXED },
 		[HABIT_IPV4_GID_INDEX] = { 3, GID_TYPES },
 	} },
@@ -169,6 +172,8 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_PINS_MEMORY] = { YES, PINNED },
 		[HABIT_RESOLVES_NEIGHBOURS] = { YES, RESOLVED },
 		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
+		[HABIT_REFUSES_EMPTY_REGIONS] = { YES, "`irdma_reg_user_mr`, in Intel's own driver" },
+		[HABIT_GRANTS_INLINE_EXACTLY] = { YES, SIZING },
 		[HABIT_CHECKS_LKEY_ON_RESPONSE] = { YES, CONFORMANCE },
 		[HABIT_DROPS_LONG_DATAGRAMS] = { NO, CONFORMANCE },
 		[HABIT_REORDERS_RELAXED_WRITES] = { YES, RELAXED },
@@ -216,6 +221,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[HABIT_NO_DEVICE_IS_ENODEV] = { YES, COMMON_CM },
 		[HABIT_NO_REGION_IS_EINVAL] = { YES, QEDR_DRIVER },
 		[HABIT_REFUSES_LARGE_MTU] = { NO, QEDR_DRIVER },
+		[HABIT_GRANTS_INLINE_EXACTLY] = { NO, SIZING },
 		[HABIT_REORDERS_RELAXED_WRITES] = { YES, RELAXED },
 		[HABIT_IPV4_GID_INDEX] = { 3, GID_TYPES },
 	} },

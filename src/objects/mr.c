@@ -80,6 +80,11 @@ static int check_region(const struct context *context, const struct region_reque
 {
 	int error = mr_check_access(context, request->access);
 
+	if (!error && !request->length && context_has(context, HABIT_REFUSES_EMPTY_REGIONS))
+		return refuse(
+			EINVAL,
+			"%s: %s refuses a region of 0 bytes; register none for an empty buffer",
+			context->device->name, context->device->adapter.name);
 	if (error || (error = check_range(context->device->name, request)) ||
 	    (needs_pages && (error = check_pages(context->device->name, request))))
 		return error;

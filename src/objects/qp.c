@@ -90,8 +90,10 @@ static int create_queues(struct qp_object *qp, const struct qp_request *request,
 		max_u64(request->cap.max_inline_data, cap->max_send_sge * sizeof(struct ibv_sge));
 	error = ring_init_from(send_queue, max_u64(request->cap.max_send_wr, 1),
 			       sizeof(struct send_wqe) + cap->max_inline_data, allocator);
-	cap->max_inline_data =
-		min_u64(cap->max_inline_data, context_limit(context, inline_limit(request)));
+	cap->max_inline_data = context_has(context, HABIT_GRANTS_INLINE_EXACTLY)
+				       ? request->cap.max_inline_data
+				       : min_u64(cap->max_inline_data,
+						 context_limit(context, inline_limit(request)));
 	cap->max_send_wr = settle_depth(&qp->object, send_queue, request->cap.max_send_wr);
 	if (error || !has_own_receives(request))
 		return error;

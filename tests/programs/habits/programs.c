@@ -219,6 +219,33 @@ static void assumes_mtu(struct side *side)
 	CHECK_OK(error);
 }
 
+static void registers_nothing(struct side *side)
+{
+	if (ibv_reg_mr(side->adapter->pd, side->mr->addr, side->corrected, 0))
+		return;
+	CHECK_EQ(errno, EINVAL);
+	caught("ibv_reg_mr gave EINVAL");
+}
+
+/* Its QP has asked for no inline bytes. */
+static void assumes_inline(struct side *side)
+{
+	struct ibv_sge sge = region_sge(side->mr, 0, 8);
+	struct ibv_send_wr wr = work_request(&side->endpoint, IBV_WR_SEND, &sge);
+	struct ibv_qp_init_attr granted;
+	int error;
+
+	side_connect(side);
+	CHECK_OK(ibv_query_qp(side->endpoint.qp, &(struct ibv_qp_attr){ 0 }, IBV_QP_CAP, &granted));
+	if (!side->corrected || granted.cap.max_inline_data >= sge.length)
+		wr.send_flags |= IBV_SEND_INLINE;
+	error = work_post(&side->endpoint, &wr);
+	if (error == EINVAL)
+		caught("an inline SEND was refused");
+	CHECK_OK(error);
+	SUCCESS(side->endpoint.send_cq);
+}
+
 /* It takes a local error to mean that the peer's counter is as it was. */
 static void trusts_local_error(struct side *side)
 {
@@ -299,6 +326,8 @@ const struct program *program_find(const char *name)
 		ON_RC(expects_one_bind_error),
 		ON_RC(evicts_on_enomem),
 		ON_RC(assumes_mtu),
+		ON_RC(registers_nothing),
+		ON_RC(assumes_inline),
 		ON_RC(trusts_local_error),
 		{ "counts_datagrams", IBV_QPT_UD, false, counts_datagrams },
 		ON_RC(assumes_gid_1),
