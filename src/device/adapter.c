@@ -30,6 +30,7 @@ const struct trait_info trait_infos[TRAITS] = {
 	[LIMIT_INLINE] = { "max_inline_data", "inline" },
 	[LIMIT_UD_INLINE] = { "max_inline_data for UD", "inline" },
 	[LIMIT_MESSAGE] = { "max_msg_sz", NULL },
+	[LIMIT_CQ_PERIOD] = { "max_cq_period", NULL },
 	[LIMIT_MEMLOCK] = { "locked memory", "memlock" },
 
 	[FEATURE_UC] = { "UC QPs", NULL },
@@ -109,6 +110,7 @@ static uint64_t own_value(enum trait trait)
 		[LIMIT_INLINE] = MAX_INLINE_DATA,
 		[LIMIT_UD_INLINE] = MAX_INLINE_DATA,
 		[LIMIT_MESSAGE] = MAX_MESSAGE_SIZE,
+		[LIMIT_CQ_PERIOD] = UINT16_MAX,
 		[LIMIT_MEMLOCK] = UNLIMITED,
 	};
 
@@ -153,6 +155,8 @@ enum trait adapter_feature_behind(enum trait limit)
 		return FEATURE_DEVICE_MEMORY;
 	case LIMIT_UD_INLINE:
 		return FEATURE_UD;
+	case LIMIT_CQ_PERIOD:
+		return FEATURE_CQ_MODERATION;
 	default:
 		return TRAITS;
 	}

@@ -47,6 +47,7 @@ const struct adapter_row adapter_rows[ADAPTERS] = {
 		[LIMIT_INLINE] = { 828, "What `sq_overhead`, in its provider, leaves to `ibv_create_qp` of a request of 1,024 bytes. Fewer opcodes leave more: 988 in ofiwg/libfabric pull 3790" },
 		[LIMIT_UD_INLINE] = { 512, "A ConnectX-4, in ofiwg/libfabric pull 3790" },
 		[LIMIT_MESSAGE] = { 1 << 30, MLX5_POSTED },
+		[LIMIT_CQ_PERIOD] = { 4095, "Linux's `hw/mlx5/`" },
 		[FEATURE_UC] = { YES, QP_TYPES },
 		[FEATURE_UD] = { YES, QP_TYPES },
 		[FEATURE_MULTICAST] = { YES, PROVIDER },

@@ -24,7 +24,9 @@ static void add_extensions(const struct device *device, struct ibv_device_attr_e
 		attr->hca_core_clock = CLOCK_KILOHERTZ;
 	}
 	if (adapter_has(adapter, FEATURE_CQ_MODERATION))
-		attr->cq_mod_caps = (struct ibv_cq_moderation_caps){ UINT16_MAX, UINT16_MAX };
+		attr->cq_mod_caps =
+			(struct ibv_cq_moderation_caps){ UINT16_MAX,
+							 adapter_limit(adapter, LIMIT_CQ_PERIOD) };
 	if (adapter_has(adapter, FEATURE_RATE_LIMIT))
 		attr->packet_pacing_caps =
 			(struct ibv_packet_pacing_caps){ 1, MAX_RATE_LIMIT, SENDING_TYPES };

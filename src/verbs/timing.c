@@ -62,10 +62,16 @@ static int query_rt_values(struct ibv_context *shell, struct ibv_values_ex *valu
 	return 0;
 }
 
-static void moderate(struct cq_object *cq, struct ibv_moderate_cq moderation)
+static int moderate(struct cq_object *cq, struct ibv_moderate_cq moderation)
 {
+	int error = object_check_size(cq->object.context, "a CQ", "cq_period", moderation.cq_period,
+				      0, LIMIT_CQ_PERIOD);
+
+	if (error)
+		return error;
 	moderation_set(&cq->cq, moderation.cq_count, moderation.cq_period * MICROSECOND);
 	context_count(cq->object.context, COUNTER_MODERATE_CQ_CNT, moderation.cq_period != 0);
+	return 0;
 }
 
 static int modify_cq(struct ibv_cq *shell, struct ibv_modify_cq_attr *attr)
@@ -77,7 +83,7 @@ static int modify_cq(struct ibv_cq *shell, struct ibv_modify_cq_attr *attr)
 		verb.error = refuse(EINVAL, "%s: ibv_modify_cq has only IBV_CQ_ATTR_MODERATE",
 				    verb.context->device->name);
 	else if (cq && attr->attr_mask)
-		moderate(cq, attr->moderate);
+		verb.error = moderate(cq, attr->moderate);
 	return verb_end(&verb);
 }
 

@@ -225,3 +225,10 @@ def test_checker_blames_no_xrc_object_of_a_correct_program(new_host):
         assert "end 0" in program.finish(None).stdout
         # librdmacm does leak the one CQ that it makes for either half.
         assert len(checks_found(program)) == program.stderr.count("The CQ 0x"), str(program)
+
+
+def test_mlx5_bounds_the_moderation_period(host):
+    host.options = ["--adapter", "mlx5"]
+    host.run("verbs_cases", "moderation_takes_the_period_that_the_device_reports")
+    refused = host.run("verbs_cases", "moderated_event_waits_for_its_period", status=1).stderr
+    assert "cq_period" in refused and "4095 (mlx5's max_cq_period)" in refused

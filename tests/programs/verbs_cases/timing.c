@@ -94,6 +94,15 @@ CASE(moderated_event_waits_for_its_period)
 	CHECK_EQ(ibv_modify_cq(cq, &(struct ibv_modify_cq_attr){ .attr_mask = 2 }), EINVAL);
 }
 
+CASE(moderation_takes_the_period_that_the_device_reports)
+{
+	struct ibv_device_attr_ex attr;
+
+	CHECK_OK(ibv_query_device_ex(the_context(), NULL, &attr));
+	CHECK(attr.cq_mod_caps.max_cq_period > 0);
+	CHECK_OK(moderate(channel_cq(), 10, attr.cq_mod_caps.max_cq_period));
+}
+
 CASE(moderated_event_comes_though_the_cq_is_armed_again)
 {
 	struct ibv_cq *cq = channel_cq(), *source;
