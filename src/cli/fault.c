@@ -15,14 +15,23 @@ static void print_json(const struct state *state, unsigned int host)
 	json_print(stdout, json_pack("{s:o}", "faults", status_faults_json(state, host)));
 }
 
+/* Scripts read the columns by position, so a new one goes last. */
 static void print_table(const struct state *state, unsigned int host)
 {
+	int width = (int)strlen("RULE");
 	struct rule_list rules;
 
 	rule_list_read(&rules, state, host);
-	puts(rules.count ? "   ID        FIRED  RULE" : "no fault rules");
+	if (!rules.count) {
+		puts("no fault rules");
+		return;
+	}
 	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
-		printf("%5u %12llu  %s\n", rule->id, (unsigned long long)rule->fired, rule->text);
+		width = (int)max_u64(width, strlen(rule->text));
+	printf("%12s  %-*s  ID\n", "FIRED", width, "RULE");
+	for (const struct rule_row *rule = rules.rows; rule < rules.rows + rules.count; rule++)
+		printf("%12llu  %-*s  %u\n", (unsigned long long)rule->fired, width, rule->text,
+		       rule->id);
 }
 
 static int list(int argc, char **argv)

@@ -169,8 +169,8 @@ def test_rules_are_listed_and_cleared(host):
     assert listed == host.status()["faults"] == \
         [{"id": 1, "rule": "drop,count=3", "fired": 3},
          {"id": 2, "rule": "drop,after=15", "fired": 2}]
-    row, = (line for line in host.uroce("fault", "list").stdout.splitlines() if "after=15" in line)
-    assert row.split()[:2] == ["2", "2"]
+    assert [line.split() for line in host.uroce("fault", "list").stdout.splitlines()] == \
+        [["FIRED", "RULE", "ID"], ["3", "drop,count=3", "1"], ["2", "drop,after=15", "2"]]
     host.uroce("fault", "clear")
     send_batch(a)
     assert b.arrivals(BATCH) == ALL and fired(host) == []
