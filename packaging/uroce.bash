@@ -119,7 +119,7 @@ _uroce() {
 			;;
 		down:2 | heal:2 | doctor:2) words=--help ;;
 		esac
-		[[ $current != -* || ${COMP_WORDS[1]} == down ]] || words="$words --host"
+		[[ $current != -* ]] || words="$words --host"
 		;;
 	esac
 	_uroce_offer -W "$words"

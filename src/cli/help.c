@@ -59,7 +59,8 @@ static const struct command commands[] = {
 	{ "up", command_up, "[DEVICE OPTIONS]", "keep the devices until `uroce down`",
 	  DEVICE_OPTIONS },
 	{ "down", command_down, "", "remove the devices",
-	  "Programs that still use them get IBV_EVENT_DEVICE_FATAL.\n" },
+	  "Programs that still use them get IBV_EVENT_DEVICE_FATAL.\n\n"
+	  "  --host NAME          unplug only that host's, until `uroce up --host NAME`\n" },
 	{ "status", command_status, "[--json]", "show devices, processes, QPs, limits and faults",
 	  "Exits 1 if no devices are up.\n" },
 	{ "stat", command_stat, "[--all] [--json | --prometheus] [OPTIONS]", "show the counters",
@@ -146,7 +147,7 @@ void help_print(FILE *out, const struct command *command)
 		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
 	fputs("\n" DEVICE_OPTIONS "\n"
 	      "`uroce COMMAND --help` has more, and `uroce --version` the version.\n"
-	      "In a cluster, each command but down takes --host NAME, or else reads UROCE_HOST.\n"
+	      "In a cluster, each command takes --host NAME, or else reads UROCE_HOST.\n"
 	      "UROCE_DIR names the state directory, and UROCE_LOG the log level.\n",
 	      out);
 }

@@ -5,6 +5,24 @@
 #include "cli/host_option.h"
 #include "cli/session.h"
 
+static int plug_host_devices(struct session *session, bool in, struct control_reply *reply)
+{
+	for_each_host_device(device, session->state, session->host) {
+		struct control_request request = { .op = CONTROL_SET_LINK,
+						   .number = in ? LINK_ADD : LINK_REMOVE };
+		int error;
+
+		if (load_acquire(&device->unplugged) != in)
+			continue;
+		copy_string((char *)request.data, sizeof(request.data), device->name);
+		request.length = strlen((char *)request.data);
+		error = session_call(session, &request, reply);
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
 int command_up(int argc, char **argv)
 {
 	struct device_options options;
@@ -21,6 +39,22 @@ int command_up(int argc, char **argv)
 	if (session_start(&session, &options.settings, options.given, &reply.reason))
 		return fail("%s", reply.reason.text);
 	error = session_call(&session, &(struct control_request){ .op = CONTROL_KEEP }, &reply);
+	if (!error && host_option_was_given())
+		error = plug_host_devices(&session, true, &reply);
+	session_close(&session);
+	return error ? fail("%s", reply.reason.text) : EXIT_OK;
+}
+
+static int remove_host_devices(void)
+{
+	struct control_reply reply;
+	struct session session;
+	int error = session_join(&session, &reply.reason);
+
+	if (error)
+		return error == -ESRCH ? EXIT_OK : fail("%s", reply.reason.text);
+	if (!load_acquire(&session.state->hosts[session.host].off))
+		error = plug_host_devices(&session, false, &reply);
 	session_close(&session);
 	return error ? fail("%s", reply.reason.text) : EXIT_OK;
 }
@@ -32,10 +66,9 @@ int command_down(int argc, char **argv)
 
 	if (argc > 1)
 		return usage_error("down", "unexpected '%s'", argv[1]);
+	/* Not for $UROCE_HOST: a script that runs on a host must be able to end the cluster. */
 	if (host_option_was_given())
-		return usage_error(
-			"down",
-			"this removes every host's devices; leave --host out, or use `uroce host NAME off`");
+		return remove_host_devices();
 	programs = session_remove_devices(&reason);
 	if (programs < 0 && programs != -ESRCH)
 		return fail("%s", reason.text);

@@ -169,12 +169,13 @@ def test_mistakes_are_named(host):
     assert_one_line(host.uroce("run", "--host", "c", "true", status=125), "no host 'c'", "a or b")
     assert_one_line(host.uroce("run", "--hosts", "a", "true", status=125), "--hosts a,b")
     for command in ("status --host c", "--host=c stat", "explain --host c", "host c off",
-                    "partition a c", "link c:uroce0 down", "capture --host c file"):
+                    "partition a c", "link c:uroce0 down", "capture --host c file",
+                    "down --host c"):
         assert_one_line(host.uroce(*command.split(), status=1), "no host 'c'", "a or b")
     for command, status, words in [
             ("partition a a,b", 1, "host a is in two groups"), ("partition a,a b", 1, "repeated"),
             ("partition a", 2, "two or more"), ("link uroce0 down", 1, "--host"),
-            ("host a reboot", 2, "address, off or on"), ("down --host a", 2, "host NAME off"),
+            ("host a reboot", 2, "address, off or on"),
             ("stat --host a --host b", 2, "repeated"), ("stat --host", 2, "name"),
             ("fault add drop,host=c", 2, "no host 'c'"),
             ("fault add drop,peer=c", 2, "no host 'c'"),

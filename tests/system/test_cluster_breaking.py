@@ -212,6 +212,28 @@ def test_unplugging_disconnects_peers_and_spares_other_adapters(host):
     assert b.counters("uroce1")["tx_pkts"]
 
 
+def test_down_and_up_keep_to_a_host_that_the_option_names(host):
+    def states():
+        return [device["state"] for device in host.status()["devices"]]
+
+    host.uroce("down", "--host", "b")
+    a, b = host.cluster("a,b:2")
+    server, client = narrated_connection(a, b)
+    for _ in range(2):
+        a.uroce("down", "--host", "b")
+    client.wait_for("RDMA_CM_EVENT_DEVICE_REMOVAL")
+    server.wait_for(DISCONNECTED)
+    b.uroce("up")
+    assert states() == ["ACTIVE", "REMOVED", "REMOVED"]
+    host.uroce("up", "--host", "b")
+    assert states() == ["ACTIVE"] * 3
+    b.start("cm_cases", "narrate-client", a.address).wait_for(ESTABLISHED)
+    host.uroce("host", "b", "off")
+    host.uroce("down", "--host", "b")
+    a.uroce("down")
+    host.uroce("status", status=1)
+
+
 def test_a_gid_moves_to_another_index(host):
     a, b = host.cluster("a,b")
     qp, peer = connect(Puppet(a), Puppet(b))
