@@ -1,5 +1,7 @@
 #include "cli/monitor.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +57,24 @@ static void change_name(char **command)
 	memset(start, 0, size);
 	copy_string(start, size, MONITOR_NAME);
 	prctl(PR_SET_NAME, MONITOR_NAME);
+}
+
+void close_commands_descriptors(void)
+{
+	DIR *open_fds;
+
+	close(STDIN_FILENO);
+	close(STDOUT_FILENO);
+	open_fds = opendir("/proc/self/fd");
+	if (!open_fds)
+		return;
+	for (struct dirent *entry; (entry = readdir(open_fds));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && !fd_is_ours(fd) && !(fcntl(fd, F_GETFD) & FD_CLOEXEC))
+			close(fd);
+	}
+	closedir(open_fds);
 }
 
 static void signal_uroce(const struct monitor *monitor, int number)
@@ -182,8 +202,7 @@ void monitor_run(int socket, const struct launch *launch)
 		_exit(EXIT_RUN_FAILED);
 	}
 	change_name(launch->command);
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
+	close_commands_descriptors();
 	for (;;) {
 		int ready = poll(sources, ARRAY_SIZE(sources), STOP_CHECK_MILLISECONDS);
 

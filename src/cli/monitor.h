@@ -26,5 +26,7 @@ struct launch {
  * sends an int: the signal that stopped the command, or SIGCONT when it has continued.
  */
 _Noreturn void monitor_run(int socket, const struct launch *launch);
+/* Closes what was inherited for the command, so that a pipe or a lock ends when it lets go. */
+void close_commands_descriptors(void);
 /* Whether that `uroce run` is waiting for that command. */
 bool monitor_serves(pid_t uroce, pid_t command);

@@ -35,6 +35,19 @@ static void stop_like_command(int number, int socket)
 		signal_deliver(number);
 }
 
+/* As a container's first process we inherit its orphans, which a shell in our place would reap. */
+static void reap_orphans(pid_t monitor)
+{
+	for (;;) {
+		siginfo_t ended = { 0 };
+
+		if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) || !ended.si_pid ||
+		    ended.si_pid == monitor)
+			return;
+		waitpid(ended.si_pid, NULL, 0);
+	}
+}
+
 static int wait_for_monitor(pid_t monitor, int signals, int socket, const struct ticker *ticker)
 {
 	struct pollfd sources[] = { { .fd = socket, .events = POLLIN },
@@ -46,6 +59,7 @@ static int wait_for_monitor(pid_t monitor, int signals, int socket, const struct
 		if (clock_now() >= next_tick) {
 			next_tick = clock_now() + TICK_MILLISECONDS * MILLISECOND;
 			ticker->tick(ticker->context);
+			reap_orphans(monitor);
 		}
 		if (poll(sources, ARRAY_SIZE(sources), TICK_MILLISECONDS) <= 0)
 			continue;
@@ -80,9 +94,7 @@ static int start_and_wait(const struct launch *launch, int signals, const struct
 			 ? because(reason, errno, "cannot start the command: %m; raise `ulimit -u`")
 			 : 0;
 	fd_release(&ends[1]);
-	/* A pipe's other end must learn when the command closes it. */
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
+	close_commands_descriptors();
 	if (!result)
 		result = wait_for_monitor(monitor, signals, ends[0], ticker);
 	fd_release(&ends[0]);

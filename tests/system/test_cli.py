@@ -45,6 +45,17 @@ def test_a_pipe_ends_when_the_command_closes_it(runner):
     program.finish()
 
 
+def test_a_lock_ends_when_the_command_closes_it(runner):
+    script = "exec 9>&-; flock -w 10 lock ibv_devinfo"
+    shell(runner, f"exec 9>lock; flock 9; exec {run_line(runner)} sh -c '{script}'").finish()
+
+
+def test_orphans_are_reaped_in_a_container_that_run_starts(runner):
+    script = "orphan=$(sleep 0.05 >&- & echo $!); timeout 10 tail -s 0.02 --pid $orphan -f /dev/null"
+    runner.spawn("unshare", "--pid", "--fork", "--mount-proc", *run_line(runner).split(),
+                 "bash", "-c", f"{script}; exit $?", root=True).finish()
+
+
 def test_closed_streams_stay_closed(runner):
     script = "ibv_devinfo >/dev/null && cd /proc/$$/fd && ! [ -e 0 -o -e 1 -o -e 2 ]"
     shell(runner, f"{run_line(runner)} bash -c '{script}; exit $?' <&- >&- 2>&-").finish()
