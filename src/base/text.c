@@ -228,6 +228,17 @@ int text_to_duration(const char *text, uint64_t *duration)
 	return error;
 }
 
+int text_to_timeout(const char *text, uint64_t *timeout)
+{
+	char folded[32];
+
+	if (!text_fold(folded, sizeof(folded) - 1, text))
+		return -EINVAL;
+	if (!folded[strspn(folded, "0123456789.")])
+		text_append(folded, sizeof(folded), "s");
+	return text_to_duration(folded, timeout);
+}
+
 int text_to_count(const char *text, uint64_t max, uint64_t *value)
 {
 	static const struct unit units[] = { { "k", 0x1p10 }, { "m", 0x1p20 }, { NULL, 0 } };

@@ -35,6 +35,8 @@ int text_to_count(const char *text, uint64_t max, uint64_t *value);
 int text_to_quantity(const char *text, const struct unit *units, double *value);
 /* Nanoseconds, from a number with ns, us, ms, s, min or h. */
 int text_to_duration(const char *text, uint64_t *duration);
+/* The same as typed, in any case and with spaces. A number alone is seconds, as for timeout(1). */
+int text_to_timeout(const char *text, uint64_t *timeout);
 
 /* Reads an environment variable as 1, on, yes or true, or their opposites, or else warns. */
 bool text_switch(const char *variable, bool otherwise);

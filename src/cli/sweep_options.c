@@ -61,7 +61,7 @@ static int parse_value(struct sweep_options *options, enum option option, const 
 	if (option == OPTION_FAULTS)
 		return parse_families(options, typed);
 	if (option == OPTION_TIMEOUT &&
-	    (!fits || text_to_duration(text, &options->timeout) || !options->timeout))
+	    (text_to_timeout(typed, &options->timeout) || !options->timeout))
 		return refuse_usage(
 			"--timeout: '%.40s' is no time; give one as in 500ms, 5s or 2min", typed);
 	if (option == OPTION_JOBS &&

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/listeners.h"
 #include "report/outcome.h"
@@ -17,18 +18,6 @@ struct wait {
 	uint64_t values[MAX_CONDITIONS];
 };
 
-/* A number alone is seconds, as for timeout(1). */
-static bool parse_timeout(const char *text, uint64_t *timeout)
-{
-	char folded[32];
-
-	if (!text_fold(folded, sizeof(folded) - 1, text))
-		return false;
-	if (!folded[strspn(folded, "0123456789.")])
-		text_append(folded, sizeof(folded), "s");
-	return !text_to_duration(folded, timeout);
-}
-
 static int parse_arguments(struct wait *wait, int argc, char **argv)
 {
 	static const struct option table[] = { { "timeout", required_argument, NULL, 't' }, { 0 } };
@@ -38,7 +27,7 @@ static int parse_arguments(struct wait *wait, int argc, char **argv)
 	while ((option = getopt_long(argc, argv, ":", table, NULL)) != -1) {
 		if (option != 't')
 			return option_error(option, argv);
-		if (!parse_timeout(optarg, &wait->timeout))
+		if (text_to_timeout(optarg, &wait->timeout))
 			return usage_error("wait",
 					   "--timeout takes a time, as 500ms or 2min, not '%s'",
 					   optarg);

@@ -162,7 +162,7 @@ def test_an_interrupted_sweep_leaves_nothing_behind(host, ending):
 @pytest.mark.parametrize("arguments, status, message", [
     (["sh", "-c", "echo broken; false"], 125, "sh fails with no fault"),
     (["sh", "-c", "sh -c 'kill -ABRT $$'; error_paths"], 125, "sh crashes with no fault"),
-    (["--timeout=100ms", "sleep", "600"], 125, "does not end within --timeout"),
+    (["--timeout", " 0.1\r", "sleep", "600"], 125, "does not end within --timeout"),
     (["no-such-program"], 125, "command not found"),
     (["true"], 125, "has no failure point"),
     (["--jobs=2", "sh", "-c", "error_paths && mkdir lock"], 125, "beside copies of itself"),
