@@ -134,10 +134,19 @@ static void update_all(struct devices *devices)
 		processes_wake_all(devices->processes);
 }
 
+/* Only the local device adopts addresses, and it is the first. */
+static void make_room_for_gid(struct devices *devices)
+{
+	if (gids_make_room(devices->state->devices, devices->cm))
+		publish(devices, devices->state->devices, CHANGE_GIDS);
+}
+
 static void refresh(struct devices *devices)
 {
-	if (!netifs_refresh(devices->netifs))
-		update_all(devices);
+	if (netifs_refresh(devices->netifs))
+		return;
+	make_room_for_gid(devices);
+	update_all(devices);
 }
 
 static void on_netifs_changed(struct watch *watch, uint32_t events)
@@ -333,6 +342,7 @@ void devices_adopt_address(struct devices *devices, const union ibv_gid *address
 	if (state_is_cluster(devices->state) || device_on_wire(device) || !gid_is_ipv4(address) ||
 	    !gid_is_loopback(address))
 		return;
+	make_room_for_gid(devices);
 	if (gids_adopt(device, address))
 		write_port(devices, device);
 	else

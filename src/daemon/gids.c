@@ -1,6 +1,7 @@
 #include "daemon/gids.h"
 
 #include "base/log.h"
+#include "mgmt/cm_bind.h"
 
 struct candidates {
 	uint32_t count;
@@ -169,6 +170,17 @@ bool gids_adopt(struct device *device, const union ibv_gid *address)
 		return false;
 	count_used(device);
 	return true;
+}
+
+/* No sooner, since a program may go on using an address's index without its identifier. */
+bool gids_make_room(struct device *device, struct cm *cm)
+{
+	if (find_free(device->gids, 0) >= 0)
+		return false;
+	for (struct gid_entry *entry = device->gids; entry < device->gids + GID_TABLE_SIZE; entry++)
+		if (entry->adopted && !cm_uses_gid(cm, &entry->gid))
+			memset(entry, 0, sizeof(*entry));
+	return find_free(device->gids, 0) >= 0;
 }
 
 /* An adapter may list the address twice, and a program may rely on either index. */

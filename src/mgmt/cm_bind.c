@@ -74,6 +74,14 @@ int cm_first_device(const struct cm *cm, unsigned int host)
 	return -ENODEV;
 }
 
+bool cm_uses_gid(struct cm *cm, const union ibv_gid *gid)
+{
+	list_for_each(id, &cm->on_devices, struct cm_id, on_device)
+		if (gid_equal(&id->flow.sgid, gid) || gid_equal(&id->flow.dgid, gid))
+			return true;
+	return false;
+}
+
 /* Only the local device has loopback GIDs. On others, the best GID stands for such an address. */
 int cm_find_local(struct cm *cm, unsigned int host, const union ibv_gid *address,
 		  union ibv_gid *gid)

@@ -9,7 +9,7 @@ import pytest
 from exchanges import MIDDLEWARE, RDMACM_UTILS, perftest, perftest_over_cm
 from lifetimes import assert_one_line, kill_daemon
 from puppets import Op, Puppet, Qp, Status, connect
-from testbed import REPOSITORY
+from testbed import REPOSITORY, wait_until
 
 NAMES = """
 import fcntl, json, os, socket, struct
@@ -24,6 +24,18 @@ print(json.dumps([
     socket.gethostbyaddr("127.77.1.2")[0],
     socket.getnameinfo(("127.77.0.3", 7), socket.NI_NUMERICSERV),
     socket.if_nametoindex("roce1"), socket.inet_ntoa(ask(0x8915)), server.accept()[1][0]]))
+"""
+# Binds each address in turn, and keeps only the first.
+BINDER = """
+import ctypes, socket, struct, sys
+cm = ctypes.CDLL("librdmacm.so.1")
+for address in sys.argv[1:]:
+    id = ctypes.c_void_p()
+    assert not cm.rdma_create_id(None, ctypes.byref(id), None, 0x106)
+    assert not cm.rdma_bind_addr(id, struct.pack("H2x4s8x", 2, socket.inet_aton(address)))
+    assert address == sys.argv[1] or not cm.rdma_destroy_id(id)
+print("bound", flush=True)
+input()
 """
 
 
@@ -233,3 +245,21 @@ def test_a_bound_loopback_address_keeps_its_identity(host):
     assert {qp["peer"] for qp in status["qps"]} == {"127.0.0.2", "127.0.0.3"}
     assert [rule["fired"] > 0 for rule in status["faults"]] == [True, True, False]
     assert_one_line(host.uroce("fault", "add", "drop,peer=10.77.0.9", status=1), "no peer")
+
+
+def test_loopback_addresses_that_are_done_with_make_room_for_others(host):
+    def gids():
+        return {gid["address"]: gid["index"] for gid in host.status()["devices"][0]["gids"]}
+
+    def bind(network, count):
+        addresses = [f"{network}.{number + 1}" for number in range(count)]
+        host.start("/usr/bin/python3", "-c", BINDER, *addresses).wait_for("bound")
+
+    host.up()
+    first_free = len(gids())
+    bind("127.0.1", 100)
+    assert gids()["127.0.1.1"] == first_free and "127.0.1.100" in gids()
+    bind("127.0.2", 64 - len(gids()))
+    host.admin("ip", "address", "add", "10.77.0.1/32", "dev", "lo")
+    wait_until(lambda: "10.77.0.1" in gids(), "a GID for the new address")
+    assert {"127.0.1.1", "127.0.2.1"} <= set(gids())
