@@ -129,6 +129,7 @@ static int parse_hosts(int argc, char **argv, struct device_options *options)
 	struct reason reason;
 	int option;
 
+	optind = 0;
 	while ((option = getopt_long(argc, argv, "+:", long_options, NULL)) >= OPTION_NETDEV) {
 		options->given |= option == OPTION_HOSTS;
 		if ((option == OPTION_HOSTS &&

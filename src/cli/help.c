@@ -49,7 +49,8 @@ static const struct command commands[] = {
 	{ "sweep", command_sweep, "[DEVICE OPTIONS] [OPTIONS] [--] COMMAND [ARG...]",
 	  "run a program once for each failure that it could meet",
 	  "Runs COMMAND to learn its failure points, and then once for each, on fresh devices.\n"
-	  "Exits 123 if a run crashed, hung or had findings, and 125 if COMMAND fails with no fault.\n\n"
+	  "Exits 123 if a run crashed, hung or had findings, and 125 if COMMAND fails with no fault\n"
+	  "or no run reached its point.\n\n"
 	  "  --faults LIST        calls, messages or connections; by default all three\n"
 	  "  --timeout TIME       until a run counts as hung; by default 10s plus 5 times the first\n"
 	  "  --jobs N             runs at once; they share this machine's TCP ports and files\n"

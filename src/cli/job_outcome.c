@@ -9,7 +9,10 @@ int job_read_counters(const struct job *job, unsigned int device, struct counter
 	struct control_reply reply;
 	int error = session_call(job->session, &request, &reply);
 
-	if (error)
+	if (error && load_acquire(&job->session->state->removed))
+		because(reason, -error,
+			"`uroce down` removed the devices, and their counters, before the command ended; leave that to `uroce run`");
+	else if (error)
 		*reason = reply.reason;
 	else
 		memcpy(counters, reply.data, sizeof(*counters));

@@ -1,12 +1,15 @@
 #include "cli/session.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "cli/cli.h"
 #include "cli/spawn.h"
+#include "device/census.h"
 
 #define DAEMON_TIMEOUT_SECONDS 10
 
@@ -62,7 +65,10 @@ static bool lease_is_held(const struct session *session)
 	return held;
 }
 
-/* One who names a host and no --hosts means the cluster that is running. */
+/*
+ * One who names a host and no --hosts means the cluster that is running. A script cannot know the
+ * rules that a sweep, or another `uroce run` around it, has put after its own.
+ */
 static int compare_settings(const struct settings *running, const struct settings *wanted,
 			    struct reason *reason)
 {
@@ -70,7 +76,36 @@ static int compare_settings(const struct settings *running, const struct setting
 
 	if (*control_host() && !meant.hosts.count)
 		meant.hosts = running->hosts;
+	for (; getenv("UROCE_JOB") && meant.fault_count < running->fault_count; meant.fault_count++)
+		meant.faults[meant.fault_count] = running->faults[meant.fault_count];
 	return settings_compare(running, &meant, reason);
+}
+
+static void tell_sweep(const struct session *session, const struct settings *wanted)
+{
+	int fd = directory_open_file(&session->directory, WANTED_OPTIONS_FILE,
+				     O_WRONLY | O_CREAT | O_EXCL);
+	char options[OPTIONS_SIZE];
+
+	if (fd < 0)
+		return;
+	settings_describe(wanted, options);
+	dprintf(fd, "%s", options);
+	for (uint32_t i = 0; i < wanted->fault_count; i++)
+		dprintf(fd, " --fault %s", wanted->faults[i].text);
+	if (wanted->seeded)
+		dprintf(fd, " --seed %llu", (unsigned long long)wanted->seed);
+	fd_release(&fd);
+}
+
+static int require_settings(const struct session *session, const struct settings *wanted,
+			    struct reason *reason)
+{
+	int error = compare_settings(&session->state->settings, wanted, reason);
+
+	if (error && getenv(CENSUS_VARIABLE))
+		tell_sweep(session, wanted);
+	return error;
 }
 
 /* Returns 1 if a daemon has died and left devices that are still wanted. */
@@ -182,7 +217,7 @@ int session_start(struct session *session, const struct settings *settings, bool
 	if (!error && !(error = take_lease(session, reason)))
 		error = directory_map_state(&session->directory, &session->state, reason);
 	if (!error && exact)
-		error = compare_settings(&session->state->settings, settings, reason);
+		error = require_settings(session, settings, reason);
 	if (!error)
 		error = enter_host(session, reason);
 	fd_release(&lock);

@@ -5,6 +5,9 @@
 #include "control/protocol.h"
 #include "device/summary.h"
 
+/* In a sweep's directory: the device options that its command asked for in vain. */
+#define WANTED_OPTIONS_FILE "wanted-options"
+
 struct session {
 	struct directory directory;
 	int control;

@@ -204,16 +204,37 @@ static void require_success(struct sweep *sweep, const json_t *result, const cha
 	sweep_print_output(stderr, json_object_get(result, "output"));
 }
 
-static void learn(struct sweep *sweep)
+static void run_baseline(struct sweep *sweep)
 {
 	struct sweep_run run = { &sweep->options, NULL, sweep->options.timeout ?: NEVER, NULL };
 	size_t ignored;
-	double seconds;
 
+	json_decref(sweep->baseline);
 	start_worker(sweep, &run, 0);
 	sweep->reminder = clock_now() + SILENT_LEARNING_TIME;
 	sweep->baseline = sweep->busy ? take_result(sweep, &ignored) : NULL;
 	sweep->reminder = 0;
+}
+
+/* The devices are up before the command starts, so its own device options need another run. */
+static void adopt_wanted_options(struct sweep *sweep)
+{
+	const char *wanted = json_string_value(json_object_get(sweep->baseline, "wanted_options"));
+
+	if (!wanted || sweep->options.devices.given || is_stopping(sweep))
+		return;
+	if (sweep_options_adopt(&sweep->options, wanted))
+		sweep->has_failed = true;
+	else
+		run_baseline(sweep);
+}
+
+static void learn(struct sweep *sweep)
+{
+	double seconds;
+
+	run_baseline(sweep);
+	adopt_wanted_options(sweep);
 	require_success(sweep, sweep->baseline,
 			"with no fault; make it pass under `uroce run` first");
 	if (is_stopping(sweep))
@@ -318,9 +339,12 @@ static int sweep_all(struct sweep *sweep)
 	(sweep->options.json ? sweep_print_json : sweep_print_text)(stdout, &sweep->results);
 	if (sweep->has_failed)
 		return EXIT_RUN_FAILED;
-	return totals[OUTCOME_CRASHED] || totals[OUTCOME_HUNG] || totals[OUTCOME_FINDINGS]
-		       ? EXIT_REJECTED
-		       : EXIT_OK;
+	if (totals[OUTCOME_CRASHED] || totals[OUTCOME_HUNG] || totals[OUTCOME_FINDINGS])
+		return EXIT_REJECTED;
+	if (totals[OUTCOME_NOT_REACHED] < json_array_size(points))
+		return EXIT_OK;
+	fail("no run reached its point, so nothing was tested; the command must keep UROCE_DIR, and run the same programs in the same way each time");
+	return EXIT_RUN_FAILED;
 }
 
 int command_sweep(int argc, char **argv)

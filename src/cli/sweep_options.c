@@ -159,8 +159,23 @@ int sweep_options_parse(int argc, char **argv, struct sweep_options *options)
 	return 0;
 }
 
+int sweep_options_adopt(struct sweep_options *options, const char *words)
+{
+	char *rest = array_extend(NULL, 0, strlen(words) + 1);
+
+	options->adopted = memcpy(rest, words, strlen(words) + 1);
+	for (const char *word; (word = strsep(&rest, " "));)
+		if (*word)
+			pass_on(options, word);
+	if (parse_run_options(options))
+		return -EINVAL;
+	fix_seed(options);
+	return 0;
+}
+
 void sweep_options_free(struct sweep_options *options)
 {
+	free(options->adopted);
 	free(options->run_options);
 }
 

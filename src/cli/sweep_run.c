@@ -332,6 +332,16 @@ static bool meets_expectations(const struct trial *trial)
 	return true;
 }
 
+static json_t *read_wanted_options(const struct trial *trial)
+{
+	static char text[OPTIONS_SIZE + MAX_FAULT_RULES * (FAULT_TEXT_SIZE + sizeof(" --fault "))];
+	int fd = directory_open_file(&trial->session.directory, WANTED_OPTIONS_FILE, O_RDONLY);
+	ssize_t length = fd < 0 ? 0 : raw_read(fd, text, sizeof(text));
+
+	fd_release(&fd);
+	return length > 0 ? json_stringn(text, length) : NULL;
+}
+
 /* Once nothing runs any more. */
 static void add_aftermath(const struct trial *trial, json_t *result)
 {
@@ -343,6 +353,7 @@ static void add_aftermath(const struct trial *trial, json_t *result)
 	json_object_set_new(result, "as_expected", json_boolean(meets_expectations(trial)));
 	if (!trial->census)
 		return;
+	json_object_set_new(result, "wanted_options", read_wanted_options(trial));
 	json_object_set_new(result, "overflowed", json_boolean(trial->census->overflowed));
 	json_object_set_new(result, "points",
 			    sweep_find_points(trial->census, state, trial->run->options->families));

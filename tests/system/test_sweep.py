@@ -131,8 +131,19 @@ def test_an_excused_leak_does_not_excuse_a_missed_expectation(host, expected, ou
 
 def test_a_point_that_no_run_reaches_is_not_passed(host):
     report = sweep(host, "--faults=messages", "sh", "-c", "mkdir once && error_paths; true",
-                   status=0)
+                   status=125)
     assert {run["outcome"] for run in report["runs"]} == {"not-reached"}
+
+
+@pytest.mark.parametrize("script", [
+    "uroce up --hosts a,b && uroce run --host b error_paths crash; uroce down",
+    "uroce run --hosts a,b --fault ecn=1% -- uroce run --host b error_paths crash"])
+def test_the_command_may_bring_its_own_device_options(host, script):
+    report = sweep(host, "--faults=calls", "--jobs=2", "sh", "-c", script, status=123)
+    assert report["totals"]["not-reached"] == 0
+    crash, = report["causes"]
+    again = host.spawn("sh", "-c", crash["repeat"]).finish(None)
+    assert "an injected fault failed ibv_reg_mr" in again.stderr
 
 
 def test_a_server_that_always_stays_is_no_hang_and_is_ended(host):

@@ -123,6 +123,8 @@ def test_a_verdict_that_cannot_be_given_is_no_success(host):
     os.kill(host.status()["daemon_pid"], signal.SIGKILL)
     job.type()
     assert "cannot check" in job.finish(125).stderr
+    removed = host.uroce("run", "--expect", "qp_failures=0", "uroce", "down", status=125)
+    assert "`uroce down` removed the devices" in removed.stderr
 
 
 def test_findings_are_counted_and_reported(host):
