@@ -177,3 +177,36 @@ bool device_option_takes_value(const char *argument)
 			return option->has_arg == required_argument;
 	return true; /* abbreviated or unknown */
 }
+
+static bool takes_list(const char *argument)
+{
+	size_t length = strcspn(argument, "=");
+
+	return length == strlen("--fault") &&
+	       (!strncmp(argument, "--fault", length) || !strncmp(argument, "--limit", length));
+}
+
+/* Lower case only, so that a variable in front of the command is not taken for one. */
+static bool is_list_item(const char *argument)
+{
+	size_t length = strspn(argument, "abcdefghijklmnopqrstuvwxyz_");
+
+	return length && argument[length] == '=';
+}
+
+int device_options_join_lists(int argc, char **argv)
+{
+	for (int i = 1; i < argc && argv[i][0] == '-' && strcmp(argv[i], "--") != 0; i++) {
+		bool is_list = takes_list(argv[i]);
+
+		i += i + 1 < argc && argv[i + 1][0] != '-' && device_option_takes_value(argv[i]);
+		/* The kernel lays the arguments end to end, so a space in between joins two. */
+		while (is_list && i + 1 < argc && is_list_item(argv[i + 1]) &&
+		       argv[i + 1] == argv[i] + strlen(argv[i]) + 1) {
+			argv[i + 1][-1] = ' ';
+			argc--;
+			memmove(&argv[i + 1], &argv[i + 2], (argc - i) * sizeof(*argv));
+		}
+	}
+	return argc;
+}

@@ -28,5 +28,7 @@ struct device_options {
 
 /* Returns the index of the first argument that is no option, or -EINVAL, having said why. */
 int device_options_parse(int argc, char **argv, struct device_options *options);
+/* Makes one argument of an unquoted `--fault drop=2% seed=7`, in main()'s argv. Returns argc. */
+int device_options_join_lists(int argc, char **argv);
 /* Whether the argument is an option whose value is the next argument. */
 bool device_option_takes_value(const char *argument);

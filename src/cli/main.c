@@ -32,7 +32,9 @@ static bool asks_for_help(const struct command *command, int argc, char **argv)
 /* A command with device options reads --host among them, as a program's arguments may follow. */
 static int run_command(const struct command *command, int argc, char **argv)
 {
-	if (!strstr(command->arguments, "DEVICE OPTIONS"))
+	if (strstr(command->arguments, "DEVICE OPTIONS"))
+		argc = device_options_join_lists(argc, argv);
+	else
 		argc = host_option_extract(argc, argv, false);
 	return argc < 0 ? EXIT_USAGE : command->run(argc, argv);
 }

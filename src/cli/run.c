@@ -115,7 +115,10 @@ static int exec_command(char **command)
 	programs_mark_self(); /* no sooner, as a supervisor must outlive a power cut to report */
 	execvp(command[0], command);
 	error = errno;
-	if (error == ENOENT && strchr(command[0], '='))
+	if (error == ENOENT && strchr(command[0], '/') && !access(command[0], F_OK))
+		fail("%s: its interpreter was not found; check its first line, also for a CRLF ending",
+		     command[0]);
+	else if (error == ENOENT && strchr(command[0], '='))
 		fail("%s: command not found; quote an option's value if it has spaces, and set variables with `env`",
 		     command[0]);
 	else if (error == ENOENT && checks_are_named(command[0]))

@@ -42,15 +42,16 @@ static bool names_json_file(const char *path)
 
 static int open_output(const char *path, struct reason *reason)
 {
-	int fd = fd_own(*path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
-			      : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+	bool is_file = *path && strcmp(path, "-") != 0;
+	int fd = is_file ? fd_own(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666))
+			 : fd_own_duplicate(*path ? STDOUT_FILENO : STDERR_FILENO);
 
 	trace.out = fd < 0 ? NULL : fdopen(fd, "w");
 	if (!trace.out)
 		return because(reason, EIO, "--trace cannot write %.150s: %s; give another FILE",
 			       *path ? path : "to standard error", strerror(fd < 0 ? -fd : errno));
 	/* Whole lines, so that the command's own output does not cut into them. */
-	if (!*path)
+	if (!is_file)
 		setvbuf(trace.out, NULL, _IOLBF, 0);
 	if (names_json_file(path))
 		trace.timeline = timeline_open(trace.out, trace.origin);

@@ -51,7 +51,7 @@ def test_a_lock_ends_when_the_command_closes_it(runner):
 
 
 def test_orphans_are_reaped_in_a_container_that_run_starts(runner):
-    script = "orphan=$(sleep 0.05 >&- & echo $!); timeout 10 tail -s 0.02 --pid $orphan -f /dev/null"
+    script = "pid=$(sleep 0.05 >&- & echo $!); timeout 10 tail -s 0.02 --pid $pid -f /dev/null"
     runner.spawn("unshare", "--pid", "--fork", "--mount-proc", *run_line(runner).split(),
                  "bash", "-c", f"{script}; exit $?", root=True).finish()
 
@@ -102,7 +102,10 @@ def test_a_terminals_signals_reach_the_command(runner, name):
 
 def test_a_command_that_cannot_run_ends_as_in_a_shell(runner):
     (runner.folder / "text").write_text("no permission to execute")
+    (runner.folder / "crlf").write_bytes(b"#!/bin/sh\r\n")
+    (runner.folder / "crlf").chmod(0o755)
     for command, status, cause in [("no-such-command", 127, "not found"),
+                                   ("./crlf", 127, "CRLF"),
                                    ("./text", 126, "Permission denied"),
                                    ("/", 126, "cannot run")]:
         first = runner.run(command, status=status).stderr.splitlines()[0]
@@ -136,6 +139,10 @@ def test_other_misuse_exits_2(host):
 def test_options_as_people_type_them(host):
     host.up("--limit", "mr=1k,qp=5", "--fault", "drop=2% seed=7")
     host.uroce("up", "--limit", "qp=5", "--limit", "mr=1024", "--fault", "drop=0.02,seed=7")
+    unquoted = "--limit=mr=1k, qp=5 --fault drop=2% seed=7".split()
+    host.uroce("up", *unquoted)
+    assert host.uroce("run", *unquoted, "echo", "--fault", "a", "b=1").stdout == "--fault a b=1\n"
+    assert "`env`" in host.uroce("run", *unquoted, "COUNT=1", "true", status=127).stderr
     host.uroce("fault", "add", "drop=2%", "seed=7")
     host.uroce("fault", "add", "rate=1Gb/s")
     host.uroce("fault", "add", "drop", "=", "2", "%")

@@ -102,6 +102,11 @@ def test_a_programs_name_stays_text(host):
     assert events_of(host, "M")[0]["args"]["name"] == 'a"??'
 
 
+def test_a_dash_is_standard_output(host):
+    host.options = ["--trace=-"]
+    assert "ibv_get_device_list(" in host.run("ibv_devices").stdout
+
+
 def test_a_file_that_cannot_be_written_is_refused(host):
     host.options = ["--trace=missing/run.json"]
     assert "--trace cannot write missing/run.json" in host.run("true", status=125).stderr
