@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -35,6 +36,11 @@ def _find_command() -> str:
 
 def _names(group: Group) -> str:
     return str(group) if isinstance(group, (str, Host)) else ",".join(map(str, group))
+
+
+def _words(options: Sequence[str]) -> Sequence[str]:
+    """A string is a sequence too, but not meant letter by letter."""
+    return shlex.split(options) if isinstance(options, str) else options
 
 
 class Fault:
@@ -180,7 +186,7 @@ class Cluster(_Scope):
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             self.uroce("up", "--hosts", hosts if isinstance(hosts, int) else _names(hosts),
-                       *options, *([] if seed is None else ["--seed", seed]))
+                       *_words(options), *([] if seed is None else ["--seed", seed]))
             status = self.status()
             on_failure.pop_all()
         self.seed: int = status["seed"]
@@ -277,7 +283,7 @@ class Cluster(_Scope):
             self._janitor.stdin.write(f"{host}\n".encode())
             self._used_hosts.add(host)
         logs = Path(tempfile.mkdtemp(prefix="program-", dir=self.directory))
-        argv = [self.command, "run", "--host", host, *options, "--", *command]
+        argv = [self.command, "run", "--host", host, *_words(options), "--", *command]
         # libc would hold back output to a file, and lose it at a kill.
         if stdbuf := shutil.which("stdbuf"):
             argv = [stdbuf, "-oL", *argv]

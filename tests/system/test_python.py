@@ -45,6 +45,8 @@ def test_passes(cluster):
         pass
     with pytest.raises(uroce.Error, match="--hosts"):
         uroce.Cluster("a,a")
+    with uroce.Cluster("a", "--limit qp=8") as other:
+        other["a"].run("true", options="--expect 'tx_bytes = 0'")
 
 def test_fails(cluster):
     with cluster.fault("create=pd"):
