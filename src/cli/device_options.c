@@ -42,6 +42,10 @@ static const struct option long_options[] = {
 	{ "mount", no_argument, NULL, OPTION_MOUNT },
 	{ "check", optional_argument, NULL, OPTION_CHECK },
 	{ "trace", optional_argument, NULL, OPTION_TRACE },
+	/* Abbreviations from before --adapter and --seed, which scripts may have. */
+	{ "a", required_argument, NULL, OPTION_ADDRESS },
+	{ "ad", required_argument, NULL, OPTION_ADDRESS },
+	{ "s", no_argument, NULL, OPTION_STATS },
 	{ 0 },
 };
 

@@ -136,6 +136,12 @@ def test_other_misuse_exits_2(host):
     assert not host.state.exists()
 
 
+def test_newer_options_take_no_abbreviation_from_older_ones(host):
+    assert "what this command caused" in host.uroce("run", "--s", "true").stderr
+    for option in ("--a", "--ad"):
+        assert_one_line(host.uroce("up", option, "10.77.0.1", status=2), "--address goes with")
+
+
 def test_options_as_people_type_them(host):
     host.up("--limit", "mr=1k,qp=5", "--fault", "drop=2% seed=7")
     host.uroce("up", "--limit", "qp=5", "--limit", "mr=1024", "--fault", "drop=0.02,seed=7")
