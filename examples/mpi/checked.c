@@ -61,8 +61,7 @@ static void all_to_all(int *out, int *in, int count)
 
 int main(int argc, char **argv)
 {
-	/* From one packet up to 1 MiB, where MPI libraries have moved on to RDMA reads or writes.
-	 */
+	/* From one packet up to 1 MiB, where MPI has moved on to RDMA reads or writes. */
 	enum {
 		MOST = 1 << 18,
 		STEP = 64

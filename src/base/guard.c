@@ -27,8 +27,7 @@ struct copy_site {
 extern const struct copy_site __start_uroce_copies[] __attribute__((visibility("hidden")));
 extern const struct copy_site __stop_uroce_copies[] __attribute__((visibility("hidden")));
 
-/* In rising order, and in the widest pieces, so that a program that watches a field sees it whole.
- */
+/* In rising order and the widest pieces, so that a program that watches a field sees it whole. */
 static int short_copy(void *to, const void *from, size_t length)
 {
 	uint64_t offset, scratch;

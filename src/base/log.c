@@ -58,8 +58,7 @@ int log_init(void)
 void log_line(enum log_level level, const char *format, ...)
 {
 	char line[800] = "uroce: ";
-	/* Every line begins with "uroce", and one that begins with a device's name does so already.
-	 */
+	/* Every line begins with "uroce", as one that begins with a device's name does already. */
 	size_t prefix = strlen(line);
 	int saved_errno = errno;
 	va_list arguments;

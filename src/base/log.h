@@ -52,8 +52,7 @@ struct reason {
 	uint16_t cause_length; /* all of the text if it has no cure */
 };
 
-/* Fills in the reason and returns the negative errno value. The format's first "; " ends the cause.
- */
+/* Fills in the reason and returns the negative errno. The format's first "; " ends the cause. */
 int because(struct reason *reason, int error, const char *format, ...) PRINTF(3);
 void reason_format(struct reason *reason, const char *format, va_list arguments);
 /* Returns "" if it has none. */

@@ -108,8 +108,7 @@ void trace_remove_all(int directory)
 	visit_journals(directory, NULL, remove_journal);
 }
 
-/* The reader frees what it has read. A process that outlives it finds the file deleted, and stops.
- */
+/* The reader frees what it has read. A process that outlives it stops, as the file is gone. */
 static uint64_t measure_backlog(int fd)
 {
 	struct stat status = { 0 };

@@ -3,6 +3,5 @@
 
 #include "check/watch.h"
 
-/* Reports each object of the context. `when` completes "was still alive when". Needs process.lock.
- */
+/* Reports the context's objects. `when` completes "was still alive when". Needs process.lock. */
 void leaks_check(struct context *context, const char *when);

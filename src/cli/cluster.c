@@ -41,8 +41,7 @@ static bool has_attached_process(const struct state *state, unsigned int host)
 	return false;
 }
 
-/* The daemon kills the programs without waiting. One may have forked meanwhile, so we look again.
- */
+/* The daemon kills without waiting. A program may have forked meanwhile, so we look again. */
 static int power_off(struct session *session, unsigned int host)
 {
 	const struct state *state = session->state;

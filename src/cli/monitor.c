@@ -44,8 +44,7 @@ static pid_t start_command(const struct launch *launch)
 	_exit(launch->exec(launch->command));
 }
 
-/* Otherwise `pkill uroce` and `pkill -f` would signal us too, and look like a signal to the group.
- */
+/* Otherwise `pkill uroce` and `pkill -f` would signal us too, as a signal to the group does. */
 static void change_name(char **command)
 {
 	char *start = program_invocation_name;

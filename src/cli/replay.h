@@ -1,5 +1,4 @@
-/* What a run says of the fault rules when it ends: which never fired, and how to repeat a failure.
- */
+/* What an ending run says of the fault rules: which never fired, and how to repeat a failure. */
 #pragma once
 
 #include "cli/job.h"

@@ -191,8 +191,7 @@ static bool is_uroce_wait(const struct traced_thread *thread)
 	return !strncmp(thread->command_line, "uroce wait ", 11);
 }
 
-/* A script may wait for a server that the fault has ended. That is no hang, and need not take 30 s.
- */
+/* A script may wait for a server that the fault ended. That is no hang, and need not take 30 s. */
 static void end_hopeless_waits(struct trial *trial)
 {
 	size_t count;

@@ -40,8 +40,7 @@ enum tracer_event {
 	TRACER_INTERRUPTED, /* by SIGTERM */
 };
 
-/* The command gets a session of its own and no input. The caller has SIGCHLD and SIGTERM blocked.
- */
+/* The command gets its own session and no input. The caller has SIGCHLD and SIGTERM blocked. */
 int tracer_start(struct tracer *tracer, const char *path, char **argv, struct reason *reason);
 enum tracer_event tracer_wait(struct tracer *tracer, uint64_t deadline);
 /* Returns an array of the threads that are left. With `stacks`, it stops them for good to take

@@ -93,8 +93,7 @@ int client_check_daemon(struct client *client)
 {
 	int control;
 
-	/* Whoever holds the lock has just checked, and may be waiting for a daemon that is stopped.
-	 */
+	/* Whoever holds the lock has just checked, and may be waiting for a stopped daemon. */
 	if (pthread_mutex_trylock(&client->control_lock))
 		return -1;
 	check_daemon_locked(client);

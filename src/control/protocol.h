@@ -50,8 +50,7 @@ enum control_op {
 	CONTROL_CAPTURE,       /* `number` is the lane; `device` and `data` are its selection */
 	CONTROL_WATCH_JOB,     /* `job` */
 	CONTROL_READ_JOB,      /* returns a struct counters for `device` */
-	CONTROL_FIND_LISTENER, /* `number` is an rdma_cm port; returns 1 in `number` if there is one
-				*/
+	CONTROL_FIND_LISTENER, /* `number` is an rdma_cm port, and then 1 if it has one */
 	CONTROL_OPS,
 };
 

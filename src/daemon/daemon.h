@@ -1,5 +1,4 @@
-/* The daemon, like an adapter's firmware, owns what outlives a process. No data passes through it.
- */
+/* The daemon, like firmware, owns what outlives a process. No data passes through it. */
 #pragma once
 
 #include "control/directory.h"

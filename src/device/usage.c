@@ -48,8 +48,7 @@ uint64_t usage_current(const struct state *state, unsigned int device, enum reso
 	return total;
 }
 
-/* Totals the claim's two resources, counting `more` new claims. Returns whether both are in limit.
- */
+/* Totals the claim's two resources, with `more` new claims. Returns whether both are in limit. */
 static bool fits(const struct state *state, unsigned int device, const struct claim *claim,
 		 unsigned int more, uint64_t totals[2], enum resource *lacking)
 {

@@ -36,8 +36,7 @@ static void fail_whole_devices(struct state *state, struct fault_rule *rule)
 			fetch_add(&device->fatal_count, 1);
 }
 
-/* The first of the devices' seeds that no rule of its kind has, so that other rules move no fault.
- */
+/* The first of the devices' seeds that no rule of its kind has, so other rules move no fault. */
 static uint64_t choose_seed(const struct state *state, enum fault_kind kind)
 {
 	for (uint64_t seed = mix_bits(state->settings.seed);; seed++) {

@@ -67,8 +67,7 @@ int prefetch_pages(struct context *context, enum ibv_advise_mr_advice advice,
 {
 	size_t page = sysconf(_SC_PAGESIZE);
 
-	/* That advice maps for the adapter what is present, and we use the process's own mappings.
-	 */
+	/* That advice maps what is present for the adapter, and we use the process's mappings. */
 	if (advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
 		return 0;
 	for (const struct iovec *range = ranges; range < ranges + count; range++) {

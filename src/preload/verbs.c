@@ -1,5 +1,4 @@
-/* The one function of libibverbs that we stand in front of: a provider calls it as a device opens.
- */
+/* We stand in front of the function of libibverbs that a provider calls as a device opens. */
 #include <dlfcn.h>
 
 #include "base/log.h"

@@ -18,8 +18,7 @@ struct engine {
 	struct address **addresses; /* by handle */
 	struct spinlock binding_lock;
 	struct fault_streams fault_streams;
-	/* The thread calls this when the devices have changed. It returns false to be called again.
-	 */
+	/* The thread calls this when the devices change. It returns false to be called again. */
 	bool (*on_change)(struct engine *engine);
 	/* If it is set, the thread calls this ten times a second. */
 	void (*watchdog)(struct engine *engine, uint64_t now);

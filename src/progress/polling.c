@@ -28,8 +28,8 @@ static bool will_poll_again(const struct lane_cq *cq)
 {
 	uint32_t waiting = ring_count(&cq->cq.ring);
 
-	if (waiting) /* one that is far behind with its completions will be back, though it is busy
-		      */
+	/* One that is far behind with its completions will be back, though it is busy. */
+	if (waiting)
 		return waiting >= DEEP_PIPELINE && !load_relaxed(&cq->armed);
 	return !load_relaxed(&cq->armed) || idle_polls >= POLLS_DESPITE_ARMING;
 }

@@ -1,5 +1,4 @@
-/* Which counters a fault rule raises, so that its effects are not blamed on the peer or the path.
- */
+/* Which counters a fault rule raises, so that neither the peer nor the path gets the blame. */
 #pragma once
 
 #include "report/report.h"

@@ -5,8 +5,7 @@
 
 /* Holds "InfiniBand", for the one program that must not see "Ethernet". */
 #define SYSFS_INFINIBAND_LINK_LAYER "sys/link_layer_for_perfquery"
-/* Stands for the kernel's file, from which UCX and NCCL learn whether a peer is on their machine.
- */
+/* Stands for the kernel's file that tells UCX and NCCL whether a peer is on their machine. */
 #define SYSFS_BOOT_ID "sys/boot_id"
 #define KERNEL_BOOT_ID "/proc/sys/kernel/random/boot_id"
 

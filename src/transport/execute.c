@@ -186,8 +186,7 @@ static bool execute_write(struct qp *qp, const struct packet *packet, struct ref
 						  .iova = responder->va,
 						  .length = responder->length },
 			    &start, refusal)) {
-		/* The receiver learns the cause from the receive that the message would have used.
-		 */
+		/* The receive that the message would have used tells the receiver the cause. */
 		refusal->takes_receive =
 			traits & HAS_IMM && refusal->syndrome == AETH_NAK_REMOTE_ACCESS;
 		return false;

@@ -37,8 +37,7 @@ void uapi_exit(void)
 	bool loaded[2] = { false, false };
 
 	process_flush();
-	/* Our destructor runs before other libraries', and a handler added now runs after them all.
-	 */
+	/* Our destructor runs before other libraries', and a handler added now after them all. */
 	if (checker_is_on())
 		on_exit(finish_checking, NULL);
 	if (!load_relaxed(&discovered) || load_relaxed(&opened))

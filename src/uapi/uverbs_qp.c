@@ -195,8 +195,7 @@ int uverbs_destroy_qp(struct uverbs_call *call)
 	return error;
 }
 
-/* Only the provider's own ibv_post_send() writes this, having put the request where we never look.
- */
+/* Only the provider's ibv_post_send() writes this, having put the request where we never look. */
 int uverbs_post_send(struct uverbs_call *call)
 {
 	return refuse(

@@ -27,8 +27,7 @@ static int slot_of(const void *entry)
 	return (uintptr_t)entry <= MAX_SLOTS ? (int)(uintptr_t)entry - 1 : -1;
 }
 
-/* The table is in alphabetical order, and libibverbs shows no pointer for the slot between these.
- */
+/* The table is alphabetical, and libibverbs shows no pointer for the slot between these. */
 static int read_slots(const struct verbs_context *scratch, struct slots *slots)
 {
 	const struct ibv_context_ops *ops = &scratch->context.ops;

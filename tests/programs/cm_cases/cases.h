@@ -31,8 +31,7 @@ void role_narrate_server(const char *address, int count);
 void role_narrate_client(const char *address, int count);
 void role_watch(const char *address, int count);
 
-/* Prints "ready". Returns a channel once its identifiers of every kind are removed and destroyed.
- */
+/* Prints "ready". Returns a channel once all its identifiers are removed and destroyed. */
 struct rdma_event_channel *remove_every_kind(const char *address);
 
 #endif

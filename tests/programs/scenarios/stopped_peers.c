@@ -75,8 +75,7 @@ SCENARIO(stopped_writer)
 	target_finish(&target);
 }
 
-/* Settings: fate=killed|stopped. To a sleeping server, a post's first system call is the wake-up.
- */
+/* Settings: fate=killed|stopped. A post's first system call wakes a sleeping server. */
 SCENARIO(sender_lost_before_its_wake_up)
 {
 	struct ibv_cq *cq = new_cq(8);

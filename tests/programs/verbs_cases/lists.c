@@ -1,5 +1,4 @@
-/* Lists of requests. A classic list is posted up to its first bad one, an extended one all or not.
- */
+/* A classic list of requests is posted up to its first bad one, an extended one all or not. */
 #include "rig.h"
 
 #define TOO_MANY 256

@@ -143,8 +143,7 @@ CASE(fork_may_interrupt_the_first_open)
 		CHECK_OK(run_in_child(fork_beside_first_open, NULL));
 }
 
-/* The child shares its parent's memory, so whatever it closes or resets must be forgotten nowhere.
- */
+/* The child shares its parent's memory, so the parent must not lose what it closes or resets. */
 static pid_t vfork_and_close(int fd)
 {
 	pid_t child = vfork();

@@ -8,8 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* More than any release has. What follows the table in its library is never read as a part of it.
- */
+/* More than any release has. What follows the table in its library is never read as its part. */
 #define SLOTS 112
 
 typedef void set_ops_function(void *context, const void *table);

@@ -21,8 +21,7 @@ static struct packet send_at(uint32_t place)
 	return (struct packet){ .opcode = OP_SEND_ONLY, .psn = (FIRST_PSN + place) & PSN_MASK };
 }
 
-/* A sender that goes back to the first loss, or further, after bursts of a length left to `timing`.
- */
+/* A sender that goes back to the first loss, or further, after bursts that `timing` chooses. */
 static void count_losses(bool incoming, uint64_t timing, uint32_t losses[PLACES])
 {
 	uint32_t arrived = 0;
