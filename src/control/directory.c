@@ -212,11 +212,8 @@ int directory_connect(const struct directory *directory)
 
 int directory_post(const struct directory *directory, enum control_op op, uint32_t number)
 {
-	struct control_request request = { .version = STATE_VERSION, .op = op, .number = number };
 	int fd = use_socket(directory, SYS_connect, SOCK_NONBLOCK);
-	int error =
-		fd < 0 ? fd
-		       : control_send(fd, &request, offsetof(struct control_request, data), NULL);
+	int error = fd < 0 ? fd : control_post(fd, op, number);
 
 	if (!error)
 		return fd;

@@ -8,11 +8,30 @@
 
 #define PATIENCE (10 * MILLISECOND)
 
-/* Each question has a connection of its own, so that no other call can hold it up. */
+/* A connection carries one question at a time, so that no other call can hold it up. */
+static int post_question(struct peer_lookup *lookup, uint32_t lane)
+{
+	int fd = lookup->idle_fd;
+
+	lookup->idle_fd = -1;
+	if (fd >= 0 && !control_post(fd, CONTROL_OPEN_LANE, lane))
+		return fd;
+	fd_release(&fd);
+	return directory_post(lookup->directory, CONTROL_OPEN_LANE, lane);
+}
+
+/* Peers tend to come many at once, and connecting costs as much as asking. */
+static void keep_connection(struct peer_lookup *lookup, int *answered)
+{
+	peer_lookup_hang_up(lookup);
+	lookup->idle_fd = *answered;
+	*answered = -1;
+}
+
 static int ask(struct peer_lookup *lookup, uint32_t lane)
 {
 	struct timespec patience = timespec_from(PATIENCE);
-	int fd = directory_post(lookup->directory, CONTROL_OPEN_LANE, lane);
+	int fd = post_question(lookup, lane);
 
 	if (fd >= 0 && !lookup->daemon_is_slow)
 		raw_syscall(SYS_ppoll, &(struct pollfd){ fd, POLLIN, 0 }, 1, &patience, NULL, 0);
@@ -34,6 +53,8 @@ static int open_peer(struct peer_source *source, uint32_t lane, int *pending,
 	lookup->daemon_is_slow = error == -EAGAIN;
 	if (error == -EAGAIN)
 		return error;
+	if (!error && !reply.error)
+		keep_connection(lookup, pending);
 	fd_release(pending);
 	if (error == -EMFILE)
 		return refuse(EMFILE, "out of file descriptors; raise `ulimit -n`");
@@ -50,5 +71,10 @@ static int open_peer(struct peer_source *source, uint32_t lane, int *pending,
 
 void peer_lookup_init(struct peer_lookup *lookup, const struct directory *directory)
 {
-	*lookup = (struct peer_lookup){ { open_peer }, directory, false };
+	*lookup = (struct peer_lookup){ { open_peer }, directory, -1, false };
+}
+
+void peer_lookup_hang_up(struct peer_lookup *lookup)
+{
+	fd_release(&lookup->idle_fd);
 }

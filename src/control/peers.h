@@ -21,7 +21,10 @@ struct peer_source {
 struct peer_lookup {
 	struct peer_source source;
 	const struct directory *directory;
+	int idle_fd;	     /* a connection with no question on it, or negative */
 	bool daemon_is_slow; /* it missed the last moment, so do not wait at all */
 };
 
 void peer_lookup_init(struct peer_lookup *lookup, const struct directory *directory);
+/* Closes the connection that is kept for the next question. */
+void peer_lookup_hang_up(struct peer_lookup *lookup);

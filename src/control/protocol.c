@@ -46,6 +46,13 @@ int control_send(int socket, const void *message, size_t size, const struct cont
 	return sent < 0 ? (int)sent : 0;
 }
 
+int control_post(int socket, enum control_op op, uint32_t number)
+{
+	struct control_request request = { .version = STATE_VERSION, .op = op, .number = number };
+
+	return control_send(socket, &request, offsetof(struct control_request, data), NULL);
+}
+
 static void take_fds(const struct msghdr *header, struct control_fds *fds)
 {
 	const struct cmsghdr *rights = CMSG_FIRSTHDR(header);

@@ -99,6 +99,8 @@ const char *control_host(void);
 
 /* `fds` may be NULL. Those received are our own (see fd.h); missing ones are -1. */
 int control_send(int socket, const void *message, size_t size, const struct control_fds *fds);
+/* Sends a request that has no data, and leaves the reply to the caller. */
+int control_post(int socket, enum control_op op, uint32_t number);
 /* Zeroes what a short message leaves out. Returns -EPIPE at the end. */
 int control_receive(int socket, void *message, size_t size, struct control_fds *fds, int flags);
 void control_fds_release(struct control_fds *fds);

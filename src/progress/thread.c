@@ -141,6 +141,7 @@ static void sweep(struct thread *thread, uint64_t now)
 	for (uint32_t i = 0; i < thread->lanes; i++) {
 		lane_lock(thread->engine->lanes[i]);
 		again |= outlets_sweep(&thread->engine->lanes[i]->link);
+		peer_lookup_hang_up(&thread->engine->lanes[i]->lookup);
 		lane_unlock(thread->engine->lanes[i]);
 	}
 	thread->next_sweep = again ? now + SWEEP_INTERVAL : NEVER;
