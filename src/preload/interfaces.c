@@ -108,20 +108,21 @@ static void answer(const struct interface *interface, uint32_t request, struct i
 
 int interface_ioctl(int fd, unsigned long request, void *argument)
 {
-	struct ifreq *asked = argument, reply;
+	char *asked = argument; /* a struct ifreq, which Python does not align */
 	struct interface interface;
+	struct ifreq reply;
 	int error;
 
 	if (likely(request != SIOCGIFFLAGS && request != SIOCGIFADDR && request != SIOCGIFNETMASK &&
 		   request != SIOCGIFHWADDR && request != SIOCGIFMTU && request != SIOCGIFINDEX) ||
-	    !asked || !find_interface(asked->ifr_name, &interface))
+	    !asked || !find_interface(asked, &interface))
 		return -ENOTTY;
 	reply = (struct ifreq){ .ifr_name = "lo" };
 	error = (int)raw_syscall(SYS_ioctl, fd, request, &reply);
 	if (error)
 		return error;
 	answer(&interface, request, &reply);
-	asked->ifr_ifru = reply.ifr_ifru;
+	memcpy(asked + offsetof(struct ifreq, ifr_ifru), &reply.ifr_ifru, sizeof(reply.ifr_ifru));
 	return 0;
 }
 
