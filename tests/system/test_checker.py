@@ -40,7 +40,9 @@ def assert_clean(*programs):
         assert "uroce: finding" not in program.finish().stderr
 
 
-@pytest.mark.parametrize("case", CASES)
+# ASan's free() keeps the mapping, and reports that bug itself.
+@pytest.mark.parametrize("case", [pytest.param(case, marks=pytest.mark.plain) if case == "freed"
+                                  else case for case in CASES])
 def test_a_bug_is_found_at_its_line_and_its_twin_is_clean(pair, case):
     check = "--check=all" if CASES[case] in ("leaks", "portability") else "--check"
     if CASES[case] == "leaks":

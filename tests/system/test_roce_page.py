@@ -1,6 +1,8 @@
 """docs/roce.md agrees with the code, and with the packets that its commands record."""
 import re
 
+import pytest
+
 from pages import code_blocks, copy_examples, read_page
 from testbed import REPOSITORY
 
@@ -20,13 +22,14 @@ def packets(listing):
     return [re.sub(r"^.* ms|0x\w{3,}", "", line) for line in listing.splitlines()]
 
 
+@pytest.mark.plain  # reordercap hangs if ASan is preloaded
 def test_the_commands_show_these_packets(host):
     copy_examples(host)
     blocks = code_blocks(PAGE, "console")
     assert blocks
     for block in blocks:
         command, _, shown = block.removeprefix("$ ").partition("\n")
-        program = host.spawn(*host.testbed.sanitizer, "sh", "-c", command).finish()
+        program = host.spawn("sh", "-c", command).finish()
         # A busy machine can add packets, and both sides may ask to disconnect at once.
         wanted = [line for line in packets(shown) if "DisconnectReply" not in line]
         recorded = iter(packets(program.stdout))
