@@ -4,6 +4,8 @@
 
 #define FIRST_PROBATION (200 * MILLISECOND)
 #define LONGEST_PROBATION (800 * MILLISECOND)
+/* The kernel forgets its neighbours with the carrier, and repeats a lost request after a second. */
+#define NEIGHBOUR_RETRY_TIME (1100 * MILLISECOND)
 #define FLAP_MEMORY (5 * SECOND)
 #define IN_FLIGHT_TIME (5 * MILLISECOND)
 /* Until the peer has noticed a failure too, its answers may take the dead member. */
@@ -12,6 +14,14 @@
 static bool is_up(const struct member *member)
 {
 	return member->carrier && !member->disabled;
+}
+
+static uint64_t probation_time(const struct probation *probation)
+{
+	if (probation->lost_carrier)
+		return NEIGHBOUR_RETRY_TIME;
+	return min_u64(FIRST_PROBATION << min_u64(probation->recent_failures, 8),
+		       LONGEST_PROBATION);
 }
 
 /* A member leaves at once. The more it has flapped, the later it returns, unless it is needed. */
@@ -25,15 +35,15 @@ static bool should_be_live(struct member *member, struct probation *probation, u
 							     : 0;
 			probation->last_failure = now;
 		}
+		probation->lost_carrier |= !member->carrier;
 		probation->until = 0;
 		return false;
 	}
 	if (!member->live && !probation->until && probation->last_failure)
-		probation->until =
-			now + min_u64(FIRST_PROBATION << min_u64(probation->recent_failures, 8),
-				      LONGEST_PROBATION);
+		probation->until = now + probation_time(probation);
 	if (now < probation->until && !needed)
 		return false;
+	probation->lost_carrier = false;
 	probation->until = 0;
 	return true;
 }

@@ -12,6 +12,7 @@
 struct probation {
 	uint64_t until, last_failure;
 	unsigned int recent_failures;
+	bool lost_carrier; /* since the member was last live */
 };
 
 /* What the daemon remembers about one device's members. Zeroed at first. */

@@ -1,5 +1,6 @@
 """Bonds of interfaces and of simulated members: affinity, failover and refusals."""
 import re
+import time
 from collections import Counter
 
 import pytest
@@ -135,6 +136,14 @@ def test_flapping_member_does_not_thrash_the_map(bed):
                       "uroce link member0 up; done").finish()
     assert 1 <= statistics(bond.client)["failovers"] <= 5
     eventually(lambda: member_states(bond.client)["member0"], "up")
+
+
+def test_member_that_lost_its_carrier_waits_for_the_kernels_next_arp_request(bed):
+    bond = InterfaceBond(bed)
+    bond.set("eth0", "down")
+    start = time.monotonic()
+    bond.set("eth0", "up")
+    assert time.monotonic() - start > 1
 
 
 def test_members_show_in_sysfs_and_prometheus(bed):
